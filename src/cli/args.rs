@@ -1,0 +1,197 @@
+//! The grammar of the command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args as Group, Parser, Subcommand};
+
+use crate::engine::protocol::ViewStyle;
+use crate::export::Format;
+use crate::timeline::PassChoice;
+
+/// Step MLIR through real compiler passes, with diffs and diagnostics side by side
+#[derive(Parser)]
+#[command(
+    name = "passwalk",
+    version,
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true
+)]
+#[command(arg_required_else_help = true, disable_help_subcommand = true)]
+#[command(
+    after_help = "Exit codes: 0 done; 1 the input does not parse, or a step failed; 2 wrong usage or an unreadable file"
+)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// MLIR text or bytecode to open in the workbench, or - for standard input
+    #[arg(required = true)]
+    pub input: Option<PathBuf>,
+    #[command(flatten)]
+    pub passes: Passes,
+    /// dark, light, colour-blind, one of your own themes, or a .tmTheme file
+    #[arg(long, env = "PASSWALK_THEME", default_value = "dark")]
+    pub theme: String,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print the IR after a step, as the engine's own tool would
+    Run(Run),
+    /// Print the timeline, a line for each step
+    Steps(Steps),
+    /// Print what each step changed, or the difference between two files
+    Diff(Diff),
+    /// Write a step to a file, or compile it for a CPU
+    Export(Export),
+    /// List an engine's passes, or describe one
+    Passes(PassList),
+    /// List the recipes, or print one
+    Recipes(RecipeList),
+}
+
+#[derive(Group)]
+pub struct Passes {
+    /// A textual pipeline, such as 'cse,func.func(canonicalize)' [default: the input's own]
+    #[arg(short, long, visible_alias = "pass-pipeline", allow_hyphen_values = true)]
+    pub pipeline: Vec<String>,
+    /// A built-in recipe, one of your own, or a TOML file
+    #[arg(long, value_name = "NAME_OR_FILE")]
+    pub recipe: Option<String>,
+    /// The compiler to use [default: mlir]
+    #[arg(long, value_name = "NAME")]
+    pub engine: Option<String>,
+    /// One case of a file that is divided by `// -----`, counting from 1
+    #[arg(long, value_name = "N")]
+    pub case: Option<usize>,
+    /// Accept ops of dialects that the engine does not know, in generic form
+    #[arg(long)]
+    pub allow_unregistered_dialect: bool,
+    /// Stop a step that takes longer than this; 0 for no limit
+    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = seconds)]
+    pub timeout: Duration,
+    /// Flags of mlir-opt, such as --cse or --mlir-print-op-generic
+    #[arg(last = true, value_name = "FLAGS")]
+    pub flags: Vec<String>,
+}
+
+#[derive(Group)]
+pub struct Run {
+    /// MLIR text or bytecode, or - for standard input
+    pub input: PathBuf,
+    #[command(flatten)]
+    pub passes: Passes,
+    /// The step to stop after; 0 is the input [default: the last]
+    #[arg(long, value_name = "N")]
+    pub step: Option<usize>,
+}
+
+#[derive(Group)]
+pub struct Steps {
+    /// MLIR text or bytecode, or - for standard input
+    pub input: PathBuf,
+    #[command(flatten)]
+    pub passes: Passes,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Group)]
+pub struct Diff {
+    /// MLIR text or bytecode, or - for standard input
+    pub input: PathBuf,
+    /// A second file of IR text, to compare with the first without an engine
+    #[arg(conflicts_with_all = ["pipeline", "recipe", "engine", "case", "flags", "step", "generic", "locations"])]
+    pub after: Option<PathBuf>,
+    #[command(flatten)]
+    pub passes: Passes,
+    /// Only this step
+    #[arg(long, value_name = "N")]
+    pub step: Option<usize>,
+    /// Unchanged lines to show around each change
+    #[arg(short = 'U', long, value_name = "LINES", default_value_t = crate::present::listing::CONTEXT)]
+    pub context: usize,
+    /// Compare the generic form
+    #[arg(long)]
+    pub generic: bool,
+    /// Compare locations too
+    #[arg(long)]
+    pub locations: bool,
+    /// Print the numbers of ops as one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Group)]
+pub struct Export {
+    /// MLIR text or bytecode, or - for standard input
+    pub input: PathBuf,
+    #[command(flatten)]
+    pub passes: Passes,
+    #[arg(long, value_name = "FORMAT")]
+    pub to: Format,
+    /// The file to write, or - for standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    /// The step to export; 0 is the input [default: the last]
+    #[arg(long, value_name = "N")]
+    pub step: Option<usize>,
+    /// Do not add the lowering that is still missing
+    #[arg(long)]
+    pub no_lower: bool,
+    /// Where the C header goes [default: FILE with the ending .h]
+    #[arg(long, value_name = "FILE")]
+    pub header: Option<PathBuf>,
+    /// The target triple, such as aarch64-linux-gnu [default: this machine's]
+    #[arg(long, visible_alias = "triple", value_name = "TRIPLE")]
+    pub target: Option<String>,
+    /// The CPU, such as cortex-a72 or native [default: the triple's baseline]
+    #[arg(long, value_name = "NAME")]
+    pub cpu: Option<String>,
+    /// LLVM's optimization level [default: 2, and 0 for llvm-ir]
+    #[arg(short = 'O', long, value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(0..=3))]
+    pub opt_level: Option<u8>,
+}
+
+#[derive(Group)]
+pub struct PassList {
+    /// A pass to describe, or words to look for in names and descriptions
+    pub query: Vec<String>,
+    /// The compiler to use [default: mlir]
+    #[arg(long, value_name = "NAME")]
+    pub engine: Option<String>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Group)]
+pub struct RecipeList {
+    /// A recipe to print as TOML
+    #[arg(conflicts_with = "json")]
+    pub name: Option<String>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Passes {
+    pub fn choice(&self) -> PassChoice {
+        let mut flags = self.flags.clone();
+        flags
+            .extend(self.allow_unregistered_dialect.then(|| "--allow-unregistered-dialect".into()));
+        PassChoice { pipelines: self.pipeline.clone(), recipe: self.recipe.clone(), flags }
+    }
+}
+
+impl Diff {
+    pub fn style(&self) -> ViewStyle {
+        ViewStyle { generic: self.generic, locations: self.locations }
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    seconds.ok_or_else(|| "expected a number of seconds".into())
+}

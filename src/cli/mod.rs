@@ -1,0 +1,61 @@
+//! The command line. Each headless command is one file here.
+
+mod args;
+mod diff;
+mod diff_text;
+mod export;
+mod lists;
+mod report;
+mod run;
+mod session;
+mod steps;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+pub use args::Args;
+use args::Command;
+
+use crate::text::printable;
+
+/// Whether the input parsed and every step succeeded.
+type Passed = bool;
+
+pub fn main() -> ExitCode {
+    match dispatch(Args::parse()) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::from(1),
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            let style = report::severity_style(crate::engine::protocol::Severity::Error);
+            let message = format!("{error:#}");
+            let _ = writeln!(
+                anstream::stderr(),
+                "{style}error:{style:#} {}",
+                printable(message.trim_end())
+            );
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn dispatch(args: Args) -> Result<Passed> {
+    match args.command {
+        Some(Command::Run(args)) => run::run(&args),
+        Some(Command::Steps(args)) => steps::steps(&args),
+        Some(Command::Diff(args)) => diff::diff(&args),
+        Some(Command::Export(args)) => export::export(&args),
+        Some(Command::Passes(args)) => lists::passes(&args),
+        Some(Command::Recipes(args)) => lists::recipes(&args),
+        None => session::workbench(&args),
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+}

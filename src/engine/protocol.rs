@@ -1,0 +1,269 @@
+//! What passwalk and a worker say to each other. Each request names its answer.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// The answer to each is a `Result<_, String>`.
+#[derive(Serialize, Deserialize)]
+pub enum Request<'a> {
+    /// `()`
+    Ping,
+    /// `()`, with the pass section of `--help` on standard output.
+    PassHelp,
+    /// `Vec<String>`: each of these passes as it prints with its default options.
+    Defaults(Vec<String>),
+    /// `Expansion`
+    Expand(PassCall),
+    /// `Report`. Replaces the worker's module.
+    Load {
+        name: &'a str,
+        #[serde(borrow, with = "serde_bytes")]
+        bytes: Cow<'a, [u8]>,
+        settings: Settings,
+        /// Whether an op keeps its `OpId` from step to step, which costs time.
+        follow_ops: bool,
+    },
+    /// `String`: the dialects that these passes need, now loaded. One run of a whole pipeline
+    /// loads them all before its first pass, and `canonicalize` takes patterns from each.
+    Prepare(Vec<PassCall>),
+    /// `Report`. Runs one pass of the call's expansion.
+    Run { call: PassCall, part: usize },
+    /// `Bytes`: the module as the engine's own tool prints it.
+    Print(PrintFlags),
+    /// `View`
+    View(ViewStyle),
+    /// `Bytes`: the text of a constant that the last view withheld.
+    Constant(u64),
+    /// `Inventory`
+    Inventory,
+    /// `Bytes`
+    Bytecode,
+    /// `Vec<Function>`
+    Functions,
+    /// `()`
+    CheckTarget(Target),
+    /// `(Report, Bytes)`. Leaves the module as it is.
+    Compile(Compile),
+    /// `Option<i32>`: the process that holds an exact copy of this worker, if one can be made.
+    /// The copy's socket, standard output and standard error follow the request.
+    Fork,
+}
+
+pub type Bytes = serde_bytes::ByteBuf;
+
+/// An op's identity, kept for as long as the compiler keeps that very op.
+pub type OpId = u64;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Settings {
+    pub allow_unregistered: bool,
+    pub no_implicit_module: bool,
+    pub no_verifier: bool,
+    pub no_threads: bool,
+}
+
+/// A registered pass or pipeline, and where it runs.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct PassCall {
+    /// The ops that it is nested under, below the module.
+    pub nesting: Vec<String>,
+    pub name: String,
+    pub options: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Expansion {
+    pub is_pipeline: bool,
+    pub passes: Vec<ExpandedPass>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ExpandedPass {
+    pub nesting: Vec<String>,
+    /// The pass with every option, as MLIR prints it.
+    pub text: String,
+    /// The same pass with its default options. Empty if it is not registered.
+    pub default_text: String,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Report {
+    pub succeeded: bool,
+    pub changed: bool,
+    pub locations_changed: bool,
+    /// Whether it made new ops, even ones just like the old.
+    pub made_ops: bool,
+    /// `None` if there is no module.
+    pub op_count: Option<usize>,
+    pub time: Duration,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+    Remark,
+    Note,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub message: String,
+    /// Where it happened, then each call site that led there.
+    pub frames: Vec<Frame>,
+    /// The name of the op that it is about.
+    pub op: Option<String>,
+    /// That op before the step, and after it.
+    pub op_ids: [Option<OpId>; 2],
+    pub notes: Vec<Diagnostic>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Frame {
+    pub name: Option<String>,
+    pub position: Option<Position>,
+}
+
+/// Lines and columns count from 1.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Position {
+    pub file: Arc<str>,
+    pub line: u32,
+    pub column: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PrintFlags {
+    pub generic: bool,
+    pub locations: bool,
+    pub pretty_locations: bool,
+    pub local_scope: bool,
+    pub skip_regions: bool,
+    pub value_users: bool,
+    pub unique_ids: bool,
+    pub names_from_locations: bool,
+    pub elide_elements_above: Option<i64>,
+    pub elide_resources_above: Option<i64>,
+    pub hex_above: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ViewStyle {
+    pub generic: bool,
+    pub locations: bool,
+}
+
+/// The module for reading: large constants are withheld, and each op says who it is.
+#[derive(Default, Serialize, Deserialize)]
+pub struct View {
+    pub text: Bytes,
+    /// In text order.
+    pub ops: Vec<PrintedOp>,
+    pub files: Vec<Arc<str>>,
+    /// Invalid IR is always printed in generic form.
+    pub is_invalid: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct PrintedOp {
+    pub id: OpId,
+    /// Counts from 0.
+    pub line: u32,
+    /// An index into `View::files`, a line and a column.
+    pub source: Option<[u32; 3]>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Inventory {
+    /// How many ops have each name.
+    pub ops: BTreeMap<String, usize>,
+    pub has_tensors: bool,
+}
+
+/// A function of the LLVM dialect. Types are in MLIR's syntax.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Function {
+    pub name: String,
+    pub is_public: bool,
+    pub has_body: bool,
+    pub llvm_inputs: Vec<String>,
+    pub llvm_result: Option<String>,
+    /// Its inputs and results when it was last a `func.func`.
+    pub source_types: Option<(Vec<String>, Vec<String>)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Compile {
+    pub code: Code,
+    pub target: Target,
+    /// Functions to add, in the LLVM dialect. They take the place of declarations.
+    pub support: String,
+    /// Functions that the result must not export.
+    pub hidden: Vec<String>,
+}
+
+#[repr(u32)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Code {
+    LlvmIr,
+    Assembly,
+    Object,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Target {
+    /// This machine's if there is none.
+    pub triple: Option<String>,
+    /// The triple's baseline if there is none.
+    pub cpu: Option<String>,
+    pub opt_level: Option<u8>,
+}
+
+impl Diagnostic {
+    pub fn new(severity: Severity, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self {
+            severity,
+            message,
+            frames: Vec::new(),
+            op: None,
+            op_ids: [None; 2],
+            notes: Vec::new(),
+        }
+    }
+
+    pub fn position(&self) -> Option<&Position> {
+        self.frames.iter().find_map(|frame| frame.position.as_ref())
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(["error", "warning", "remark", "note"][*self as usize])
+    }
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}:{}:{}", self.file, self.line, self.column)
+    }
+}
+
+impl fmt::Display for Frame {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match (&self.name, &self.position) {
+            (Some(name), Some(position)) => write!(formatter, "{position} ({name})"),
+            (Some(name), None) => formatter.write_str(name),
+            (None, Some(position)) => position.fmt(formatter),
+            (None, None) => formatter.write_str("an unknown location"),
+        }
+    }
+}

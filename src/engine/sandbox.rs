@@ -1,0 +1,82 @@
+//! The scratch folder and the process group that an engine's workers live in.
+
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal};
+use tempfile::TempDir;
+
+/// Waits for its input to close, which happens however passwalk ends, then clears up after it.
+const KEEPER: &str = r#"read -r line; rm -rf -- "$1"; kill -s KILL 0"#;
+
+pub struct Sandbox {
+    /// Leads the workers' process group, which also keeps the terminal's signals from them.
+    keeper: Child,
+    folder: TempDir,
+}
+
+impl Sandbox {
+    pub fn new(library: &[u8]) -> Result<Self> {
+        let folder = TempDir::with_prefix("passwalk-").with_context(|| {
+            format!("cannot make a scratch folder in {}; set TMPDIR", env::temp_dir().display())
+        })?;
+        let keeper = Command::new("/bin/sh")
+            .args(["-c", KEEPER, "passwalk-keeper"])
+            .arg(folder.path())
+            .env("PATH", "/usr/bin:/bin")
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .context("cannot start /bin/sh")?;
+        let sandbox = Self { keeper, folder };
+        fs::write(sandbox.folder.path().join("libMLIR-C.so"), library)
+            .context("cannot unpack the engine into the scratch folder")?;
+        // A forked worker is orphaned on purpose, so that it becomes our child and we learn how it ends.
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        Ok(sandbox)
+    }
+
+    /// A new folder that goes with the sandbox.
+    pub fn scratch(&self) -> Result<PathBuf> {
+        Ok(TempDir::new_in(self.folder.path()).context("cannot make a scratch folder")?.keep())
+    }
+
+    pub fn worker_command(&self) -> Result<Command> {
+        let scratch = self.scratch()?;
+        let inherited = env::var_os("LD_LIBRARY_PATH").filter(|paths| !paths.is_empty());
+        let libraries = [self.folder.path().into()]
+            .into_iter()
+            .chain(inherited.iter().flat_map(env::split_paths));
+        let mut command = Command::new(worker_program()?);
+        command
+            .arg(&scratch)
+            .env("TMPDIR", &scratch)
+            .env("LD_LIBRARY_PATH", env::join_paths(libraries)?)
+            // A worker may start no program, and the library's own symbols name the frames.
+            .env("LLVM_DISABLE_SYMBOLIZATION", "1")
+            .process_group(self.keeper.id() as i32);
+        Ok(command)
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        let _ = rustix::process::kill_process_group(Pid::from_child(&self.keeper), Signal::KILL);
+        let _ = self.keeper.wait();
+    }
+}
+
+/// The worker is installed beside passwalk. Cargo builds test programs one folder below both.
+fn worker_program() -> Result<PathBuf> {
+    let program = env::current_exe()?;
+    let mut places =
+        program.ancestors().skip(1).take(2).map(|folder| folder.join("passwalk-worker"));
+    places.find(|place| place.is_file()).with_context(|| {
+        format!("passwalk-worker is missing: it belongs beside {}", program.display())
+    })
+}

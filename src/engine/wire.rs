@@ -1,0 +1,50 @@
+//! Frames and file descriptors on a worker's socket.
+
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags,
+};
+use serde::Serialize;
+
+const HEADER: usize = size_of::<u64>();
+
+pub fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+    let mut frame = postcard::to_extend(message, vec![0; HEADER]).map_err(io::Error::other)?;
+    let length = (frame.len() - HEADER) as u64;
+    frame[..HEADER].copy_from_slice(&length.to_le_bytes());
+    socket.write_all(&frame)
+}
+
+/// Reads no further than the frame, since descriptors may follow it.
+pub fn receive(mut socket: &UnixStream) -> io::Result<Vec<u8>> {
+    let mut header = [0; HEADER];
+    socket.read_exact(&mut header)?;
+    let mut frame = vec![0; u64::from_le_bytes(header) as usize];
+    socket.read_exact(&mut frame)?;
+    Ok(frame)
+}
+
+pub fn send_descriptors(socket: &UnixStream, descriptors: [BorrowedFd; 3]) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    control.push(SendAncillaryMessage::ScmRights(&descriptors));
+    rustix::net::sendmsg(socket, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL)?;
+    Ok(())
+}
+
+pub fn receive_descriptors(socket: &UnixStream) -> io::Result<[OwnedFd; 3]> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let flags = RecvFlags::CMSG_CLOEXEC;
+    rustix::net::recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut control, flags)?;
+    let descriptors: Vec<OwnedFd> = match control.drain().next() {
+        Some(RecvAncillaryMessage::ScmRights(descriptors)) => descriptors.collect(),
+        _ => Vec::new(),
+    };
+    descriptors.try_into().map_err(|_| io::Error::other("expected three descriptors"))
+}

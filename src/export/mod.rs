@@ -1,0 +1,168 @@
+//! Turns a module into files.
+
+mod c_interface;
+mod header;
+mod link;
+mod wrappers;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use crate::engine::Worker;
+use crate::engine::protocol::{Bytes, Code, Compile, Function, Report, Request, Target};
+use crate::files::{self, Staged};
+use c_interface::Interface;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum)]
+pub enum Format {
+    /// MLIR text
+    Mlir,
+    /// MLIR bytecode
+    Bytecode,
+    /// The input and its pipeline, for mlir-opt --run-reproducer
+    Reproducer,
+    /// LLVM IR text
+    LlvmIr,
+    /// Assembly for a CPU
+    Asm,
+    /// An object file, with a C header
+    Object,
+    /// A shared library, with a C header
+    SharedLib,
+}
+
+/// An export for a CPU, which is a step of its own.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct NativeExport {
+    pub format: Format,
+    pub target: Target,
+}
+
+#[derive(Debug, Default)]
+pub struct Product {
+    pub bytes: Vec<u8>,
+    pub header: Option<String>,
+}
+
+impl Format {
+    pub fn name(self) -> String {
+        clap::ValueEnum::to_possible_value(&self)
+            .map(|value| value.get_name().into())
+            .unwrap_or_default()
+    }
+
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Mlir => "out.mlir",
+            Self::Bytecode => "mlirbc",
+            Self::Reproducer => "reproducer.mlir",
+            Self::LlvmIr => "ll",
+            Self::Asm => "s",
+            Self::Object => "o",
+            Self::SharedLib => "so",
+        }
+    }
+
+    /// What LLVM must make, for the formats that are for a CPU.
+    pub fn code(self) -> Option<Code> {
+        match self {
+            Self::Mlir | Self::Bytecode | Self::Reproducer => None,
+            Self::LlvmIr => Some(Code::LlvmIr),
+            Self::Asm => Some(Code::Assembly),
+            Self::Object | Self::SharedLib => Some(Code::Object),
+        }
+    }
+
+    pub fn has_header(self) -> bool {
+        self.code() == Some(Code::Object)
+    }
+
+    pub fn is_text(self) -> bool {
+        self != Self::Bytecode && !self.has_header()
+    }
+}
+
+/// Refuses a triple or a CPU that LLVM does not have, before any time is spent on lowering.
+pub fn check_target(worker: &mut Worker, target: &Target) -> Result<()> {
+    Ok(worker.ask(&Request::CheckTarget(target.clone()))?)
+}
+
+/// Compiles the worker's module. There is no product if the report says that it failed.
+pub fn compile(
+    worker: &mut Worker,
+    export: &NativeExport,
+    limit: Option<std::time::Duration>,
+) -> Result<(Report, Option<Product>)> {
+    let functions: Vec<Function> = worker.ask(&Request::Functions)?;
+    let interface = Interface::of(&functions);
+    let job = Compile {
+        code: export.format.code().unwrap_or(Code::Object),
+        target: export.target.clone(),
+        support: wrappers::support_module(&interface),
+        hidden: interface.hidden.clone(),
+    };
+    let (report, bytes): (Report, Bytes) = worker.ask_within(&Request::Compile(job), limit)?;
+    if !report.succeeded {
+        return Ok((report, None));
+    }
+    let bytes = match export.format {
+        Format::SharedLib => link::shared_library(&bytes, &export.target, &worker.scratch()?)?,
+        _ => bytes.into_vec(),
+    };
+    let header = export.format.has_header().then(|| header::header(&interface));
+    Ok((report, Some(Product { bytes, header })))
+}
+
+/// Where an export goes.
+#[derive(Clone, Debug)]
+pub struct Destination {
+    pub path: PathBuf,
+    pub header: Option<PathBuf>,
+}
+
+impl Destination {
+    /// Refuses to replace an input, or a header that the user did not name and passwalk did not write.
+    pub fn new(
+        format: Format,
+        path: &Path,
+        header: Option<&Path>,
+        inputs: &[PathBuf],
+    ) -> Result<Self> {
+        let beside = path.with_extension("h");
+        if format.has_header() && header.is_none() {
+            ensure!(
+                !beside.exists()
+                    || files::read(&beside)?.starts_with(header::FIRST_LINE.as_bytes()),
+                "the header would replace {}, which passwalk did not write; choose another name",
+                beside.display()
+            );
+        }
+        let header = format.has_header().then(|| header.map_or(beside, Into::into));
+        ensure!(
+            header.as_deref() != Some(path),
+            "{} cannot be both the code and its header",
+            path.display()
+        );
+        for output in header.iter().map(PathBuf::as_path).chain([path]) {
+            files::ensure_distinct(output, inputs)?;
+        }
+        Ok(Self { path: path.into(), header })
+    }
+
+    /// No file appears until all are written in full.
+    pub fn write(&self, product: &Product) -> Result<()> {
+        let mut staged = vec![Staged::new(&self.path, &product.bytes)?];
+        if let Some((path, header)) = self.header.as_ref().zip(product.header.as_ref()) {
+            staged.push(Staged::new(path, header.as_bytes())?);
+        }
+        staged.into_iter().try_for_each(Staged::commit)
+    }
+}
+
+impl std::fmt::Display for Destination {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{}", self.path.display())?;
+        self.header.iter().try_for_each(|header| write!(formatter, " and {}", header.display()))
+    }
+}

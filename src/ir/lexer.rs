@@ -1,0 +1,204 @@
+//! Splits IR text into tokens. Any bytes are accepted.
+
+use super::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Word,
+    Number,
+    String,
+    /// `%name`, with its `#2` if it has one.
+    Value,
+    /// `^name`
+    Label,
+    /// `@name`
+    Symbol,
+    /// `#name` or `!name`: an alias, or a dialect's attribute or type.
+    Alias,
+    Arrow,
+    /// `{-#`
+    MetadataOpen,
+    /// `#-}`
+    MetadataClose,
+    /// A `// -----` line between the cases of a test.
+    Divider,
+    Punct(u8),
+    End,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Token {
+    pub kind: Kind,
+    pub span: Span,
+    pub line: u32,
+    pub starts_line: bool,
+}
+
+/// Cheap to clone, which is how the parser looks ahead.
+#[derive(Clone)]
+pub struct Lexer<'a> {
+    text: &'a [u8],
+    position: usize,
+    line: u32,
+    at_line_start: bool,
+}
+
+impl<'a> Lexer<'a> {
+    pub fn new(text: &'a [u8]) -> Self {
+        Self::within(text, Span::new(0, text.len()))
+    }
+
+    /// Reads a part of the text. Spans still count from the start of the whole.
+    pub fn within(text: &'a [u8], span: Span) -> Self {
+        let text = &text[..span.end as usize];
+        Self { text, position: span.start as usize, line: 0, at_line_start: true }
+    }
+
+    pub fn text(&self, token: Token) -> &'a [u8] {
+        self.slice(token.span)
+    }
+
+    pub fn slice(&self, span: Span) -> &'a [u8] {
+        &self.text[span.range()]
+    }
+
+    pub fn peek(&self) -> Token {
+        self.clone().token()
+    }
+
+    pub fn seek(&mut self, offset: u32) {
+        self.position = offset as usize;
+    }
+
+    /// The next token, or `Kind::End` for ever.
+    pub fn token(&mut self) -> Token {
+        loop {
+            let start = self.position;
+            match self.text.get(start) {
+                None => return self.finish(Kind::End, start),
+                Some(b' ' | b'\t' | b'\r') => self.position += 1,
+                Some(b'\n') => {
+                    self.position += 1;
+                    self.line += 1;
+                    self.at_line_start = true;
+                }
+                Some(b'/') if self.at_comment() => {
+                    let rest = &self.text[start..];
+                    let comment = &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())];
+                    self.position += comment.len();
+                    if self.at_line_start && comment.trim_ascii_end() == b"// -----" {
+                        return self.finish(Kind::Divider, start);
+                    }
+                }
+                Some(&first) => {
+                    self.position += 1;
+                    let kind = self.rest_of_token(first);
+                    return self.finish(kind, start);
+                }
+            }
+        }
+    }
+
+    fn finish(&mut self, kind: Kind, start: usize) -> Token {
+        let starts_line = std::mem::take(&mut self.at_line_start);
+        Token { kind, span: Span::new(start, self.position), line: self.line, starts_line }
+    }
+
+    /// The body of a dialect's attribute is free text, where `://` starts no comment.
+    fn at_comment(&self) -> bool {
+        let (before, after) = self.text.split_at(self.position);
+        let in_address = before.last() == Some(&b':') && after.get(2).is_some_and(|&b| is_word(b));
+        after.starts_with(b"//") && !in_address
+    }
+
+    fn rest_of_token(&mut self, first: u8) -> Kind {
+        match first {
+            b'a'..=b'z' | b'A'..=b'Z' | b'_' => {
+                self.skip_while(is_word);
+                Kind::Word
+            }
+            b'0'..=b'9' => {
+                self.skip_while(is_word);
+                let has_exponent = matches!(self.text[self.position - 1], b'e' | b'E');
+                if has_exponent && (self.eat(b"+") || self.eat(b"-")) {
+                    self.skip_while(is_word);
+                }
+                Kind::Number
+            }
+            b'"' => {
+                self.skip_string();
+                Kind::String
+            }
+            b'%' if self.skip_suffix() => {
+                if self.eat(b"#") {
+                    self.skip_while(|byte| byte.is_ascii_digit());
+                }
+                Kind::Value
+            }
+            b'^' if self.skip_suffix() => Kind::Label,
+            b'@' => {
+                if self.eat(b"\"") {
+                    self.skip_string();
+                } else {
+                    self.skip_while(is_word);
+                }
+                Kind::Symbol
+            }
+            b'#' if self.eat(b"-}") => Kind::MetadataClose,
+            b'#' | b'!' if self.skip_suffix() => Kind::Alias,
+            b'{' if self.eat(b"-#") => Kind::MetadataOpen,
+            b'-' if self.eat(b">") => Kind::Arrow,
+            0x80.. => {
+                self.skip_while(|byte| byte >= 0x80);
+                Kind::Word
+            }
+            _ => Kind::Punct(first),
+        }
+    }
+
+    /// The name after a sigil is all digits, or starts with something else.
+    fn skip_suffix(&mut self) -> bool {
+        let start = self.position;
+        self.skip_while(|byte| byte.is_ascii_digit());
+        if self.position == start {
+            self.skip_while(|byte| is_word(byte) || byte == b'-');
+        }
+        self.position > start
+    }
+
+    /// A string that is never closed ends with its line.
+    fn skip_string(&mut self) {
+        while let Some(offset) = memchr::memchr3(b'"', b'\\', b'\n', &self.text[self.position..]) {
+            self.position += offset;
+            if self.eat(b"\"") || !self.eat(b"\\") {
+                return;
+            }
+            let _escaped = self.eat(b"\"") || self.eat(b"\\");
+        }
+        self.position = self.text.len();
+    }
+
+    fn skip_while(&mut self, wanted: impl Fn(u8) -> bool) {
+        self.position += self.text[self.position..].iter().take_while(|&&b| wanted(b)).count();
+    }
+
+    fn eat(&mut self, expected: &[u8]) -> bool {
+        let found = self.text[self.position..].starts_with(expected);
+        if found {
+            self.position += expected.len();
+        }
+        found
+    }
+}
+
+impl Iterator for Lexer<'_> {
+    type Item = Token;
+
+    fn next(&mut self) -> Option<Token> {
+        Some(self.token()).filter(|token| token.kind != Kind::End)
+    }
+}
+
+fn is_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'.')
+}

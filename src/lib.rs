@@ -1,0 +1,25 @@
+//! passwalk steps MLIR through real compiler passes. `docs/architecture.md` is the map.
+//!
+//! Each module may import only those listed before it.
+
+pub mod text;
+
+pub mod ir;
+
+pub mod diff;
+
+pub mod engine;
+
+pub mod files;
+
+pub mod export;
+
+pub mod pipeline;
+
+pub mod input;
+
+pub mod timeline;
+
+pub mod present;
+
+pub mod cli;

@@ -1,0 +1,167 @@
+//! The passes that an engine has, read from the pass section of its `--help`.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::syntax;
+use crate::engine::Worker;
+use crate::engine::protocol::{PassCall, Request};
+use crate::text::nearest_hint;
+
+/// In MLIR's help, passes are indented this far and their options further.
+const PASS_INDENT: usize = 6;
+
+#[derive(Debug, Default)]
+pub struct Catalog {
+    pub passes: Vec<PassInfo>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct PassInfo {
+    pub name: String,
+    pub description: String,
+    pub is_pipeline: bool,
+    pub options: Vec<PassOption>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct PassOption {
+    pub name: String,
+    /// `bool`, `string`, `int` and so on, or `value` for one of `choices`.
+    pub kind: String,
+    pub description: String,
+    pub choices: Vec<String>,
+    pub default: Option<String>,
+}
+
+impl Catalog {
+    pub fn read(worker: &mut Worker) -> Result<Self> {
+        worker.take_output();
+        worker.ask::<()>(&Request::PassHelp)?;
+        let mut catalog = Self::parse(&String::from_utf8_lossy(&worker.take_output().stdout));
+        let names = catalog.passes.iter().map(|pass| pass.name.clone()).collect();
+        let defaults: Vec<String> = worker.ask(&Request::Defaults(names))?;
+        for (pass, text) in catalog.passes.iter_mut().zip(defaults) {
+            let options = syntax::parse(&text)
+                .unwrap_or_default()
+                .pop()
+                .map(|call| call.options)
+                .unwrap_or_default();
+            for (name, value) in
+                syntax::split_options(&options).filter_map(|option| option.split_once('='))
+            {
+                if let Some(option) = pass.options.iter_mut().find(|option| option.name == name) {
+                    option.default = Some(value.to_owned()).filter(|value| !value.is_empty());
+                }
+            }
+        }
+        Ok(catalog)
+    }
+
+    pub fn find(&self, name: &str) -> Option<&PassInfo> {
+        self.passes.iter().find(|pass| pass.name == name)
+    }
+
+    /// Says what is wrong with a call that names a pass, an option or a choice that does not exist.
+    pub fn misspelling(&self, call: &PassCall) -> Option<String> {
+        let Some(pass) = self.find(&call.name) else {
+            let hint = nearest_hint(&call.name, self.passes.iter().map(|pass| pass.name.as_str()));
+            return Some(format!("there is no pass '{}'{hint}", call.name));
+        };
+        syntax::split_options(&call.options).find_map(|given| {
+            let (name, value) = given.split_once('=').unwrap_or((given, ""));
+            let names = || pass.options.iter().map(|option| option.name.as_str());
+            let Some(option) = pass.options.iter().find(|option| option.name == name) else {
+                let all = names().collect::<Vec<_>>().join(", ");
+                let all = if all.is_empty() {
+                    "It has no options".into()
+                } else {
+                    format!("Its options are: {all}")
+                };
+                return Some(format!(
+                    "'{}' has no option '{name}'{} {all}",
+                    pass.name,
+                    nearest_hint(name, names())
+                ));
+            };
+            let is_choice = |value: &str| {
+                option.choices.is_empty() || option.choices.iter().any(|choice| choice == value)
+            };
+            if !value.trim_matches(['{', '}', '"', '\'']).split(',').all(is_choice) {
+                let hint = nearest_hint(value, option.choices.iter().map(String::as_str));
+                return Some(format!(
+                    "'{name}' cannot be '{value}'{hint} It can be: {}",
+                    option.choices.join(", ")
+                ));
+            }
+            None
+        })
+    }
+
+    fn parse(help: &str) -> Self {
+        let mut passes: Vec<PassInfo> = Vec::new();
+        let mut is_pipeline = false;
+        for line in help.lines() {
+            let entry = line.trim_start();
+            let (head, description) = entry.split_once(' ').unwrap_or((entry, ""));
+            let description = description.trim_start().trim_start_matches('-').trim().to_owned();
+            let last_option = passes.last_mut().and_then(|pass| pass.options.last_mut());
+            if entry == "Pass Pipelines:" {
+                is_pipeline = true;
+            } else if let Some(choice) = head.strip_prefix('=') {
+                last_option.into_iter().for_each(|option| option.choices.push(choice.into()));
+            } else if let Some(name) = head.strip_prefix("--") {
+                if line.len() - entry.len() == PASS_INDENT {
+                    passes.push(PassInfo {
+                        name: name.into(),
+                        description,
+                        is_pipeline,
+                        options: Vec::new(),
+                    });
+                } else if let Some(pass) = passes.last_mut() {
+                    let (name, kind) = name.split_once('=').unwrap_or((name, "bool"));
+                    let (name, kind) = (name.into(), kind.trim_matches(['<', '>']).into());
+                    pass.options.push(PassOption {
+                        name,
+                        kind,
+                        description,
+                        choices: Vec::new(),
+                        default: None,
+                    });
+                }
+            } else if let Some(pass) = passes.last_mut().filter(|_| !entry.is_empty()) {
+                let carried_on = pass
+                    .options
+                    .last_mut()
+                    .map_or(&mut pass.description, |option| &mut option.description);
+                carried_on.extend([" ", entry]);
+            }
+        }
+        passes.sort_by(|a, b| a.name.cmp(&b.name));
+        Self { passes }
+    }
+}
+
+impl PassInfo {
+    /// Its description and options, as plain text.
+    pub fn manual(&self) -> String {
+        let mut text = self.description.clone();
+        for option in &self.options {
+            let kind = if option.choices.is_empty() {
+                option.kind.clone()
+            } else {
+                option.choices.join("|")
+            };
+            let default = option
+                .default
+                .as_ref()
+                .map(|value| format!(" (default {value})"))
+                .unwrap_or_default();
+            text.push_str(&format!(
+                "\n\n{}=<{kind}>{default}\n  {}",
+                option.name, option.description
+            ));
+        }
+        text
+    }
+}

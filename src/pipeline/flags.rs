@@ -1,0 +1,134 @@
+//! mlir-opt's command line.
+
+use anyhow::{Context, Result, bail};
+
+use super::syntax;
+use crate::engine::protocol::{PassCall, PrintFlags, Settings};
+
+/// Flags that choose where the tool's reports go, or check them. They change no result.
+const IGNORED: [&str; 13] = [
+    "verify-diagnostics",
+    "verify-roundtrip",
+    "emit-bytecode",
+    "run-reproducer",
+    "dump-pass-pipeline",
+    "mlir-print-ir-",
+    "mlir-print-op-on-diagnostic",
+    "mlir-print-stacktrace-on-diagnostic",
+    "mlir-timing",
+    "mlir-pass-statistics",
+    "mlir-pass-pipeline-",
+    "mlir-generate-reproducer",
+    "debug",
+];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Flags {
+    pub calls: Vec<PassCall>,
+    pub settings: Settings,
+    pub print: PrintFlags,
+    /// The line that divides a file into cases, if `--split-input-file` was given.
+    pub case_marker: Option<String>,
+}
+
+impl Flags {
+    pub const CASE_MARKER: &str = "// -----";
+
+    /// Reads a pipeline as people paste it: bare, in quotes, or as flags, over several lines or one.
+    pub fn add_pipeline(&mut self, text: &str) -> Result<()> {
+        let text = text.replace("\\\r\n", " ").replace("\\\n", " ");
+        let text = text.trim();
+        if !text.starts_with(['-', '\'', '"']) {
+            self.calls.extend(syntax::parse(text)?);
+            return Ok(());
+        }
+        if let Some(bare) = text.trim_start_matches('-').strip_prefix("pass-pipeline=")
+            && !bare.starts_with(['\'', '"'])
+            && bare.ends_with(')')
+        {
+            return self.add_pipeline(bare);
+        }
+        match &shlex::split(text).context("the pipeline has a quote that is never closed")?[..] {
+            [quoted] if !text.starts_with('-') => self.add_pipeline(quoted),
+            words => self.add_words(words),
+        }
+    }
+
+    /// A flag that is not known is taken for a pass. Words that are not flags must not be left over.
+    pub fn add_words(&mut self, words: &[String]) -> Result<()> {
+        match self.add_flags(words)?.first() {
+            Some(word) => bail!("'{word}' is not a flag: write a pass as '--{word}'"),
+            None => Ok(()),
+        }
+    }
+
+    /// Returns the words that are not flags.
+    pub fn add_flags<'a>(&mut self, words: &'a [String]) -> Result<Vec<&'a str>> {
+        let mut others = Vec::new();
+        let mut words = words.iter().map(String::as_str);
+        while let Some(word) = words.next() {
+            let flag = word.trim_start_matches('-');
+            if flag.len() == word.len() || flag.is_empty() {
+                others.push(word);
+                continue;
+            }
+            let (name, attached) =
+                flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
+            let mut value = || {
+                attached.or_else(|| words.next()).with_context(|| format!("--{name} needs a value"))
+            };
+            let number = |text: &str| {
+                text.parse().map(Some).with_context(|| format!("--{name} needs a number"))
+            };
+            let is_on = !matches!(attached, Some("0" | "false" | "False" | "FALSE"));
+            match name {
+                "pass-pipeline" | "p" => self.calls.extend(syntax::parse(value()?)?),
+                "split-input-file" => {
+                    self.case_marker = Some(attached.unwrap_or(Self::CASE_MARKER).into())
+                }
+                "allow-unregistered-dialect" => self.settings.allow_unregistered = is_on,
+                "no-implicit-module" => self.settings.no_implicit_module = is_on,
+                "verify-each" => self.settings.no_verifier = !is_on,
+                "mlir-disable-threading" => self.settings.no_threads = is_on,
+                "mlir-print-op-generic" => self.print.generic = is_on,
+                "mlir-print-debuginfo" => self.print.locations = is_on,
+                "mlir-pretty-debuginfo" => self.print.pretty_locations = is_on,
+                "mlir-print-local-scope" => self.print.local_scope = is_on,
+                "mlir-print-skip-regions" => self.print.skip_regions = is_on,
+                "mlir-print-value-users" => self.print.value_users = is_on,
+                "mlir-print-unique-ssa-ids" => self.print.unique_ids = is_on,
+                "mlir-use-nameloc-as-prefix" => self.print.names_from_locations = is_on,
+                "mlir-elide-elementsattrs-if-larger" => {
+                    self.print.elide_elements_above = number(value()?)?
+                }
+                "mlir-elide-resource-strings-if-larger" => {
+                    self.print.elide_resources_above = number(value()?)?
+                }
+                "mlir-print-elementsattrs-with-hex-if-larger" => {
+                    self.print.hex_above = number(value()?)?
+                }
+                "o" | "mlir-print-ir-after" | "mlir-print-ir-before" => _ = value()?,
+                "load-pass-plugin" | "load-dialect-plugin" | "irdl-file" => {
+                    bail!("--{name} is not supported: passwalk loads no plug-ins")
+                }
+                _ if IGNORED.iter().any(|ignored| name.starts_with(ignored)) => {}
+                _ => {
+                    let options = attached.unwrap_or_default();
+                    self.calls.extend(syntax::parse(&format!("{name}{{{options}}}"))?);
+                }
+            }
+        }
+        Ok(others)
+    }
+
+    /// The flags that would give these settings.
+    pub fn words_for(settings: Settings) -> Vec<&'static str> {
+        let flags = [
+            (settings.allow_unregistered, "--allow-unregistered-dialect"),
+            (settings.no_implicit_module, "--no-implicit-module"),
+            (settings.no_verifier, "--verify-each=false"),
+            (settings.no_threads, "--mlir-disable-threading"),
+        ];
+        flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).collect()
+    }
+}

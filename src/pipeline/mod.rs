@@ -1,0 +1,14 @@
+//! From what the user asked for, in any spelling, to a list of single steps.
+
+mod catalog;
+mod flags;
+mod plan;
+mod recipe;
+mod recipe_file;
+pub mod syntax;
+
+pub use catalog::{Catalog, PassInfo, PassOption};
+pub use flags::Flags;
+pub use plan::{Action, PassStep, Plan, Step, expand};
+pub use recipe::{Recipe, RecipeListing, Stage};
+pub use recipe_file::recipe_text;

@@ -1,0 +1,199 @@
+//! A pipeline as the list of single steps that the user sees and edits.
+
+use anyhow::{Result, anyhow};
+
+use super::{Catalog, Recipe, Stage, syntax};
+use crate::engine::protocol::{ExpandedPass, Expansion, Inventory, PassCall, Request};
+use crate::engine::{Failure, Worker};
+use crate::export::NativeExport;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Plan {
+    pub steps: Vec<Step>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub action: Action,
+    pub is_enabled: bool,
+    /// The name and the condition of the recipe's stage that it is in.
+    pub stage: Option<String>,
+    pub when: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Action {
+    Pass(PassStep),
+    Export(NativeExport),
+}
+
+/// The engine builds the pass from `call` and `part`. Its text might not: a pipeline can hold
+/// passes that have no name, and arguments that do not print.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct PassStep {
+    pub call: PassCall,
+    pub part: usize,
+    /// How many passes `call` has, if it is a named pipeline.
+    pub pipeline_length: Option<usize>,
+    /// This pass alone, with its whole nesting.
+    pub alone: PassCall,
+}
+
+impl Plan {
+    /// Every stage is expanded, so that a mistake is found whatever the input.
+    pub fn of_recipe(worker: &mut Worker, recipe: &Recipe) -> Result<Self> {
+        let mut steps = Vec::new();
+        for stage in &recipe.stages {
+            for (call, is_enabled) in &stage.passes {
+                steps.extend(expand(worker, call)?.into_iter().map(|step| Step {
+                    is_enabled: *is_enabled,
+                    stage: stage.name.clone(),
+                    when: stage.when.clone(),
+                    ..step
+                }));
+            }
+        }
+        Ok(Self { steps })
+    }
+
+    pub fn has_conditions(&self) -> bool {
+        self.steps.iter().any(|step| !step.when.is_empty())
+    }
+
+    /// Without the stages that this module does not need.
+    pub fn for_module(&self, module: &Inventory) -> Self {
+        let has = |wanted: &String| {
+            let is_named = |op: &String| {
+                op.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+            };
+            (wanted == "tensor" && module.has_tensors) || module.ops.keys().any(is_named)
+        };
+        let is_needed = |step: &&Step| step.when.is_empty() || step.when.iter().any(has);
+        Self { steps: self.steps.iter().filter(is_needed).cloned().collect() }
+    }
+
+    /// The stages of the `cpu` recipe that a module still needs before LLVM can take it.
+    pub fn lowering(worker: &mut Worker, module: &Inventory) -> Result<Self> {
+        if module.ops.keys().all(|op| op.starts_with("llvm.") || op == "builtin.module") {
+            return Ok(Self::default());
+        }
+        Ok(Self::of_recipe(worker, &Recipe::built_in("cpu")?)?.for_module(module))
+    }
+
+    /// The enabled passes of the first `count` steps, as a pipeline would name them.
+    pub fn calls(&self, count: usize) -> Vec<PassCall> {
+        let entries = entries(&self.steps[..count]);
+        entries.into_iter().filter_map(|(call, is_enabled)| is_enabled.then_some(call)).collect()
+    }
+
+    pub fn stages(&self) -> Vec<Stage> {
+        let stages = self.steps.chunk_by(|a, b| (&a.stage, &a.when) == (&b.stage, &b.when));
+        let stages = stages.map(|steps| Stage {
+            name: steps[0].stage.clone(),
+            when: steps[0].when.clone(),
+            passes: entries(steps),
+        });
+        stages.filter(|stage| !stage.passes.is_empty()).collect()
+    }
+}
+
+/// A named pipeline that is still whole keeps its name.
+fn entries(mut steps: &[Step]) -> Vec<(PassCall, bool)> {
+    let mut entries = Vec::new();
+    while let Some(first) = steps.first() {
+        let mut length = 1;
+        if let Some(pass) = first.pass() {
+            let is_part = |(part, step): (usize, &Step)| {
+                step.is_enabled == first.is_enabled
+                    && step
+                        .pass()
+                        .is_some_and(|other| other.call == pass.call && other.part == part)
+            };
+            let whole = pass.pipeline_length.filter(|&all| {
+                steps.get(..all).is_some_and(|all| all.iter().enumerate().all(is_part))
+            });
+            length = whole.unwrap_or(1);
+            entries.push((
+                if whole.is_some() { &pass.call } else { &pass.alone }.clone(),
+                first.is_enabled,
+            ));
+        }
+        steps = &steps[length..];
+    }
+    entries
+}
+
+impl Step {
+    pub fn new(action: Action) -> Self {
+        Self { action, is_enabled: true, stage: None, when: Vec::new() }
+    }
+
+    pub fn pass(&self) -> Option<&PassStep> {
+        match &self.action {
+            Action::Pass(pass) => Some(pass),
+            Action::Export(_) => None,
+        }
+    }
+
+    pub fn name(&self) -> String {
+        match &self.action {
+            Action::Pass(pass) => pass.alone.name.clone(),
+            Action::Export(export) => format!("export {}", export.format.name()),
+        }
+    }
+
+    /// Its name and options.
+    pub fn title(&self) -> String {
+        self.pass().map_or_else(|| self.name(), |pass| syntax::with_options(&pass.alone))
+    }
+
+    /// What it is listed under: its stage, its named pipeline and its nesting, outermost first.
+    pub fn groups(&self) -> Vec<&str> {
+        let mut groups: Vec<&str> = self.stage.as_deref().into_iter().collect();
+        if let Some(pass) = self.pass() {
+            let (outer, inner) = pass.alone.nesting.split_at(pass.call.nesting.len());
+            groups.extend(outer.iter().map(String::as_str));
+            groups.extend(pass.pipeline_length.map(|_| pass.call.name.as_str()));
+            groups.extend(inner.iter().map(String::as_str));
+        }
+        groups
+    }
+}
+
+/// The steps of one pass or named pipeline. A mistake is answered with the nearest names.
+pub fn expand(worker: &mut Worker, call: &PassCall) -> Result<Vec<Step>> {
+    let expansion: Expansion = match worker.ask(&Request::Expand(call.clone())) {
+        Ok(expansion) => expansion,
+        Err(Failure::Refused(reason)) => {
+            // MLIR prints most of its reasons, after the name of a program that has none.
+            let printed = String::from_utf8_lossy(&worker.take_output().stderr)
+                .replace(": for the", "for the");
+            let reason = if printed.trim().is_empty() { &reason } else { printed.trim() };
+            let unexplained = || format!("cannot use '{}': {reason}", syntax::with_options(call));
+            return Err(anyhow!(
+                Catalog::read(worker)?.misspelling(call).unwrap_or_else(unexplained)
+            ));
+        }
+        Err(died) => return Err(died.into()),
+    };
+    let pipeline_length = expansion.is_pipeline.then_some(expansion.passes.len());
+    let step = |(part, pass): (usize, ExpandedPass)| {
+        let alone = match pipeline_length {
+            Some(_) => without_defaults(pass),
+            None => PassCall { nesting: pass.nesting, ..call.clone() },
+        };
+        Step::new(Action::Pass(PassStep { call: call.clone(), part, pipeline_length, alone }))
+    };
+    Ok(expansion.passes.into_iter().enumerate().map(step).collect())
+}
+
+fn without_defaults(pass: ExpandedPass) -> PassCall {
+    fn split(text: &str) -> (&str, &str) {
+        text.strip_suffix('}').and_then(|text| text.split_once('{')).unwrap_or((text, ""))
+    }
+    let (name, options) = split(&pass.text);
+    let defaults: Vec<&str> = syntax::split_options(split(&pass.default_text).1).collect();
+    let options: Vec<&str> =
+        syntax::split_options(options).filter(|option| !defaults.contains(option)).collect();
+    PassCall { name: name.into(), options: options.join(" "), nesting: pass.nesting }
+}

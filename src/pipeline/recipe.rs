@@ -1,0 +1,99 @@
+//! Recipes: pipelines with names, built in or the user's.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::{Flags, recipe_file};
+use crate::engine::protocol::PassCall;
+use crate::files;
+use crate::text::nearest_hint;
+
+const BUILT_IN: &[(&str, &str)] = &[
+    ("cleanup", include_str!("../../recipes/cleanup.toml")),
+    ("cpu", include_str!("../../recipes/cpu.toml")),
+];
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Recipe {
+    pub description: String,
+    pub engine: Option<String>,
+    /// Flags of mlir-opt that are not passes.
+    pub flags: Vec<String>,
+    pub stages: Vec<Stage>,
+    /// `None` unless it is the user's file.
+    pub path: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Stage {
+    pub name: Option<String>,
+    /// It runs only if the module starts with one of these dialects or ops. Empty for always.
+    pub when: Vec<String>,
+    /// Each with whether it is enabled.
+    pub passes: Vec<(PassCall, bool)>,
+}
+
+pub struct RecipeListing {
+    pub name: String,
+    pub recipe: Result<Recipe>,
+}
+
+impl Recipe {
+    pub fn of_flags(flags: &Flags) -> Self {
+        let passes = flags.calls.iter().map(|call| (call.clone(), true)).collect();
+        Self { stages: vec![Stage { passes, ..Stage::default() }], ..Self::default() }
+    }
+
+    /// A path, then one of the user's recipes, then a built-in one.
+    pub fn find(name: &str) -> Result<Self> {
+        if name.contains('/') || name.ends_with(".toml") {
+            return Self::read(Path::new(name));
+        }
+        let mut all = Self::all();
+        match all.iter().position(|listing| listing.name == name) {
+            Some(at) => all.swap_remove(at).recipe,
+            None if Path::new(name).is_file() => Self::read(Path::new(name)),
+            None => {
+                let hint = nearest_hint(name, all.iter().map(|listing| listing.name.as_str()));
+                bail!("there is no recipe '{name}'{hint} `passwalk recipes` lists them")
+            }
+        }
+    }
+
+    pub fn built_in(name: &str) -> Result<Self> {
+        let (_, text) =
+            BUILT_IN.iter().find(|recipe| recipe.0 == name).context("no such recipe")?;
+        recipe_file::parse(text)
+    }
+
+    /// The user's recipes, and the built-in ones that they do not replace.
+    pub fn all() -> Vec<RecipeListing> {
+        let own = files::user_files("recipes", "toml");
+        let mut all: Vec<RecipeListing> = own
+            .iter()
+            .map(|(name, path)| RecipeListing { name: name.clone(), recipe: Self::read(path) })
+            .collect();
+        for &(name, _) in BUILT_IN.iter().filter(|recipe| own.iter().all(|file| file.0 != recipe.0))
+        {
+            all.push(RecipeListing { name: name.into(), recipe: Self::built_in(name) });
+        }
+        all
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        let parse = |bytes| recipe_file::parse(&String::from_utf8(bytes)?);
+        let recipe = parse(files::read(path)?)
+            .with_context(|| format!("cannot use the recipe {}", path.display()))?;
+        Ok(Self { path: Some(path.into()), ..recipe })
+    }
+}
+
+impl RecipeListing {
+    /// Its description, or why it cannot be read.
+    pub fn summary(&self) -> String {
+        self.recipe
+            .as_ref()
+            .map_or_else(|error| format!("{error:#}"), |recipe| recipe.description.clone())
+    }
+}

@@ -1,0 +1,135 @@
+//! The TOML form of a recipe. `docs/recipes.md` describes it.
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+
+use super::{Flags, Recipe, Stage, syntax};
+
+const FORMAT: u32 = 1;
+
+#[derive(Deserialize)]
+struct Version {
+    format: Option<u32>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RecipeFile {
+    #[serde(rename = "format")]
+    _format: Option<u32>,
+    #[serde(default)]
+    description: String,
+    engine: Option<String>,
+    #[serde(default)]
+    flags: Vec<String>,
+    passes: Option<Spanned<Passes>>,
+    #[serde(default)]
+    stage: Vec<StageFile>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct StageFile {
+    name: Option<String>,
+    #[serde(default)]
+    when: Vec<String>,
+    passes: Spanned<Passes>,
+}
+
+#[derive(Deserialize)]
+#[serde(
+    untagged,
+    expecting = "expected a pipeline in quotes, or a list of them and of { disabled = \"pass\" }"
+)]
+enum Passes {
+    Text(String),
+    List(Vec<Entry>),
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(untagged, deny_unknown_fields)]
+enum Entry {
+    Enabled(String),
+    Disabled { disabled: String },
+}
+
+pub fn parse(text: &str) -> Result<Recipe> {
+    let format = toml::from_str::<Version>(text)?.format.unwrap_or(FORMAT);
+    ensure!(format <= FORMAT, "it has format {format}, which needs a later passwalk");
+    let file: RecipeFile = toml::from_str(text)?;
+    let mut flags = Flags::default();
+    flags.add_words(&file.flags)?;
+    if let Some(call) = flags.calls.first() {
+        anyhow::bail!("'{}' is not a setting; passes go in `passes`", call.name);
+    }
+
+    let first = file.passes.map(|passes| StageFile { name: None, when: Vec::new(), passes });
+    let read_stage = |stage: StageFile| {
+        let line = text[..stage.passes.span().start].matches('\n').count() + 1;
+        let passes = read_passes(stage.passes.into_inner())
+            .with_context(|| format!("in the passes at line {line}"))?;
+        Ok(Stage { name: stage.name, when: stage.when, passes })
+    };
+    let stages: Vec<Stage> =
+        first.into_iter().chain(file.stage).map(read_stage).collect::<Result<_>>()?;
+    ensure!(!stages.is_empty(), "it has neither `passes` nor a [[stage]]");
+    Ok(Recipe {
+        description: file.description,
+        engine: file.engine,
+        flags: file.flags,
+        stages,
+        path: None,
+    })
+}
+
+fn read_passes(passes: Passes) -> Result<Vec<(crate::engine::protocol::PassCall, bool)>> {
+    let entries = match passes {
+        Passes::Text(text) => vec![Entry::Enabled(text)],
+        Passes::List(entries) => entries,
+    };
+    let mut passes = Vec::new();
+    for entry in entries {
+        let (Entry::Enabled(text) | Entry::Disabled { disabled: text }) = &entry;
+        let mut flags = Flags::default();
+        flags.add_pipeline(text)?;
+        let has_settings = Flags { calls: Vec::new(), ..flags.clone() } != Flags::default();
+        ensure!(!has_settings, "'{text}' has flags that are not passes; those go in `flags`");
+        passes
+            .extend(flags.calls.into_iter().map(|call| (call, matches!(entry, Entry::Enabled(_)))));
+    }
+    Ok(passes)
+}
+
+/// One pass on each line, so that the file is easy to edit and to diff.
+pub fn recipe_text(recipe: &Recipe) -> String {
+    fn toml(value: impl Serialize) -> String {
+        toml::Value::try_from(value).map(|value| value.to_string()).unwrap_or_default()
+    }
+    let mut lines =
+        vec![format!("format = {FORMAT}"), format!("description = {}", toml(&recipe.description))];
+    lines.extend(recipe.engine.iter().map(|engine| format!("engine = {}", toml(engine))));
+    if !recipe.flags.is_empty() {
+        lines.push(format!("flags = {}", toml(&recipe.flags)));
+    }
+    let nothing = [Stage::default()];
+    let stages = if recipe.stages.is_empty() { &nothing } else { &recipe.stages[..] };
+    for stage in stages {
+        if stages.len() > 1 || stage.name.is_some() || !stage.when.is_empty() {
+            lines.push("\n[[stage]]".into());
+        }
+        lines.extend(stage.name.iter().map(|name| format!("name = {}", toml(name))));
+        if !stage.when.is_empty() {
+            lines.push(format!("when = {}", toml(&stage.when)));
+        }
+        lines.push("passes = [".into());
+        for (call, is_enabled) in &stage.passes {
+            let text = syntax::format_one(call);
+            let entry =
+                if *is_enabled { Entry::Enabled(text) } else { Entry::Disabled { disabled: text } };
+            lines.push(format!("  {},", toml(entry)));
+        }
+        lines.push("]".into());
+    }
+    lines.join("\n") + "\n"
+}

@@ -1,0 +1,81 @@
+//! One line of IR as it is shown: long literals folded, and nothing that a terminal would obey.
+
+use std::ops::Range;
+
+use crate::diff::{Cell, Diff, Mark, Side, WordKind};
+use crate::ir::{Mention, Span};
+use crate::text::printable;
+
+/// Comments and indentation are cut to this many bytes. Everything else is folded, not cut.
+const LONGEST_FILLER: usize = 1000;
+
+#[derive(Default)]
+pub struct ShownLine {
+    pub text: String,
+    /// Runs of changed words.
+    pub changes: Vec<Range<usize>>,
+    pub names: Vec<(Range<usize>, Mention)>,
+    /// Each summary, and the span of the outline that it stands for.
+    pub folds: Vec<(Range<usize>, Span)>,
+}
+
+impl ShownLine {
+    pub fn new(diff: &Diff, side: Side, cell: Cell) -> Self {
+        let outline = &diff.outlines[side];
+        let span = outline.line_span(cell.line);
+        let mut line = Self::default();
+        let (mut copied, mut follows_change) = (span.start, false);
+        for word in diff.words(side, cell) {
+            line.push_filler(outline.slice(Span { start: copied, end: word.span.start }));
+            let start = line.text.len();
+            match &word.kind {
+                WordKind::Folded(summary) => line.push(summary.as_bytes()),
+                _ => line.push(outline.slice(word.span)),
+            }
+            let range = start..line.text.len();
+            match line.changes.last_mut() {
+                Some(run) if word.is_changed && follows_change => run.end = range.end,
+                _ if word.is_changed => line.changes.push(range.clone()),
+                _ => {}
+            }
+            match word.kind {
+                WordKind::Name(mention) => line.names.push((range, mention)),
+                WordKind::Folded(_) => line.folds.push((range, word.span)),
+                WordKind::Plain => {}
+            }
+            (copied, follows_change) = (word.span.end, word.is_changed);
+        }
+        line.push_filler(outline.slice(Span { start: copied, end: span.end }));
+        line
+    }
+
+    fn push(&mut self, bytes: &[u8]) {
+        // Bytes that are not UTF-8 are spelled out, so that two different ones look different.
+        for chunk in bytes.utf8_chunks() {
+            self.text.push_str(&printable(chunk.valid()));
+            self.text.extend(chunk.invalid().iter().map(|byte| format!("\\{byte:02X}")));
+        }
+    }
+
+    fn push_filler(&mut self, bytes: &[u8]) {
+        let bytes = &bytes[..bytes.len().min(LONGEST_FILLER)];
+        for (index, piece) in bytes.split(|&byte| byte == b'\t').enumerate() {
+            self.text.push_str(if index > 0 { "    " } else { "" });
+            self.push(piece);
+        }
+    }
+}
+
+/// Tells changes apart without colour. `is_alone` is for a line with no other side beside it.
+pub fn sign(mark: Mark, side: Side, is_alone: bool) -> &'static str {
+    match (mark, side) {
+        (Mark::Same, _) => "  ",
+        (Mark::Added, _) => "+ ",
+        (Mark::Removed, _) => "- ",
+        (Mark::Moved, Side::Before) => "< ",
+        (Mark::Moved, Side::After) => "> ",
+        (Mark::Changed, _) if !is_alone => "~ ",
+        (Mark::Changed, Side::Before) => "~-",
+        (Mark::Changed, Side::After) => "~+",
+    }
+}

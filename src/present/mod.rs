@@ -1,0 +1,5 @@
+//! What the TUI and the headless commands both show, before either styles it.
+
+pub mod diagnostics;
+pub mod line;
+pub mod listing;

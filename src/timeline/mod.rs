@@ -1,0 +1,22 @@
+//! Runs steps and keeps what they leave. The TUI and the headless commands are two views of this.
+//!
+//! A [`Walk`] is one worker going through the steps, and is all that a headless command needs.
+//! [`Live`] runs walks in the background for the TUI, and remembers their results.
+
+mod checkpoints;
+mod live;
+mod outcome;
+mod project;
+mod route;
+mod runner;
+mod snapshot;
+mod viewer;
+mod walk;
+
+pub use live::{Live, Progress};
+pub use outcome::{Outcome, Status};
+pub use project::{PassChoice, Project};
+pub use route::{Key, Route, Source};
+pub use snapshot::{Comparison, Snapshot};
+pub use viewer::Wanted;
+pub use walk::Walk;

@@ -1,0 +1,76 @@
+//! What came of one step.
+
+use std::sync::Arc;
+
+use crate::engine::protocol::{Diagnostic, Inventory, Report, Severity};
+use crate::engine::{Death, Failure, Output};
+use crate::export::Product;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Changed,
+    Unchanged,
+    Failed,
+    /// It took its worker down: by a crash, by hanging, or by being cancelled.
+    Crashed,
+    /// It is disabled, or an earlier step stopped the run.
+    Skipped,
+}
+
+#[derive(Debug, Default)]
+pub struct Outcome {
+    pub report: Report,
+    pub output: Output,
+    pub death: Option<Death>,
+    /// Of an export step.
+    pub product: Option<Product>,
+    /// Of the input, in the workbench.
+    pub inventory: Option<Arc<Inventory>>,
+}
+
+impl Outcome {
+    /// `culprit` is the subject of the sentence, such as "'cse'".
+    pub fn of_error(culprit: &str, error: &anyhow::Error) -> Self {
+        match error.downcast_ref() {
+            Some(Failure::Died(death, output)) => Self {
+                output: Output { stdout: Vec::new(), stderr: output.clone().into_bytes() },
+                ..Self::of_death(culprit, *death)
+            },
+            _ => Self::of_message(format!("{error:#}")),
+        }
+    }
+
+    pub fn of_death(culprit: &str, death: Death) -> Self {
+        Self { death: Some(death), ..Self::of_message(format!("{culprit} {death}")) }
+    }
+
+    pub fn of_message(message: String) -> Self {
+        let diagnostics = vec![Diagnostic::new(Severity::Error, message)];
+        Self { report: Report { diagnostics, ..Report::default() }, ..Self::default() }
+    }
+
+    pub fn status(&self) -> Status {
+        match (self.death, self.report.succeeded, self.report.changed) {
+            (Some(_), ..) => Status::Crashed,
+            (None, false, _) => Status::Failed,
+            (None, true, true) => Status::Changed,
+            (None, true, false) => Status::Unchanged,
+        }
+    }
+
+    pub fn succeeded(&self) -> bool {
+        self.report.succeeded
+    }
+
+    /// Whether there is a module to look at. A failed pass leaves one; a crashed pass does not.
+    pub fn has_module(&self) -> bool {
+        self.report.op_count.is_some()
+    }
+}
+
+impl std::fmt::Display for Status {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.pad(["changed", "unchanged", "failed", "crashed", "skipped"][*self as usize])
+    }
+}

@@ -1,0 +1,82 @@
+//! The module after a step, ready to be read and compared.
+
+use std::sync::Arc;
+
+use crate::diff::{Diff, Side, Sides};
+use crate::engine::protocol::{OpId, Position, PrintedOp, View};
+use crate::ir::Outline;
+
+pub struct Snapshot {
+    pub outline: Arc<Outline>,
+    pub is_invalid: bool,
+    /// In text order. Empty for text that no engine printed.
+    ops: Vec<PrintedOp>,
+    files: Vec<Arc<str>>,
+}
+
+pub struct Comparison {
+    pub snapshots: Sides<Arc<Snapshot>>,
+    pub diff: Diff,
+}
+
+impl Snapshot {
+    pub fn new(view: View) -> anyhow::Result<Self> {
+        let View { text, ops, files, is_invalid } = view;
+        anyhow::ensure!(
+            text.len() <= crate::ir::MAX_TEXT_BYTES,
+            "the module's text is too large to show"
+        );
+        Ok(Self { outline: Arc::new(Outline::parse(text.into_vec())), is_invalid, ops, files })
+    }
+
+    pub fn of_text(text: Vec<u8>) -> anyhow::Result<Self> {
+        Self::new(View { text: text.into(), ..View::default() })
+    }
+
+    pub fn printed_ops(&self) -> &[PrintedOp] {
+        &self.ops
+    }
+
+    /// The op that a line belongs to. A block's label belongs to the op around it.
+    pub fn op_at(&self, line: u32) -> Option<&PrintedOp> {
+        self.outline.ancestry(self.outline.owner(line)?).find_map(|item| {
+            let first_line = self.outline.item(item).line;
+            self.ops
+                .get(self.ops.partition_point(|op| op.line < first_line))
+                .filter(|op| op.line == first_line)
+        })
+    }
+
+    pub fn line_of(&self, id: OpId) -> Option<u32> {
+        self.ops.iter().find(|op| op.id == id).map(|op| op.line)
+    }
+
+    pub fn source_of(&self, op: &PrintedOp) -> Option<Position> {
+        let [file, line, column] = op.source?;
+        Some(Position { file: self.files[file as usize].clone(), line, column })
+    }
+
+    /// The ops whose locations lead back to this place in a source file.
+    pub fn ops_from(&self, source: &Position) -> impl Iterator<Item = &PrintedOp> {
+        let file = self.files.iter().position(|file| *file == source.file);
+        let wanted = file.map(|file| [file as u32, source.line, source.column]);
+        self.ops.iter().filter(move |op| wanted.is_some() && op.source == wanted)
+    }
+
+    pub fn byte_size(&self) -> usize {
+        self.outline.byte_size() + self.ops.len() * size_of::<PrintedOp>()
+    }
+}
+
+impl Comparison {
+    pub fn new(before: Arc<Snapshot>, after: Arc<Snapshot>) -> Self {
+        let diff = Diff::new(before.outline.clone(), after.outline.clone());
+        Self { snapshots: Sides([before, after]), diff }
+    }
+
+    /// The snapshot before is counted with the comparison before.
+    pub fn byte_size(&self) -> usize {
+        self.snapshots[Side::After].byte_size()
+            + self.diff.rows.len() * (size_of::<crate::diff::Row>() + 16)
+    }
+}

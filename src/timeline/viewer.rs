@@ -1,0 +1,148 @@
+//! The thread that prints and compares states before they are asked for.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+
+use super::live::Inner;
+use super::{Comparison, Key, Route, Snapshot};
+use crate::diff::{Side, Sides};
+use crate::engine::protocol::ViewStyle;
+
+/// Beyond this, the comparisons that are wanted least are dropped, to be made again on demand.
+const MEMORY_BUDGET: usize = 1 << 30;
+
+/// Two states of a route to compare.
+#[derive(Clone)]
+pub struct Wanted {
+    pub route: Arc<Route>,
+    pub states: Sides<usize>,
+    pub style: ViewStyle,
+}
+
+type Identity = ([Key; 2], ViewStyle);
+
+#[derive(Default)]
+pub struct Views {
+    pub wanted: Vec<Wanted>,
+    made: FxHashMap<Identity, Result<Arc<Comparison>, String>>,
+    /// Counts the times that all was forgotten, so that work begun before is not kept.
+    era: u64,
+}
+
+impl Wanted {
+    pub fn identity(&self) -> Identity {
+        (self.states.0.map(|state| self.route.keys[state]), self.style)
+    }
+}
+
+impl Views {
+    pub fn get(&self, wanted: &Wanted) -> Option<Result<Arc<Comparison>, String>> {
+        self.made.get(&wanted.identity()).cloned()
+    }
+
+    pub fn forget_failures(&mut self) {
+        self.made.retain(|_, made| made.is_ok());
+    }
+
+    pub fn forget_all(&mut self) {
+        *self = Self { era: self.era + 1, ..Self::default() };
+    }
+
+    /// The first that is not made, unless those before it already fill the budget.
+    fn next_job(&self) -> Option<Wanted> {
+        let mut bytes = 0;
+        for wanted in &self.wanted {
+            match self.made.get(&wanted.identity()) {
+                Some(made) => bytes += byte_size(made),
+                None => return (bytes < MEMORY_BUDGET / 2).then(|| wanted.clone()),
+            }
+        }
+        None
+    }
+
+    fn snapshot(&self, key: Key, style: ViewStyle) -> Option<Arc<Snapshot>> {
+        self.made.iter().filter(|(identity, _)| identity.1 == style).find_map(
+            |((keys, _), made)| {
+                let side = Side::BOTH.into_iter().find(|&side| Sides(*keys)[side] == key)?;
+                Some(made.as_ref().ok()?.snapshots[side].clone())
+            },
+        )
+    }
+
+    /// Returns what it drops, so that the caller can free that outside the lock.
+    fn trim(&mut self) -> Vec<Result<Arc<Comparison>, String>> {
+        let mut dropped = Vec::new();
+        if self.made.values().map(byte_size).sum::<usize>() > MEMORY_BUDGET {
+            let mut bytes = 0;
+            let is_affordable = |identity: &Identity| {
+                let fits = bytes < MEMORY_BUDGET / 2;
+                bytes += self.made.get(identity).map_or(0, byte_size);
+                fits
+            };
+            let kept: Vec<Identity> =
+                self.wanted.iter().map(Wanted::identity).take_while(is_affordable).collect();
+            dropped.extend(
+                self.made.extract_if(|identity, _| !kept.contains(identity)).map(|entry| entry.1),
+            );
+        }
+        dropped
+    }
+}
+
+pub fn work(live: &Inner) {
+    while let Some((wanted, era)) =
+        live.wait_for(|state| Some((state.views.next_job()?, state.views.era)))
+    {
+        let made = compare(live, &wanted).map(Arc::new).map_err(|error| format!("{error:#}"));
+        let dropped = live.update(|state| {
+            if state.views.era == era {
+                state.views.made.insert(wanted.identity(), made);
+            }
+            state.views.trim()
+        });
+        (live.wake)();
+        drop(dropped);
+    }
+}
+
+fn compare(live: &Inner, wanted: &Wanted) -> Result<Comparison> {
+    let Wanted { route, states, style } = wanted;
+    let snapshot = |side: Side| -> Result<Arc<Snapshot>> {
+        let (state, key) = (states[side], route.keys[states[side]]);
+        let (known, has_module) = {
+            let shared = live.state();
+            (
+                shared.views.snapshot(key, *style),
+                shared.outcomes.get(&key).is_some_and(|outcome| outcome.has_module()),
+            )
+        };
+        match known {
+            Some(known) => Ok(known),
+            // An input that does not parse is shown as it was written.
+            None if state == 0 && !has_module => {
+                let input = &route.source.input;
+                let text = if input.is_bytecode() { Vec::new() } else { input.bytes.clone() };
+                Ok(Arc::new(Snapshot::of_text(text)?))
+            }
+            None => {
+                Ok(Arc::new(live.checkpoints.inspect(route, state, |walk| walk.snapshot(*style))?))
+            }
+        }
+    };
+    if route.keys[states[Side::Before]] == route.keys[states[Side::After]] {
+        let only = snapshot(Side::After)?;
+        return Ok(Comparison::new(only.clone(), only));
+    }
+    let (before, after) = std::thread::scope(|scope| {
+        let before = scope.spawn(|| snapshot(Side::Before));
+        let after = snapshot(Side::After);
+        (before.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), after)
+    });
+    Ok(Comparison::new(before?, after?))
+}
+
+fn byte_size(made: &Result<Arc<Comparison>, String>) -> usize {
+    made.as_ref().map_or(0, |comparison| comparison.byte_size())
+}

@@ -1,0 +1,178 @@
+//! Takes stock of the module after each step: which ops it has, and whether anything changed.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use melior::ir::operation::OperationLike;
+use melior::ir::{
+    BlockLike, BlockRef, Identifier, Location, OperationRef, RegionLike, TypeLike, Value, ValueLike,
+};
+use passwalk::engine::protocol::{Inventory, OpId};
+use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::Xxh3Default;
+
+use crate::edge::allocations::Watched;
+use crate::edge::module::{Module, hash_attributes};
+
+#[derive(Default)]
+pub struct Census {
+    /// In the order of a walk from the top.
+    pub ops: Vec<Record>,
+    /// Equal for two modules of one context that differ at most in locations.
+    pub structure: u64,
+    pub locations: u64,
+    pub next_id: OpId,
+}
+
+/// What is known about an op, even after it is gone.
+pub struct Record {
+    pub id: OpId,
+    pub name: Identifier<'static>,
+    pub location: Location<'static>,
+    pub address: usize,
+    allocation: usize,
+}
+
+impl Census {
+    /// An op of `previous` keeps its ID unless its allocation is missing from `watched` or freed.
+    pub fn take(module: &Module, previous: &Self, watched: &Watched) -> Self {
+        let survives = |op: &&Record| {
+            watched.get(&op.allocation).is_some_and(|freed| !freed.load(Ordering::Relaxed))
+        };
+        let survivors: FxHashMap<usize, OpId> =
+            previous.ops.iter().filter(survives).map(|op| (op.address, op.id)).collect();
+        let mut census = Self { next_id: previous.next_id, ..Self::default() };
+        census.ops.reserve(previous.ops.len());
+        let mut digest = Digest::with_capacity(previous.ops.len() * 2);
+        module.for_each_op(|op| {
+            let address = op.to_raw().ptr.addr();
+            let id = survivors.get(&address).copied().unwrap_or_else(|| {
+                census.next_id += 1;
+                census.next_id
+            });
+            let record = Record {
+                id,
+                name: op.name(),
+                location: op.location(),
+                address,
+                allocation: allocation(op),
+            };
+            digest.add_op(op, &record);
+            census.ops.push(record);
+        });
+        (census.structure, census.locations) =
+            (digest.structure.finish(), digest.locations.finish());
+        census
+    }
+
+    pub fn allocations(&self) -> Watched {
+        self.ops.iter().map(|op| (op.allocation, AtomicBool::new(false))).collect()
+    }
+}
+
+pub fn inventory(module: &Module) -> Inventory {
+    let mut inventory = Inventory::default();
+    module.for_each_op(|op| {
+        *inventory.ops.entry(text_of(op.name())).or_default() += 1;
+        let arguments = blocks_of(op).flat_map(arguments_of);
+        let mut values = op.results().map(Value::from).chain(arguments);
+        inventory.has_tensors |= values.any(|value| value.r#type().is_tensor());
+    });
+    inventory
+}
+
+pub fn blocks_of<'c: 'a, 'a>(op: OperationRef<'c, 'a>) -> impl Iterator<Item = BlockRef<'c, 'a>> {
+    let regions = (0..op.region_count()).filter_map(move |index| op.region(index).ok());
+    regions.flat_map(|region| {
+        std::iter::successors(region.first_block(), |block| block.next_in_region())
+    })
+}
+
+pub fn arguments_of<'c: 'a, 'a>(block: BlockRef<'c, 'a>) -> impl Iterator<Item = Value<'c, 'a>> {
+    (0..block.argument_count()).filter_map(move |index| Some(block.argument(index).ok()?.into()))
+}
+
+pub fn text_of(name: Identifier) -> String {
+    name.as_string_ref().as_str().unwrap_or("\u{fffd}").to_owned()
+}
+
+/// MLIR puts an op's results just below it, the last one first, in one allocation.
+fn allocation(op: OperationRef) -> usize {
+    let last_result = op.result_count().checked_sub(1).and_then(|last| op.result(last).ok());
+    last_result.map_or(op.to_raw().ptr.addr(), |result| result.to_raw().ptr.addr())
+}
+
+/// Types, attributes and locations are unique in their context, so their addresses stand for them.
+/// Values and blocks are numbered as they are met, so an op that is built again counts as the same.
+struct Digest {
+    numbers: FxHashMap<usize, usize>,
+    structure: WordHasher,
+    locations: WordHasher,
+}
+
+impl Digest {
+    fn with_capacity(values: usize) -> Self {
+        let numbers = FxHashMap::with_capacity_and_hasher(values, Default::default());
+        Self { numbers, structure: WordHasher::default(), locations: WordHasher::default() }
+    }
+
+    fn add_op(&mut self, op: OperationRef, record: &Record) {
+        let [attributes, properties] = hash_attributes(op).map(|hash| hash as usize);
+        self.structure.add([record.name.to_raw().ptr.addr(), attributes, properties]);
+        self.structure.add([
+            op.operand_count(),
+            op.result_count(),
+            op.successor_count(),
+            op.region_count(),
+        ]);
+        self.locations.add([record.location.to_raw().ptr.addr()]);
+        self.add_number(op.block().map_or(0, |block| block.to_raw().ptr.addr()));
+        op.operands().for_each(|operand| self.add_number(operand.to_raw().ptr.addr()));
+        op.successors().for_each(|block| self.add_number(block.to_raw().ptr.addr()));
+        op.results().for_each(|result| self.add_definition(result.into()));
+        for region in op.regions() {
+            for block in std::iter::successors(region.first_block(), |block| block.next_in_region())
+            {
+                self.add_number(block.to_raw().ptr.addr());
+                self.structure.add([block.argument_count()]);
+                for argument in arguments_of(block) {
+                    self.add_definition(argument);
+                    self.locations.add([argument.location().to_raw().ptr.addr()]);
+                }
+            }
+            self.structure.add([usize::MAX]);
+        }
+    }
+
+    fn add_definition(&mut self, value: Value) {
+        self.add_number(value.to_raw().ptr.addr());
+        self.structure.add([value.r#type().to_raw().ptr.addr()]);
+    }
+
+    fn add_number(&mut self, address: usize) {
+        let next = self.numbers.len();
+        let number = *self.numbers.entry(address).or_insert(next);
+        self.structure.add([number]);
+    }
+}
+
+/// Gathers words, since the hash is far quicker on long runs of them.
+#[derive(Default)]
+struct WordHasher {
+    pending: Vec<u8>,
+    hash: Xxh3Default,
+}
+
+impl WordHasher {
+    fn add<const COUNT: usize>(&mut self, words: [usize; COUNT]) {
+        self.pending.extend_from_slice(words.map(usize::to_ne_bytes).as_flattened());
+        if self.pending.len() > 16 << 10 {
+            self.finish();
+        }
+    }
+
+    fn finish(&mut self) -> u64 {
+        self.hash.update(&self.pending);
+        self.pending.clear();
+        self.hash.digest()
+    }
+}

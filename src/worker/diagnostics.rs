@@ -1,0 +1,142 @@
+//! Gathers diagnostics, and finds the op that each is about.
+
+use std::fmt::Write;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use melior::Context;
+use melior::diagnostic::DiagnosticSeverity;
+use passwalk::engine::protocol::{Diagnostic, Severity};
+use passwalk::ir::Outline;
+use rustc_hash::FxHashMap;
+
+use crate::census::{Census, Record, text_of};
+use crate::locations;
+
+/// More than this in one step are counted but not kept. Errors are always kept.
+const MOST_DIAGNOSTICS: usize = 20_000;
+/// MLIR adds this note, with the whole op, to whatever an op reports.
+const CURRENT_OP: &str = "see current operation: ";
+
+/// MLIR calls the handler from any of its threads.
+pub struct Collector(Arc<Mutex<Gathered>>);
+
+#[derive(Default)]
+struct Gathered {
+    diagnostics: Vec<Located>,
+    dropped: usize,
+}
+
+struct Located {
+    diagnostic: Diagnostic,
+    /// The address of its location, which is all that ties it to an op.
+    location: usize,
+    notes: Vec<Located>,
+}
+
+impl Collector {
+    pub fn attach(context: &Context) -> Self {
+        let gathered = Arc::new(Mutex::new(Gathered::default()));
+        let shared = gathered.clone();
+        context.attach_diagnostic_handler(move |diagnostic| {
+            let mut gathered = shared.lock().unwrap_or_else(PoisonError::into_inner);
+            let is_error = matches!(diagnostic.severity(), DiagnosticSeverity::Error);
+            if is_error || gathered.diagnostics.len() < MOST_DIAGNOSTICS {
+                gathered.diagnostics.push(read(&diagnostic));
+            } else {
+                gathered.dropped += 1;
+            }
+            true
+        });
+        Self(gathered)
+    }
+
+    /// What was reported since the last call, tied to ops of the module before and after.
+    pub fn take(&self, censuses: [&Census; 2]) -> Vec<Diagnostic> {
+        let gathered = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        if gathered.diagnostics.is_empty() {
+            return Vec::new();
+        }
+        let indexes = censuses.map(|census| {
+            let mut index = OpsByLocation::default();
+            census
+                .ops
+                .iter()
+                .for_each(|op| index.entry(op.location.to_raw().ptr.addr()).or_default().push(op));
+            index
+        });
+        let mut diagnostics: Vec<Diagnostic> =
+            gathered.diagnostics.into_iter().map(|located| tie(located, &indexes)).collect();
+        if gathered.dropped > 0 {
+            let message = format!("{} more warnings and remarks are left out", gathered.dropped);
+            diagnostics.push(Diagnostic::new(Severity::Warning, message));
+        }
+        diagnostics
+    }
+}
+
+type OpsByLocation<'a> = FxHashMap<usize, Vec<&'a Record>>;
+
+fn read(reported: &melior::diagnostic::Diagnostic) -> Located {
+    let severity = match reported.severity() {
+        DiagnosticSeverity::Error => Severity::Error,
+        DiagnosticSeverity::Warning => Severity::Warning,
+        DiagnosticSeverity::Remark => Severity::Remark,
+        DiagnosticSeverity::Note => Severity::Note,
+    };
+    let mut diagnostic = Diagnostic::new(severity, "");
+    if write!(diagnostic.message, "{reported}").is_err() {
+        diagnostic.message.push_str("… (the rest is not UTF-8)");
+    }
+    diagnostic.frames = locations::frames(reported.location()).collect();
+    let mut notes: Vec<Located> = (0..reported.note_count())
+        .filter_map(|index| Some(read(&reported.note(index).ok()?)))
+        .collect();
+    let current = notes.iter().position(|note| note.diagnostic.message.starts_with(CURRENT_OP));
+    diagnostic.op = match current.map(|at| notes.remove(at).diagnostic.message) {
+        Some(note) => name_in_text(&note[CURRENT_OP.len()..]),
+        None => name_in_message(&diagnostic.message),
+    };
+    Located { diagnostic, location: reported.location().to_raw().ptr.addr(), notes }
+}
+
+fn name_in_text(op: &str) -> Option<String> {
+    let outline = Outline::parse(op.trim_start().lines().next()?.into());
+    outline.ids().next().map(|first| String::from_utf8_lossy(outline.name(first)).into_owned())
+}
+
+/// As in "'scf.for' op expects…" and "failed to legalize operation 'scf.for'".
+fn name_in_message(message: &str) -> Option<String> {
+    let name = match message.split_once("' op ") {
+        Some((before, _)) => before.rsplit_once('\'')?.1,
+        None => message.split_once("operation '")?.1.split_once('\'')?.0,
+    };
+    name.contains('.').then(|| name.to_owned())
+}
+
+fn tie(located: Located, indexes: &[OpsByLocation; 2]) -> Diagnostic {
+    let Located { mut diagnostic, location, notes } = located;
+    diagnostic.notes = notes.into_iter().map(|note| tie(note, indexes)).collect();
+    let has_name = |op: &&&Record| {
+        let name = text_of(op.name);
+        // Custom syntax may leave out the dialect.
+        let bare = name.split_once('.').map(|parts| parts.1);
+        diagnostic.op.as_deref().is_some_and(|wanted| wanted == name || Some(wanted) == bare)
+    };
+    let found = indexes.each_ref().map(|index| {
+        let ops = index.get(&location)?;
+        let mut named = ops.iter().filter(has_name);
+        // An unknown location says nothing, so there the name must settle it.
+        match (named.next(), diagnostic.frames.is_empty()) {
+            (Some(op), is_unknown) => {
+                Some((*op, true)).filter(|_| !is_unknown || named.next().is_none())
+            }
+            (None, false) => Some((ops[0], diagnostic.op.is_none())),
+            (None, true) => None,
+        }
+    });
+    diagnostic.op_ids = found.map(|found| found.map(|(op, _)| op.id));
+    if let Some((op, _)) = found.iter().flatten().find(|(_, is_that_op)| *is_that_op) {
+        diagnostic.op = Some(text_of(op.name));
+    }
+    diagnostic
+}

@@ -1,0 +1,119 @@
+//! The functions in `glue/`, as Rust sees them.
+
+use std::ffi::c_void;
+
+use mlir_sys::{
+    MlirAttribute, MlirContext, MlirDialectRegistry, MlirOperation, MlirPass, MlirStringRef,
+};
+use passwalk::engine::protocol::Code;
+
+#[repr(C)]
+pub struct Sink {
+    pub write: unsafe extern "C" fn(MlirStringRef, *mut c_void),
+    pub state: *mut c_void,
+}
+
+#[repr(C)]
+pub struct PrintFlags {
+    pub switches: [bool; 9],
+    pub limits: [i64; 3],
+}
+
+#[repr(C)]
+pub struct PrintObserver {
+    pub name_constant: unsafe extern "C" fn(MlirAttribute, *mut u64, *mut c_void) -> bool,
+    pub place_op: unsafe extern "C" fn(MlirOperation, u32, *mut c_void),
+    pub state: *mut c_void,
+}
+
+pub type PassReceiver = unsafe extern "C" fn(MlirPass, MlirStringRef, *mut c_void);
+
+unsafe extern "C" {
+    pub safe fn passwalkTraceCrashes();
+    pub safe fn passwalkFlushOutput();
+    pub safe fn passwalkPrintPassHelp();
+    pub safe fn passwalkResourcesCreate() -> *mut c_void;
+    pub fn passwalkRegister(registry: MlirDialectRegistry);
+
+    pub fn passwalkParse(
+        context: MlirContext,
+        resources: *mut c_void,
+        name: MlirStringRef,
+        bytes: MlirStringRef,
+        implicit_module: bool,
+    ) -> MlirOperation;
+    pub fn passwalkPrint(
+        root: MlirOperation,
+        resources: *mut c_void,
+        flags: &PrintFlags,
+        observer: Option<&PrintObserver>,
+        sink: Sink,
+    );
+    pub fn passwalkWriteBytecode(root: MlirOperation, resources: *mut c_void, sink: Sink) -> bool;
+    pub fn passwalkHashAttributes(op: MlirOperation, hashes: &mut [u64; 2]);
+    pub fn passwalkConstantBytes(attribute: MlirAttribute, is_resource: &mut bool)
+    -> MlirStringRef;
+    pub fn passwalkConstantLength(attribute: MlirAttribute) -> i64;
+    pub fn passwalkConstantPrint(attribute: MlirAttribute, sink: Sink);
+
+    pub fn passwalkIsPipeline(name: MlirStringRef) -> bool;
+    pub fn passwalkBuildPasses(
+        anchor: MlirStringRef,
+        name: MlirStringRef,
+        options: MlirStringRef,
+        receive: PassReceiver,
+        state: *mut c_void,
+        errors: Sink,
+    ) -> bool;
+    pub fn passwalkPassDestroy(pass: MlirPass);
+    pub fn passwalkPassPrint(pass: MlirPass, sink: Sink);
+    pub fn passwalkPassRunsOnModules(pass: MlirPass, context: MlirContext) -> bool;
+    pub fn passwalkPassAddDialects(pass: MlirPass, registry: MlirDialectRegistry);
+    pub fn passwalkLoadDialects(context: MlirContext, registry: MlirDialectRegistry, names: Sink);
+
+    pub fn passwalkRegisterTranslations(context: MlirContext);
+    pub fn passwalkDialectTranslates(op: MlirOperation) -> bool;
+    pub fn passwalkMachineCreate(
+        triple: MlirStringRef,
+        cpu: MlirStringRef,
+        level: u32,
+        errors: Sink,
+    ) -> *mut c_void;
+    pub fn passwalkMachineDestroy(machine: *mut c_void);
+    pub fn passwalkCompile(
+        root: MlirOperation,
+        machine: *mut c_void,
+        code: Code,
+        sink: Sink,
+    ) -> bool;
+}
+
+/// Calls `produce` with a sink, and returns what was written to it. The sink must not be kept.
+pub fn collect<T>(produce: impl FnOnce(Sink) -> T) -> (T, Vec<u8>) {
+    unsafe extern "C" fn append(piece: MlirStringRef, state: *mut c_void) {
+        // SAFETY: `state` is the vector below, and MLIR's piece lives for this call.
+        unsafe { (*state.cast::<Vec<u8>>()).extend_from_slice(bytes(piece)) }
+    }
+    let mut written = Vec::new();
+    let result = produce(Sink { write: append, state: (&raw mut written).cast() });
+    (result, written)
+}
+
+pub fn collect_text<T>(produce: impl FnOnce(Sink) -> T) -> (T, String) {
+    let (result, written) = collect(produce);
+    (result, String::from_utf8_lossy(&written).into_owned())
+}
+
+pub fn string_ref(bytes: &(impl AsRef<[u8]> + ?Sized)) -> MlirStringRef {
+    MlirStringRef { data: bytes.as_ref().as_ptr().cast(), length: bytes.as_ref().len() }
+}
+
+/// # Safety
+/// The string must live for `'a`.
+pub unsafe fn bytes<'a>(string: MlirStringRef) -> &'a [u8] {
+    if string.length == 0 {
+        return &[];
+    }
+    // SAFETY: a string that is not empty points at that many bytes.
+    unsafe { std::slice::from_raw_parts(string.data.cast(), string.length) }
+}

@@ -1,0 +1,169 @@
+//! A parsed module: reading it, printing it and running passes on it.
+
+use std::ffi::c_void;
+use std::mem::ManuallyDrop;
+
+use anyhow::{Result, ensure};
+use melior::Context;
+use melior::ir::attribute::StringAttribute;
+use melior::ir::operation::{OperationLike, WalkOrder, WalkResult};
+use melior::ir::{Attribute, AttributeLike, Operation, OperationRef};
+use melior::pass::PassManager;
+use mlir_sys::{MlirAttribute, MlirOperation};
+use passwalk::engine::protocol::PrintFlags;
+
+use super::ffi::{self, collect, string_ref};
+
+/// A worker holds few modules in its life, and freeing one takes longer than exiting.
+/// So contexts are never freed, which is also why everything in them is `'static`.
+pub struct Module {
+    pub context: &'static Context,
+    pub root: ManuallyDrop<Operation<'static>>,
+    resources: *mut c_void,
+}
+
+pub trait PrintObserver {
+    /// A digest makes the printer write an alias in the constant's place.
+    fn name_constant(&mut self, constant: Constant) -> Option<u64>;
+    fn place_op(&mut self, address: usize, line: u32);
+}
+
+/// An attribute that holds the elements of a tensor or a vector.
+#[derive(Clone, Copy)]
+pub struct Constant(pub Attribute<'static>);
+
+impl Module {
+    /// Reads text or bytecode. `None` after a diagnostic.
+    pub fn parse(
+        context: &'static Context,
+        name: &str,
+        bytes: &[u8],
+        implicit_module: bool,
+    ) -> Option<Self> {
+        let resources = ffi::passwalkResourcesCreate();
+        // SAFETY: the glue copies both strings, and returns an op that we own, or null.
+        let root = unsafe {
+            let (name, bytes) = (string_ref(name), string_ref(bytes));
+            Operation::from_option_raw(ffi::passwalkParse(
+                context.to_raw(),
+                resources,
+                name,
+                bytes,
+                implicit_module,
+            ))
+        };
+        Some(Self { context, root: ManuallyDrop::new(root?), resources })
+    }
+
+    /// Visits each op before the ops inside it.
+    pub fn for_each_op(&self, mut visit: impl FnMut(OperationRef<'static, '_>)) {
+        self.root.walk(WalkOrder::PreOrder, |op| {
+            // SAFETY: this only restores the lifetime of our context, which melior's walk forgets.
+            visit(unsafe { OperationRef::from_raw(op.to_raw()) });
+            WalkResult::Advance
+        });
+    }
+
+    /// melior would insist on a `builtin.module`.
+    pub fn run(&mut self, manager: &PassManager) -> bool {
+        // SAFETY: both are alive, and `&mut self` means that nobody holds one of the ops.
+        unsafe { mlir_sys::mlirPassManagerRunOnOp(manager.to_raw(), self.root.to_raw()).value != 0 }
+    }
+
+    /// `verified` saves the printer from verifying again. Custom printers may crash on invalid IR.
+    pub fn print(
+        &self,
+        flags: PrintFlags,
+        verified: bool,
+        mut observer: Option<&mut dyn PrintObserver>,
+    ) -> Vec<u8> {
+        unsafe extern "C" fn name_constant(
+            raw: MlirAttribute,
+            digest: *mut u64,
+            state: *mut c_void,
+        ) -> bool {
+            // SAFETY: `state` is the observer below, and the glue passes a live constant and a slot.
+            unsafe {
+                let observer = &mut *state.cast::<&mut dyn PrintObserver>();
+                observer
+                    .name_constant(Constant(Attribute::from_raw(raw)))
+                    .map(|named| *digest = named)
+                    .is_some()
+            }
+        }
+        unsafe extern "C" fn place_op(op: MlirOperation, line: u32, state: *mut c_void) {
+            // SAFETY: `state` is the observer below.
+            unsafe { (*state.cast::<&mut dyn PrintObserver>()).place_op(op.ptr.addr(), line) }
+        }
+        let observer = observer.as_mut().map(|observer| ffi::PrintObserver {
+            name_constant,
+            place_op,
+            state: std::ptr::from_mut(observer).cast(),
+        });
+        let flags = ffi::PrintFlags {
+            switches: [
+                flags.generic,
+                flags.locations,
+                flags.pretty_locations,
+                flags.local_scope,
+                flags.skip_regions,
+                flags.value_users,
+                flags.unique_ids,
+                flags.names_from_locations,
+                verified,
+            ],
+            limits: [flags.elide_elements_above, flags.elide_resources_above, flags.hex_above]
+                .map(|limit| limit.unwrap_or(-2)),
+        };
+        // SAFETY: the op, its resources and the observer outlive the call.
+        collect(|sink| unsafe {
+            ffi::passwalkPrint(self.root.to_raw(), self.resources, &flags, observer.as_ref(), sink);
+        })
+        .1
+    }
+
+    pub fn bytecode(&self) -> Result<Vec<u8>> {
+        // SAFETY: the op and its resources are alive.
+        let (written, bytes) = collect(|sink| unsafe {
+            ffi::passwalkWriteBytecode(self.root.to_raw(), self.resources, sink)
+        });
+        ensure!(written, "MLIR cannot write this module as bytecode");
+        Ok(bytes)
+    }
+}
+
+impl Constant {
+    /// How many elements its text would have.
+    pub fn length(self) -> i64 {
+        // SAFETY: only the glue makes a `Constant`, from an elements attribute.
+        unsafe { ffi::passwalkConstantLength(self.0.to_raw()) }
+    }
+
+    pub fn text(self) -> Vec<u8> {
+        // SAFETY: the attribute belongs to the context, which is never freed.
+        collect(|sink| unsafe { ffi::passwalkConstantPrint(self.0.to_raw(), sink) }).1
+    }
+
+    /// Its data, empty unless stored as plain bytes, and whether that is a resource.
+    pub fn bytes(self) -> (&'static [u8], bool) {
+        let mut is_resource = false;
+        // SAFETY: the data belongs to the context, which is never freed.
+        let bytes =
+            unsafe { ffi::bytes(ffi::passwalkConstantBytes(self.0.to_raw(), &mut is_resource)) };
+        (bytes, is_resource)
+    }
+}
+
+/// Equal for two ops of one context with equal attributes and properties.
+pub fn hash_attributes(op: OperationRef) -> [u64; 2] {
+    let mut hashes = [0; 2];
+    // SAFETY: the op is alive.
+    unsafe { ffi::passwalkHashAttributes(op.to_raw(), &mut hashes) };
+    hashes
+}
+
+/// melior would panic on a string that is not UTF-8.
+pub fn string_bytes(attribute: StringAttribute<'static>) -> &'static [u8] {
+    // SAFETY: the string belongs to the context, which is never freed.
+    unsafe { ffi::bytes(mlir_sys::mlirStringAttrGetValue(attribute.to_raw())) }
+}

@@ -1,0 +1,158 @@
+// Parses and prints a module as the *-opt tools do. Shared by every engine.
+#include "glue.h"
+
+#include "mlir/Bytecode/BytecodeWriter.h"
+#include "mlir/IR/AsmState.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Tools/ParseUtilities.h"
+#include "llvm/Support/Signals.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace mlir;
+
+// Holds the resources that no dialect claims, so that they are printed again.
+using PasswalkResources = FallbackAsmResourceMap;
+
+struct PasswalkPrintFlags {
+  bool generic, locations, prettyLocations, localScope, skipRegions, valueUsers, uniqueIds,
+      namesFromLocations, verified;
+  // -2 leaves a limit as MLIR has it.
+  int64_t elideElementsAbove, elideResourcesAbove, hexAbove;
+};
+
+// Lets the worker name large constants, and tells it the line of each op.
+struct PasswalkPrintObserver {
+  bool (*nameConstant)(MlirAttribute, uint64_t *digest, void *state);
+  void (*placeOp)(MlirOperation, uint32_t line, void *state);
+  void *state;
+};
+
+namespace {
+// Set only while the worker's one thread is in passwalkPrint.
+const PasswalkPrintObserver *activeObserver = nullptr;
+
+struct ConstantAliases : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+
+  AliasResult getAlias(Attribute attribute, raw_ostream &name) const override {
+    uint64_t digest;
+    if (!activeObserver || !isa<ElementsAttr>(attribute) ||
+        !activeObserver->nameConstant(wrap(attribute), &digest, activeObserver->state))
+      return AliasResult::NoAlias;
+    name << "passwalk_constant_" << digest << "_";
+    return AliasResult::FinalAlias;
+  }
+};
+
+// The printer asks every loaded dialect for aliases. This one has no ops, so no pass sees it.
+struct AliasDialect : Dialect {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(AliasDialect)
+
+  explicit AliasDialect(MLIRContext *context)
+      : Dialect(getDialectNamespace(), context, TypeID::get<AliasDialect>()) {
+    addInterfaces<ConstantAliases>();
+  }
+  static constexpr StringLiteral getDialectNamespace() { return "passwalk"; }
+};
+} // namespace
+
+PASSWALK_API void passwalkTraceCrashes() { llvm::sys::PrintStackTraceOnErrorSignal("", true); }
+
+PASSWALK_API void passwalkFlushOutput() {
+  llvm::outs().flush();
+  fflush(nullptr);
+}
+
+PASSWALK_API PasswalkResources *passwalkResourcesCreate() { return new PasswalkResources(); }
+
+PASSWALK_API MlirOperation passwalkParse(MlirContext context, PasswalkResources *resources,
+                                         MlirStringRef name, MlirStringRef bytes,
+                                         bool implicitModule) {
+  auto sources = std::make_shared<llvm::SourceMgr>();
+  sources->AddNewSourceBuffer(llvm::MemoryBuffer::getMemBufferCopy(unwrap(bytes), unwrap(name)), {});
+  ParserConfig config(unwrap(context), true, resources);
+  config.attachResourceParser("mlir_reproducer", [](AsmParsedResourceEntry &) { return success(); });
+  return wrap(parseSourceFileForTool(sources, config, implicitModule).release());
+}
+
+PASSWALK_API void passwalkPrint(MlirOperation root, PasswalkResources *resources,
+                                const PasswalkPrintFlags *wanted,
+                                const PasswalkPrintObserver *observer, PasswalkSink sink) {
+  OpPrintingFlags flags;
+  flags.printGenericOpForm(wanted->generic)
+      .enableDebugInfo(wanted->locations, wanted->prettyLocations)
+      .useLocalScope(wanted->localScope)
+      .skipRegions(wanted->skipRegions)
+      .printValueUsers(wanted->valueUsers)
+      .printUniqueSSAIDs(wanted->uniqueIds)
+      .printNameLocAsPrefix(wanted->namesFromLocations)
+      .assumeVerified(wanted->verified);
+  if (wanted->elideElementsAbove >= 0)
+    flags.elideLargeElementsAttrs(wanted->elideElementsAbove);
+  if (wanted->elideResourcesAbove >= 0)
+    flags.elideLargeResourceString(wanted->elideResourcesAbove);
+  if (wanted->hexAbove >= -1)
+    flags.printLargeElementsAttrWithHex(wanted->hexAbove);
+
+  if (observer)
+    unwrap(root)->getContext()->getOrLoadDialect<AliasDialect>();
+  activeObserver = observer;
+  AsmState::LocationMap lines;
+  AsmState state(unwrap(root), flags, observer ? &lines : nullptr, resources);
+  detail::CallbackOstream stream(sink.write, sink.state);
+  stream.SetBufferSize(1 << 16);
+  unwrap(root)->print(stream, state);
+  stream.flush();
+  activeObserver = nullptr;
+  for (auto &[op, position] : lines)
+    observer->placeOp(wrap(op), position.first - 1, observer->state);
+}
+
+PASSWALK_API bool passwalkWriteBytecode(MlirOperation root, PasswalkResources *resources,
+                                        PasswalkSink sink) {
+  detail::CallbackOstream stream(sink.write, sink.state);
+  return succeeded(writeBytecodeToFile(unwrap(root), stream, BytecodeWriterConfig(*resources)));
+}
+
+// The C API would build a dictionary of the op's properties, and keep it for ever.
+PASSWALK_API void passwalkHashAttributes(MlirOperation op, uint64_t *hashes) {
+  hashes[0] = reinterpret_cast<uintptr_t>(unwrap(op)->getRawDictionaryAttrs().getAsOpaquePointer());
+  hashes[1] = unwrap(op)->hashProperties();
+}
+
+// Null unless the constant is stored as plain bytes. They live as long as the context.
+PASSWALK_API MlirStringRef passwalkConstantBytes(MlirAttribute attribute, bool *isResource) {
+  ArrayRef<char> bytes;
+  auto resource = dyn_cast<DenseResourceElementsAttr>(unwrap(attribute));
+  *isResource = bool(resource);
+  if (resource)
+    bytes = resource.getData();
+  else if (auto dense = dyn_cast<DenseIntOrFPElementsAttr>(unwrap(attribute)))
+    bytes = dense.getRawData();
+  return {bytes.data(), bytes.size()};
+}
+
+// How many elements the printer counts when it decides whether to elide.
+PASSWALK_API int64_t passwalkConstantLength(MlirAttribute attribute) {
+  auto elements = cast<ElementsAttr>(unwrap(attribute));
+  if (auto sparse = dyn_cast<SparseElementsAttr>(elements))
+    return std::max(sparse.getIndices().getNumElements(), sparse.getValues().getNumElements());
+  return isa<SplatElementsAttr>(elements) ? 1 : elements.getNumElements();
+}
+
+// Prints every element as a number. The C API would print hexadecimal, or a resource's name.
+PASSWALK_API void passwalkConstantPrint(MlirAttribute attribute, PasswalkSink sink) {
+  Attribute constant = unwrap(attribute);
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(constant)) {
+    ShapedType type = resource.getType();
+    ArrayRef<char> data = resource.getData();
+    bool isSplat;
+    if (!type.getElementType().isIntOrFloat() || !DenseElementsAttr::isValidRawBuffer(type, data, isSplat))
+      type = RankedTensorType::get(data.size(), IntegerType::get(type.getContext(), 8));
+    constant = DenseElementsAttr::getFromRawBuffer(type, data);
+  }
+  AsmState state(constant.getContext(), OpPrintingFlags().printLargeElementsAttrWithHex(-1));
+  detail::CallbackOstream stream(sink.write, sink.state);
+  constant.print(stream, state);
+}

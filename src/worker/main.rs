@@ -1,0 +1,133 @@
+//! `passwalk-worker`: holds one module in a real compiler, and answers passwalk's requests.
+//!
+//! Its standard input is a socket to passwalk, and its one argument is the only folder that it
+//! may write to. Which compiler it drives depends on the `libMLIR-C.so` on its library path.
+
+mod census;
+mod confine;
+mod diagnostics;
+mod edge;
+mod locations;
+mod native;
+mod passes;
+mod session;
+mod view;
+
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use passwalk::engine::protocol::{Bytes, Request};
+use passwalk::engine::wire;
+use serde::Serialize;
+
+use edge::compiler::{self, Compiler};
+use edge::fork::{Forked, fork_orphan};
+use session::Session;
+
+fn main() -> ExitCode {
+    let Err(error) = serve();
+    eprintln!("{error:#}");
+    ExitCode::FAILURE
+}
+
+fn serve() -> Result<std::convert::Infallible> {
+    let scratch =
+        std::env::args_os().nth(1).context("passwalk starts this program; run passwalk")?;
+    let socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
+    // A pass that reads standard input must not read our requests.
+    rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+    confine::confine(&PathBuf::from(scratch))?;
+    let mut server = Server { socket, compiler: Compiler::new(), session: None };
+    loop {
+        let frame = wire::receive(&server.socket)?;
+        server.answer(postcard::from_bytes(&frame)?)?;
+    }
+}
+
+struct Server {
+    socket: UnixStream,
+    compiler: Compiler,
+    session: Option<Session>,
+}
+
+impl Server {
+    fn answer(&mut self, request: Request) -> Result<()> {
+        match request {
+            Request::Ping => self.reply(Ok(())),
+            Request::PassHelp => {
+                self.compiler.print_pass_help();
+                self.reply(Ok(()))
+            }
+            Request::Defaults(names) => {
+                let texts = names.iter().map(|name| passes::default_text(&self.compiler, name));
+                self.reply(Ok(texts.collect::<Vec<_>>()))
+            }
+            Request::Expand(call) => self.reply(passes::expand(&self.compiler, &call)),
+            Request::Load { name, bytes, settings, follow_ops } => {
+                self.session = None;
+                let (session, report) =
+                    Session::load(&self.compiler, name, &bytes, settings, follow_ops);
+                self.session = session;
+                self.reply(Ok(report))
+            }
+            Request::Prepare(calls) => {
+                self.with_session(|session, compiler| session.prepare(compiler, &calls))
+            }
+            Request::Run { call, part } => {
+                self.with_session(|session, compiler| session.run(compiler, &call, part))
+            }
+            Request::Print(flags) => {
+                self.with_session(|session, _| Ok(Bytes::from(session.print(flags))))
+            }
+            Request::View(style) => self.with_session(|session, _| Ok(view::view(session, style))),
+            Request::Constant(digest) => {
+                self.with_session(|session, _| view::constant(session, digest))
+            }
+            Request::Inventory => {
+                self.with_session(|session, _| Ok(census::inventory(&session.module)))
+            }
+            Request::Bytecode => {
+                self.with_session(|session, _| session.module.bytecode().map(Bytes::from))
+            }
+            Request::Functions => self.with_session(|session, _| Ok(native::functions(session))),
+            Request::CheckTarget(target) => {
+                self.reply(edge::llvm::Machine::new(&target, 0).map(drop))
+            }
+            Request::Compile(job) => self.with_session(|session, _| native::compile(session, &job)),
+            Request::Fork => self.fork(),
+        }
+    }
+
+    fn with_session<Answer: Serialize>(
+        &mut self,
+        work: impl FnOnce(&mut Session, &Compiler) -> Result<Answer>,
+    ) -> Result<()> {
+        let session = self.session.as_mut().context("no module is loaded");
+        let answer = session.and_then(|session| work(session, &self.compiler));
+        self.reply(answer)
+    }
+
+    fn fork(&mut self) -> Result<()> {
+        let [socket, stdout, stderr] = wire::receive_descriptors(&self.socket)?;
+        let forked = match &self.session {
+            Some(session) => session.without_threads(fork_orphan),
+            None => fork_orphan(),
+        };
+        match forked? {
+            Forked::Original(copy) => self.reply(Ok(copy)),
+            Forked::Copy => {
+                self.socket = socket.into();
+                rustix::stdio::dup2_stdout(stdout)?;
+                Ok(rustix::stdio::dup2_stderr(stderr)?)
+            }
+        }
+    }
+
+    fn reply<Answer: Serialize>(&self, answer: Result<Answer>) -> Result<()> {
+        compiler::flush_output();
+        Ok(wire::send(&self.socket, &answer.map_err(|error| format!("{error:#}")))?)
+    }
+}

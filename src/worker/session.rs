@@ -1,0 +1,126 @@
+//! The module that a worker holds, and the steps that change it.
+
+use std::time::Instant;
+
+use anyhow::{Context as _, Result};
+use melior::Context;
+use melior::pass::PassManager;
+use passwalk::engine::protocol::{PassCall, PrintFlags, Report, Settings};
+
+use crate::census::Census;
+use crate::diagnostics::Collector;
+use crate::edge::allocations::{Watched, watching};
+use crate::edge::compiler::{Compiler, load_dialects_for};
+use crate::edge::module::Module;
+use crate::native::Signatures;
+use crate::passes;
+use crate::view::Constants;
+
+pub struct Session {
+    pub module: Module,
+    pub census: Census,
+    pub diagnostics: Collector,
+    pub signatures: Signatures,
+    pub constants: Constants,
+    /// Whether the verifier has accepted the module as it is now.
+    pub is_verified: bool,
+    settings: Settings,
+    follows_ops: bool,
+}
+
+impl Session {
+    pub fn load(
+        compiler: &Compiler,
+        name: &str,
+        bytes: &[u8],
+        settings: Settings,
+        follows_ops: bool,
+    ) -> (Option<Self>, Report) {
+        let started = Instant::now();
+        let context = Box::leak(Box::new(Context::new_with_registry(&compiler.dialects, false)));
+        context.set_allow_unregistered_dialects(settings.allow_unregistered);
+        let diagnostics = Collector::attach(context);
+        let module = Module::parse(context, name, bytes, !settings.no_implicit_module);
+        context.enable_multi_threading(!settings.no_threads);
+        let time = started.elapsed();
+
+        let nothing = Census::default();
+        let census =
+            module.as_ref().map(|module| Census::take(module, &nothing, &Watched::default()));
+        let report = Report {
+            succeeded: module.is_some(),
+            op_count: census.as_ref().map(|census| census.ops.len()),
+            time,
+            diagnostics: diagnostics.take([&nothing, census.as_ref().unwrap_or(&nothing)]),
+            ..Report::default()
+        };
+        let session = module.zip(census).map(|(module, census)| Self {
+            module,
+            census,
+            diagnostics,
+            signatures: Signatures::default(),
+            constants: Constants::default(),
+            is_verified: true,
+            settings,
+            follows_ops,
+        });
+        (session, report)
+    }
+
+    pub fn prepare(&mut self, compiler: &Compiler, calls: &[PassCall]) -> Result<String> {
+        let mut passes = Vec::new();
+        for call in calls {
+            passes.extend(passes::build(compiler, call)?);
+        }
+        Ok(load_dialects_for(&passes, self.module.context))
+    }
+
+    pub fn run(&mut self, compiler: &Compiler, call: &PassCall, part: usize) -> Result<Report> {
+        let pass = passes::build(compiler, call)?
+            .into_iter()
+            .nth(part)
+            .context("the pipeline has no such pass")?;
+        let manager = PassManager::new(self.module.context);
+        manager.enable_verifier(!self.settings.no_verifier);
+        let top = manager.as_operation_pass_manager();
+        // With no implicit module, a function pass is meant for the function at the top.
+        let is_for_root = self.settings.no_implicit_module
+            && call.nesting.is_empty()
+            && pass.nesting.first() == Some(&crate::census::text_of(self.census.ops[0].name));
+        let nesting = pass.nesting.iter().skip(is_for_root.into());
+        nesting.fold(top, |outer, name| outer.nested_under(name)).add_pass(pass.into_melior());
+
+        self.signatures.remember(&self.module);
+        let watched = if self.follows_ops { self.census.allocations() } else { Watched::default() };
+        let started = Instant::now();
+        let succeeded = watching(&watched, || self.module.run(&manager));
+        let time = started.elapsed();
+        self.is_verified = succeeded && !self.settings.no_verifier;
+
+        let after = Census::take(&self.module, &self.census, &watched);
+        let before = std::mem::replace(&mut self.census, after);
+        Ok(Report {
+            succeeded,
+            changed: before.structure != self.census.structure,
+            locations_changed: before.locations != self.census.locations,
+            made_ops: self.follows_ops && before.next_id != self.census.next_id,
+            op_count: Some(self.census.ops.len()),
+            time,
+            diagnostics: self.diagnostics.take([&before, &self.census]),
+        })
+    }
+
+    pub fn print(&self, flags: PrintFlags) -> Vec<u8> {
+        let mut text = self.module.print(flags, self.is_verified, None);
+        text.push(b'\n');
+        text
+    }
+
+    /// Switching threads off ends MLIR's thread pool.
+    pub fn without_threads<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.module.context.enable_multi_threading(false);
+        let result = work();
+        self.module.context.enable_multi_threading(!self.settings.no_threads);
+        result
+    }
+}

@@ -1,0 +1,152 @@
+//! Prints the module for reading, without paying for its weights.
+//!
+//! The printer is told to elide large constants and to give each an alias that holds a digest of
+//! its data. Each use of such an alias is then replaced by a summary.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use bstr::ByteSlice;
+use melior::ir::AttributeLike;
+use melior::ir::operation::OperationLike;
+use passwalk::engine::protocol::{Bytes, PrintFlags, PrintedOp, View, ViewStyle};
+use passwalk::ir::literal;
+use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::edge::module::{Constant, PrintObserver};
+use crate::locations;
+use crate::session::Session;
+
+/// MLIR prints constants with more elements than this in hexadecimal, which nobody reads.
+const MOST_ELEMENTS_SHOWN: i64 = 100;
+const ALIAS: &[u8] = b"#passwalk_constant_";
+
+/// The constants that views have withheld. Their data never changes, so each is hashed once.
+#[derive(Default)]
+pub struct Constants {
+    digests: FxHashMap<usize, u64>,
+    by_digest: FxHashMap<u64, Withheld>,
+}
+
+struct Withheld {
+    constant: Constant,
+    summary: String,
+}
+
+pub fn view(session: &mut Session, style: ViewStyle) -> View {
+    let is_invalid = !session.is_verified && !session.module.root.verify();
+    // The step has already said why it is invalid.
+    session.diagnostics.take([&session.census; 2]);
+    let flags = PrintFlags {
+        generic: style.generic || is_invalid,
+        locations: style.locations,
+        elide_elements_above: Some(MOST_ELEMENTS_SHOWN),
+        elide_resources_above: Some(0),
+        ..PrintFlags::default()
+    };
+    let mut observer = Observer { constants: &mut session.constants, lines: FxHashMap::default() };
+    observer.lines.reserve(session.census.ops.len());
+    let printed = session.module.print(flags, true, Some(&mut observer));
+    let lines = observer.lines;
+    let (text, lines_removed) = session.constants.summarize(printed);
+
+    let mut files: Vec<Arc<str>> = Vec::new();
+    let mut sources = FxHashMap::default();
+    let mut ops = Vec::with_capacity(lines.len());
+    for op in &session.census.ops {
+        let Some(line) = lines.get(&op.address) else { continue };
+        let source = *sources.entry(op.location.to_raw().ptr.addr()).or_insert_with(|| {
+            let position = locations::frames(op.location).find_map(|frame| frame.position)?;
+            let file = files.iter().rposition(|file| *file == position.file).unwrap_or_else(|| {
+                files.push(position.file);
+                files.len() - 1
+            });
+            Some([file as u32, position.line, position.column])
+        });
+        ops.push(PrintedOp { id: op.id, line: line.saturating_sub(lines_removed), source });
+    }
+    ops.sort_by_key(|op| op.line);
+    View { text: Bytes::from(text), ops, files, is_invalid }
+}
+
+/// The whole of a withheld constant, as numbers where MLIR can print them.
+pub fn constant(session: &mut Session, digest: u64) -> Result<Bytes> {
+    if !session.constants.by_digest.contains_key(&digest) {
+        view(session, ViewStyle { generic: true, locations: false });
+    }
+    let withheld =
+        session.constants.by_digest.get(&digest).context("this step has no such constant")?;
+    Ok(Bytes::from(withheld.constant.text()))
+}
+
+struct Observer<'a> {
+    constants: &'a mut Constants,
+    lines: FxHashMap<usize, u32>,
+}
+
+impl PrintObserver for Observer<'_> {
+    fn name_constant(&mut self, constant: Constant) -> Option<u64> {
+        let address = constant.0.to_raw().ptr.addr();
+        if let Some(&digest) = self.constants.digests.get(&address) {
+            return Some(digest);
+        }
+        let (data, is_resource) = constant.bytes();
+        if (is_resource && data.is_empty())
+            || (!is_resource && constant.length() <= MOST_ELEMENTS_SHOWN)
+        {
+            return None;
+        }
+        let text = if data.is_empty() { constant.text() } else { Vec::new() };
+        let data = if data.is_empty() { &text } else { data };
+        let shaped_type = constant.0.r#type().to_string();
+        let digest = xxh3_64_with_seed(data, xxh3_64(shaped_type.as_bytes()));
+        let keyword = if is_resource { "dense_resource" } else { "dense" };
+        let summary =
+            format!("{keyword}<{}> : {shaped_type}", literal::withheld(data.len(), digest));
+        // A pass can give a resource new data.
+        if !is_resource {
+            self.constants.digests.insert(address, digest);
+        }
+        self.constants.by_digest.insert(digest, Withheld { constant, summary });
+        Some(digest)
+    }
+
+    fn place_op(&mut self, address: usize, line: u32) {
+        self.lines.insert(address, line);
+    }
+}
+
+impl Constants {
+    /// Replaces our aliases with summaries, and says how many lines of definitions that removed.
+    fn summarize(&self, printed: Vec<u8>) -> (Vec<u8>, u32) {
+        if self.by_digest.is_empty() {
+            return (printed, 0);
+        }
+        let mut text = Vec::with_capacity(printed.len());
+        let (mut copied, mut lines_removed) = (0, 0);
+        for at in printed.find_iter(ALIAS) {
+            let name = &printed[at + ALIAS.len()..];
+            let digits = name.iter().take_while(|byte| byte.is_ascii_digit()).count();
+            let digest = name[..digits].to_str().ok().and_then(|digits| digits.parse().ok());
+            let Some(withheld) =
+                digest.and_then(|digest| self.by_digest.get(&digest)).filter(|_| at >= copied)
+            else {
+                continue;
+            };
+            text.extend_from_slice(&printed[copied..at]);
+            // Equal constants with two aliases get a number after the name.
+            let length =
+                name.iter().take_while(|&&byte| byte == b'_' || byte.is_ascii_digit()).count();
+            copied = at + ALIAS.len() + length;
+            if (at == 0 || printed[at - 1] == b'\n') && printed[copied..].starts_with(b" = ") {
+                copied += printed[copied..].find_byte(b'\n').map_or(0, |end| end + 1);
+                lines_removed += 1;
+            } else {
+                text.extend_from_slice(withheld.summary.as_bytes());
+            }
+        }
+        text.extend_from_slice(&printed[copied..]);
+        (text, lines_removed)
+    }
+}

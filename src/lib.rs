@@ -22,4 +22,6 @@ pub mod timeline;
 
 pub mod present;
 
+pub mod tui;
+
 pub mod cli;

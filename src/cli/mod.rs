@@ -13,7 +13,7 @@ mod steps;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Parser;
 
 pub use args::Args;
@@ -50,7 +50,7 @@ fn dispatch(args: Args) -> Result<Passed> {
         Some(Command::Export(args)) => export::export(&args),
         Some(Command::Passes(args)) => lists::passes(&args),
         Some(Command::Recipes(args)) => lists::recipes(&args),
-        None => session::workbench(&args),
+        None => session::workbench(args.input.as_deref().context("give a file to open")?, &args),
     }
 }
 

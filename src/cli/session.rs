@@ -1,10 +1,11 @@
 //! What the commands that run passes share: the input, its plan and a worker.
 
+use std::io::IsTerminal;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use super::Passed;
 use super::args::{Args, Passes};
@@ -14,6 +15,7 @@ use crate::input::Input;
 use crate::pipeline::Plan;
 use crate::text::plural;
 use crate::timeline::{Outcome, Project, Route, Walk};
+use crate::tui::{self, Colours, Startup, Theme};
 
 pub struct Session {
     pub project: Project,
@@ -98,7 +100,26 @@ pub fn chosen_state(route: &Route, step: Option<usize>) -> Result<usize> {
     Ok(state)
 }
 
-pub fn workbench(args: &Args) -> Result<Passed> {
-    let _ = (args.input.as_deref().context("")?, Session::without_plan);
+pub fn workbench(input: &Path, args: &Args) -> Result<Passed> {
+    let theme = Theme::load(&args.theme, Colours::of_terminal())?;
+    let mut session = Session::without_plan(input, &args.passes)?;
+    // A mistake on the command line is best fixed there. One in the file must not keep it closed.
+    let (plan, problem) = match session.project.plan(&mut session.walk.worker) {
+        Ok(plan) => (plan, None),
+        Err(error) if session.project.origin.is_some() => {
+            (Plan::default(), Some(format!("{error:#}")))
+        }
+        Err(error) => return Err(error),
+    };
+    ensure!(
+        std::io::stdout().is_terminal(),
+        "the workbench needs a terminal; `passwalk --help` lists the commands that do not"
+    );
+    let Session { project, walk, cases, engine, .. } = session;
+    let choice = args.passes.choice();
+    tui::run(
+        Startup { project, choice, case: cases.start, plan, engine, blank: walk, theme },
+        problem,
+    )?;
     Ok(true)
 }

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::Side::{After, Before};
 use super::pairs::{Pairs, heaviest_rising};
 use super::{Side, Sides, functions};
-use crate::ir::{ItemId, ItemKind, Outline, Slot, Target};
+use crate::ir::{ItemId, Outline, Slot, Target};
 
 pub fn match_items(outlines: Sides<&Outline>) -> Pairs {
     let mut matcher = Matcher {
@@ -211,9 +211,7 @@ impl Matcher<'_> {
     fn name(&self, side: Side, id: ItemId) -> u64 {
         let outline = self.outlines[side];
         let item = outline.item(id);
-        let is_global = item.kind == ItemKind::Op
-            && item.parent.is_none_or(|parent| outline.name(parent).ends_with(b"module"));
-        let symbol = if is_global { outline.symbol(id) } else { b"" };
+        let symbol = if outline.is_declaration(id) { outline.symbol(id) } else { b"" };
         xxh3_64_with_seed(symbol, xxh3_64(outline.name(id)) ^ item.kind as u64)
     }
 }

@@ -51,6 +51,11 @@ impl Engine {
         Ok(Self { kind, sandbox: Arc::new(Sandbox::new(kind.library)?) })
     }
 
+    /// For a program that is about to end while other threads still hold workers.
+    pub fn shut_down(&self) {
+        self.sandbox.clear();
+    }
+
     pub fn start(&self) -> Result<Worker> {
         Worker::spawn(self.sandbox.clone())
     }

@@ -46,6 +46,13 @@ impl Sandbox {
         Ok(TempDir::new_in(self.folder.path()).context("cannot make a scratch folder")?.keep())
     }
 
+    pub fn clear(&self) {
+        let group = Pid::from_child(&self.keeper);
+        // The keeper is not reaped before the sandbox is dropped, so the group is still ours.
+        let _ = rustix::process::kill_process_group(group, Signal::KILL);
+        let _ = fs::remove_dir_all(self.folder.path());
+    }
+
     pub fn worker_command(&self) -> Result<Command> {
         let scratch = self.scratch()?;
         let inherited = env::var_os("LD_LIBRARY_PATH").filter(|paths| !paths.is_empty());
@@ -66,7 +73,7 @@ impl Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
-        let _ = rustix::process::kill_process_group(Pid::from_child(&self.keeper), Signal::KILL);
+        self.clear();
         let _ = self.keeper.wait();
     }
 }

@@ -55,6 +55,11 @@ impl Input {
         })
     }
 
+    /// Its name without its folder.
+    pub fn short_name(&self) -> &str {
+        self.name.rsplit('/').next().unwrap_or(&self.name)
+    }
+
     pub fn is_bytecode(&self) -> bool {
         self.bytes.starts_with(BYTECODE_MAGIC)
     }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::lexer::{Kind, Lexer};
 use super::{Span, parser};
 
 /// An index into [`Outline::items`], which are in text order.
@@ -138,6 +139,24 @@ impl Outline {
         !item.symbol.is_empty() && item.region_count > 0
     }
 
+    /// Whether it defines its symbol, as a function or a global does, rather than naming another's.
+    pub fn is_declaration(&self, id: ItemId) -> bool {
+        let item = self.item(id);
+        let is_global = item.parent.is_none_or(|parent| self.name(parent).ends_with(b"module"));
+        !item.symbol.is_empty() && (is_global || item.region_count > 0)
+    }
+
+    /// Every symbol in an item's own text, without `@` or quotes.
+    pub fn symbols_in(&self, id: ItemId) -> impl Iterator<Item = &[u8]> {
+        let tokens =
+            self.own_lines(id).flat_map(|line| Lexer::within(&self.text, self.line_span(line)));
+        tokens.filter(|token| token.kind == Kind::Symbol).map(|token| {
+            match &self.slice(token.span)[1..] {
+                [b'"', name @ .., b'"'] | name => name,
+            }
+        })
+    }
+
     /// The item itself, then the ops around it from the inside out.
     pub fn ancestry(&self, id: ItemId) -> impl Iterator<Item = ItemId> {
         std::iter::successors(Some(id), |&id| self.item(id).parent)
@@ -148,7 +167,7 @@ impl Outline {
     }
 
     /// The names in an item's own text, leaving out its regions.
-    pub fn mentions_of(&self, id: ItemId) -> impl Iterator<Item = &Mention> {
+    pub fn mentions_of(&self, id: ItemId) -> impl Iterator<Item = &Mention> + Clone {
         let group = self.group_starts[id as usize]..self.group_starts[id as usize + 1];
         group.map(|at| &self.mentions[self.grouped_mentions[at as usize] as usize])
     }

@@ -20,7 +20,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 pub struct Checkpoints {
-    engine: Engine,
+    pub engine: Engine,
     limit: Option<Duration>,
     /// A worker with no module, from which others start without loading the compiler again.
     blank: Mutex<Walk>,

@@ -51,6 +51,7 @@ pub struct Progress {
     pub outcomes: Vec<Option<Arc<Outcome>>>,
     /// The state that is being computed, and since when.
     pub running: Option<(usize, Instant)>,
+    pub first_failure: Option<usize>,
     /// Whether all that can be run has been run and confirmed.
     pub is_settled: bool,
 }
@@ -121,6 +122,9 @@ impl Live {
         Progress {
             outcomes: route.keys.iter().map(|key| state.outcomes.get(key).cloned()).collect(),
             running,
+            first_failure: route.keys.iter().position(|key| {
+                state.outcomes.get(key).is_some_and(|outcome| !outcome.succeeded())
+            }),
             is_settled: runner::next_job(&state).is_none(),
         }
     }
@@ -147,6 +151,12 @@ impl Live {
     /// A worker with no module. This waits, as [`Self::inspect`] does.
     pub fn blank(&self) -> Result<Walk> {
         self.0.checkpoints.blank()
+    }
+
+    /// Kills every worker and removes their files now, whatever the threads are doing.
+    pub fn shut_down(&self) {
+        self.close();
+        self.0.checkpoints.engine.shut_down();
     }
 
     /// Ends the background threads. The workers go with the last of them.

@@ -1,0 +1,182 @@
+//! Commands that change the pipeline.
+
+use std::sync::Arc;
+
+use crate::engine::protocol::PassCall;
+use crate::pipeline::{self, Catalog, Flags, Plan, Recipe, Step};
+use crate::tui::state::{App, Choice, Picker, Prompt};
+
+/// Offers every pass. What is typed can also be a pipeline, or a pass with its options.
+pub fn add(app: &mut App, after: usize) {
+    with_catalog(app, move |app, catalog| {
+        let choice = |pass: &pipeline::PassInfo| Choice {
+            manual: pass.manual(),
+            ..Choice::new(&pass.name, &pass.description)
+        };
+        let choices = catalog.passes.iter().map(choice).collect();
+        Picker::open_free(
+            app,
+            &format!("Add a pass as step {}", after + 1),
+            choices,
+            move |app, (choice, typed)| {
+                let text = match choice.filter(|_| {
+                    !typed.contains(['(', ','])
+                        || typed.find('{') < typed.find(['(', ',']) && typed.contains('{')
+                }) {
+                    Some(choice) => format!(
+                        "{}{}",
+                        catalog.passes[choice].name,
+                        typed.find('{').map_or("", |at| &typed[at..])
+                    ),
+                    None => typed,
+                };
+                add_text(app, after, text);
+            },
+        );
+    });
+}
+
+fn add_text(app: &mut App, after: usize, text: String) {
+    let pipeline = text.clone();
+    let expand = move |worker: &mut _| {
+        let mut flags = Flags::default();
+        flags.add_pipeline(&pipeline)?;
+        Plan::of_recipe(worker, &Recipe::of_flags(&flags))
+    };
+    app.ask_engine(expand, move |app, added| match added {
+        Ok(added) => splice(app, after..after, added.steps),
+        Err(error) => {
+            let prompt =
+                Prompt::new("Add passes", text, move |app, text| add_text(app, after, text));
+            Prompt { error: format!("{error:#}"), ..prompt }.open(app);
+        }
+    });
+}
+
+pub fn add_recipe(app: &mut App) {
+    let mut recipes = Recipe::all();
+    let choices =
+        recipes.iter().map(|listing| Choice::new(&listing.name, listing.summary())).collect();
+    Picker::open(app, "Add a recipe", choices, move |app, choice| {
+        let (recipe, route, after) =
+            (recipes.swap_remove(choice).recipe, app.route.clone(), app.state);
+        if !app.outcome(after).is_some_and(|outcome| outcome.succeeded()) {
+            return app.complain("a recipe can follow only a step that succeeded");
+        }
+        let expand = move |live: &crate::timeline::Live| {
+            let module = live.inspect(&route, after, |walk| walk.inventory())?;
+            let mut plan =
+                Plan::of_recipe(&mut live.blank()?.worker, &recipe?)?.for_module(&module);
+            // Its conditions were for this step, and would be tested on the input if saved.
+            plan.steps.iter_mut().for_each(|step| step.when.clear());
+            Ok(plan)
+        };
+        app.in_background(expand, move |app, added| splice(app, after..after, added.steps));
+    });
+}
+
+pub fn options(app: &mut App) {
+    match app.route.step(app.state).and_then(Step::pass) {
+        Some(pass) => ask_options(app, pass.alone.clone(), String::new()),
+        None => app.complain("only a pass has options"),
+    }
+}
+
+fn ask_options(app: &mut App, call: PassCall, error: String) {
+    with_catalog(app, move |app, catalog| {
+        let help = catalog.find(&call.name).map(|pass| pass.manual()).unwrap_or_default();
+        let prompt = Prompt::new(
+            format!("Options of {}, as name=value", call.name),
+            call.options.clone(),
+            move |app, typed| {
+                let typed = typed.trim();
+                let options = typed
+                    .strip_prefix('{')
+                    .and_then(|inner| inner.strip_suffix('}'))
+                    .unwrap_or(typed);
+                let call = PassCall { options: options.into(), ..call };
+                let (asked, state) = (call.clone(), app.state);
+                app.ask_engine(
+                    move |worker| pipeline::expand(worker, &asked),
+                    move |app, steps| match steps {
+                        Ok(steps) => splice(app, state - 1..state, steps),
+                        Err(error) => ask_options(app, call, format!("{error:#}")),
+                    },
+                );
+            },
+        );
+        Prompt { help, error, ..prompt }.open(app);
+    });
+}
+
+pub fn toggle(app: &mut App) {
+    change(app, |steps, at| {
+        steps[at].is_enabled ^= true;
+        Some(at)
+    });
+}
+
+pub fn delete(app: &mut App) {
+    change(app, |steps, at| Some(steps.remove(at)).map(|_| at));
+}
+
+pub fn shift(app: &mut App, by: isize) {
+    change(app, |steps, at| {
+        let to = at.checked_add_signed(by).filter(|&to| to < steps.len())?;
+        (steps[at].stage, steps[at].when) = (steps[to].stage.clone(), steps[to].when.clone());
+        steps.swap(at, to);
+        Some(to)
+    });
+}
+
+pub fn undo(app: &mut App) {
+    if !app.undo() {
+        app.say("there is nothing to undo");
+    }
+}
+
+pub fn redo(app: &mut App) {
+    if !app.redo() {
+        app.say("there is nothing to redo");
+    }
+}
+
+/// `edit` gets the index of the selected step, and returns the one to select.
+fn change(app: &mut App, edit: impl FnOnce(&mut Vec<Step>, usize) -> Option<usize>) {
+    let Some(at) = app.state.checked_sub(1).filter(|&at| at < app.route.last_state()) else {
+        return app.complain("the input is not a step; a adds a pass");
+    };
+    let mut plan = app.route.plan.clone();
+    if let Some(selected) = edit(&mut plan.steps, at) {
+        app.edit(plan, selected + 1);
+    }
+}
+
+/// New steps join the stage that they land in.
+fn splice(app: &mut App, old: std::ops::Range<usize>, mut steps: Vec<Step>) {
+    let mut plan = app.route.plan.clone();
+    if steps.is_empty() || old.end > plan.steps.len() {
+        return;
+    }
+    if let Some(neighbour) = plan.steps.get(old.end.saturating_sub(1)) {
+        for step in steps.iter_mut().filter(|step| step.stage.is_none()) {
+            (step.stage, step.when) = (neighbour.stage.clone(), neighbour.when.clone());
+            step.is_enabled &= old.is_empty() || neighbour.is_enabled;
+        }
+    }
+    plan.steps.splice(old.clone(), steps);
+    app.edit(plan, old.start + 1);
+}
+
+fn with_catalog(app: &mut App, then: impl FnOnce(&mut App, Arc<Catalog>) + Send + 'static) {
+    if let Some(catalog) = app.catalog.clone() {
+        return then(app, catalog);
+    }
+    app.ask_engine(Catalog::read, |app, catalog| match catalog {
+        Ok(catalog) => {
+            let catalog = app.catalog.insert(Arc::new(catalog)).clone();
+            then(app, catalog);
+        }
+        Err(error) => app.complain(format!("{error:#}")),
+    });
+}

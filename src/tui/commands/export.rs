@@ -1,0 +1,160 @@
+//! Exports the selected step.
+
+use std::path::Path;
+
+use clap::ValueEnum;
+
+use super::files::{confirm_replacing, typed_path};
+use crate::engine::protocol::{PrintFlags, Target};
+use crate::export::{self, Destination, Format, NativeExport};
+use crate::pipeline::{Action, Plan, Step};
+use crate::timeline::Live;
+use crate::tui::state::{App, Choice, Picker, Prompt};
+
+pub fn export(app: &mut App) {
+    let formats = Format::value_variants();
+    let help = |format: &Format| {
+        format.to_possible_value().and_then(|value| value.get_help().map(ToString::to_string))
+    };
+    let mut choices: Vec<Choice> = formats
+        .iter()
+        .map(|format| Choice::new(format.name(), help(format).unwrap_or_default()))
+        .collect();
+    let target = describe(&app.target);
+    choices.push(Choice::new(
+        "target…",
+        format!(
+            "Choose the triple and CPU; now {}",
+            if target.is_empty() { "this machine" } else { &target }
+        ),
+    ));
+    Picker::open(app, &format!("Export step {}", app.state), choices, |app, choice| match formats
+        .get(choice)
+    {
+        Some(&format) => {
+            let name = Path::new(app.project.input.short_name().trim_matches(['<', '>']))
+                .with_extension(format.extension());
+            ask_path(app, format, name.to_string_lossy().into_owned(), String::new());
+        }
+        None => ask_target(app, describe(&app.target), String::new()),
+    });
+}
+
+fn describe(target: &Target) -> String {
+    target.triple.iter().chain(&target.cpu).cloned().collect::<Vec<_>>().join(" ")
+}
+
+fn ask_target(app: &mut App, text: String, error: String) {
+    let prompt = Prompt::new("Target triple and CPU", text, |app, text| {
+        let mut words = text.split_whitespace().map(str::to_owned).peekable();
+        // A CPU can have one dash, as in `cortex-a72`. A triple's second part says which it is.
+        let triple = words.next_if(|word| text.trim().contains(' ') || is_triple(word));
+        let target = Target { triple, cpu: words.next(), opt_level: None };
+        let check = move |worker: &mut _| export::check_target(worker, &target).map(|()| target);
+        app.ask_engine(check, |app, checked| match checked {
+            Ok(target) => {
+                app.target = target;
+                export(app);
+            }
+            Err(error) => ask_target(app, text, format!("{error:#}")),
+        });
+    });
+    let help = "Such as `aarch64-linux-gnu cortex-a72`, or `native`. Empty for any CPU of this machine's kind.".into();
+    Prompt { help, error, ..prompt }.open(app);
+}
+
+fn is_triple(word: &str) -> bool {
+    ["-linux", "-unknown", "-none", "-apple", "-pc", "-wasi", "-elf"]
+        .iter()
+        .any(|part| word.contains(part))
+}
+
+fn ask_path(app: &mut App, format: Format, name: String, error: String) {
+    let prompt = Prompt::new(format!("Export {} to", format.name()), name, move |app, name| {
+        match Destination::new(format, &typed_path(&name), None, &app.project.files()) {
+            Ok(destination) => confirm_replacing(app, &destination.path.clone(), move |app| {
+                start(app, format, destination)
+            }),
+            Err(error) => ask_path(app, format, name, format!("{error:#}")),
+        }
+    });
+    Prompt { error, ..prompt }.open(app);
+}
+
+fn start(app: &mut App, format: Format, destination: Destination) {
+    let (route, mut state) = (app.route.clone(), app.state);
+    // An earlier export step has the module of the step before it.
+    if route.step(state).is_some_and(|step| step.pass().is_none()) {
+        state -= 1;
+    }
+    let is_good = |state: usize| app.has_module(state) && app.first_failure() != Some(state);
+    if !is_good(if format == Format::Reproducer { 0 } else { state }) {
+        return app.complain(format!(
+            "step {state} has no IR to export; a reproducer needs only the input"
+        ));
+    }
+    app.say("exporting…");
+    if format.code().is_some() {
+        let export = NativeExport { format, target: app.target.clone() };
+        let lower = move |live: &Live| {
+            Plan::lowering(
+                &mut live.blank()?.worker,
+                &live.inspect(&route, state, |walk| walk.inventory())?,
+            )
+        };
+        let asked_on = app.route.keys[state];
+        return app.in_background(lower, move |app, lowering| {
+            if app.route.keys.get(state) == Some(&asked_on) {
+                add_steps(app, state, lowering, export, destination);
+            } else {
+                app.complain("the pipeline changed, so nothing was exported");
+            }
+        });
+    }
+    let flags = PrintFlags {
+        generic: app.style.generic,
+        locations: app.style.locations,
+        ..PrintFlags::default()
+    };
+    let write = move |live: &Live| {
+        destination.write(&match format {
+            Format::Reproducer => live.inspect(&route, 0, |walk| walk.reproducer(&route, state))?,
+            _ => live.inspect(&route, state, |walk| walk.save(format, flags))?,
+        })?;
+        Ok(destination)
+    };
+    app.in_background(write, |app, destination| app.say(format!("wrote {destination}")));
+}
+
+/// The lowering and the export become steps, so that they can be read and repaired like any other.
+fn add_steps(
+    app: &mut App,
+    state: usize,
+    lowering: Plan,
+    export: NativeExport,
+    destination: Destination,
+) {
+    let mut steps = app.route.plan.steps.clone();
+    let mut later = steps.split_off(state);
+    steps.retain(|step| step.pass().is_some());
+    later.retain(|step| step.pass().is_some());
+    let note = match (lowering.steps.len(), later.len()) {
+        (0, _) => "exporting…".into(),
+        (count, 0) => format!("added {count} steps of lowering; u removes them"),
+        (count, _) => {
+            format!("added {count} steps of lowering and disabled the later steps; u undoes this")
+        }
+    };
+    // They were meant for the module as it was before the lowering.
+    later.iter_mut().for_each(|step| step.is_enabled &= lowering.steps.is_empty());
+    steps.extend(lowering.steps.into_iter().map(|step| Step { when: Vec::new(), ..step }));
+    steps.push(Step::new(Action::Export(export)));
+    let export_state = steps.len();
+    steps.extend(later);
+
+    let had_unsaved_edits = app.pipeline.has_unsaved_edits;
+    app.edit(Plan { steps }, export_state);
+    app.pipeline.has_unsaved_edits = had_unsaved_edits;
+    app.pending_export = Some(destination);
+    app.say(note);
+}

@@ -1,0 +1,140 @@
+//! Every command. The keys, the help, the palette and `docs/keys.md` all come from here.
+
+use super::{browse, edit, export, files, inspect, step};
+use crate::tui::state::{App, Choice, Effect, Pager, Picker};
+
+pub struct Command {
+    pub name: &'static str,
+    pub keys: &'static [&'static str],
+    pub help: &'static str,
+    pub run: fn(&mut App),
+}
+
+const fn command(
+    keys: &'static [&'static str],
+    name: &'static str,
+    help: &'static str,
+    run: fn(&mut App),
+) -> Command {
+    Command { name, keys, help, run }
+}
+
+#[rustfmt::skip]
+pub const COMMANDS: &[(&str, &[Command])] = &[
+    ("Steps", &[
+        command(&["right", "l"], "next-step", "Go to the next step", |app| step::shift(app, 1)),
+        command(&["left", "h"], "previous-step", "Go to the previous step", |app| step::shift(app, -1)),
+        command(&["}", "shift-right"], "next-changed-step", "Go to the next step that changed something", |app| step::to_changed(app, true)),
+        command(&["{", "shift-left"], "previous-changed-step", "Go to the previous such step", |app| step::to_changed(app, false)),
+        command(&["0"], "input", "Go to the input", |app| step::select(app, 0)),
+        command(&["$"], "last-step", "Go to the last step", |app| step::select(app, usize::MAX)),
+        command(&["S"], "pick-step", "Go to a step by its name or number", step::pick),
+        command(&["f"], "first-failure", "Go to the step that failed", step::to_failure),
+        command(&["c"], "compare", "Compare other steps with this one, or stop", step::compare),
+        command(&["esc"], "cancel", "End the search or comparison, or cancel the run", step::escape),
+        command(&["R"], "run-again", "Run a cancelled or failed step again", step::retry),
+        command(&["C"], "pick-case", "Choose a case of a test file", files::pick_case),
+    ]),
+    ("Moving", &[
+        command(&["down", "j"], "down", "Move down", |app| browse::move_by(app, 1)),
+        command(&["up", "k"], "up", "Move up", |app| browse::move_by(app, -1)),
+        command(&["pagedown", "ctrl-d", "ctrl-f"], "page-down", "Move down a page", |app| browse::page(app, 1)),
+        command(&["pageup", "ctrl-u", "ctrl-b"], "page-up", "Move up a page", |app| browse::page(app, -1)),
+        command(&["home", "g"], "top", "Move to the top", |app| browse::move_by(app, isize::MIN)),
+        command(&["end", "G"], "bottom", "Move to the bottom", |app| browse::move_by(app, isize::MAX)),
+        command(&["]"], "next-change", "Go to the next change in the diff", |app| browse::to_change(app, true)),
+        command(&["["], "previous-change", "Go to the previous change", |app| browse::to_change(app, false)),
+        command(&["!"], "next-diagnostic", "Go to the op of the next diagnostic", inspect::next_diagnostic),
+        command(&["/"], "search", "Search the IR", browse::search),
+        command(&["n"], "next-match", "Go to the next match, or else change", |app| browse::to_match(app, true)),
+        command(&["N"], "previous-match", "Go to the previous match, or else change", |app| browse::to_match(app, false)),
+        command(&["@"], "pick-function", "Go to a function", inspect::pick_function),
+        command(&["d"], "definition", "Go to where an operand is defined", inspect::definition),
+        command(&["r"], "uses", "Go to a use of this op's values", inspect::uses),
+        command(&["backspace", "ctrl-o"], "back", "Go back to before the last jump", browse::back),
+        command(&["b"], "other-side", "Move between before and after", browse::other_side),
+        command(&["tab"], "next-pane", "Move between the IR, steps and diagnostics", |app| browse::next_pane(app, 1)),
+        command(&["shift-tab"], "previous-pane", "The same, backwards", |app| browse::next_pane(app, 2)),
+    ]),
+    ("Viewing", &[
+        command(&["enter"], "open", "Open a fold, a constant or a diagnostic", browse::open),
+        command(&["space"], "fold-region", "Fold or unfold this region", browse::fold_region),
+        command(&["Z"], "fold-functions", "Fold or unfold every function", browse::fold_functions),
+        command(&["z"], "fold-unchanged", "Fold or unfold the lines that did not change", browse::fold_unchanged),
+        command(&["L"], "locations", "Show or hide locations", |app| app.style.locations ^= true),
+        command(&["P"], "generic-form", "Switch between custom and generic form", |app| app.style.generic ^= true),
+        command(&["v"], "split", "Switch between side by side and unified", browse::toggle_split),
+        command(&["w"], "wrap", "Wrap long lines, or cut them", |app| app.code.wraps ^= true),
+        command(&[">"], "scroll-right", "Scroll to the right", |app| app.code.skip += 20),
+        command(&["<"], "scroll-left", "Scroll to the left", |app| app.code.skip = app.code.skip.saturating_sub(20)),
+        command(&["O"], "step-details", "Show this step's diagnostics and output in full", inspect::details),
+        command(&["T"], "theme", "Choose a theme", files::pick_theme),
+    ]),
+    ("The pipeline", &[
+        command(&["a"], "add-pass", "Add a pass after this step", |app| edit::add(app, app.state)),
+        command(&["i"], "insert-pass", "Insert a pass before this step", |app| edit::add(app, app.state.saturating_sub(1))),
+        command(&["A"], "add-recipe", "Add a recipe's passes after this step", edit::add_recipe),
+        command(&["o"], "options", "Change this pass's options", edit::options),
+        command(&["t"], "disable", "Disable or enable this step", edit::toggle),
+        command(&["D", "delete"], "delete", "Delete this step", edit::delete),
+        command(&["J", "shift-down"], "move-later", "Move this step later", |app| edit::shift(app, 1)),
+        command(&["K", "shift-up"], "move-earlier", "Move this step earlier", |app| edit::shift(app, -1)),
+        command(&["u"], "undo", "Undo the last edit", edit::undo),
+        command(&["U", "ctrl-r"], "redo", "Redo it", edit::redo),
+    ]),
+    ("Files", &[
+        command(&["s"], "save-recipe", "Save the pipeline as a recipe", files::save_recipe),
+        command(&["y"], "copy-command", "Copy the equivalent mlir-opt command", files::copy_command),
+        command(&["x"], "export", "Export this step", export::export),
+        command(&["e"], "edit", "Open $EDITOR at this op's source", files::edit_source),
+    ]),
+    ("General", &[
+        command(&[":", "ctrl-p"], "palette", "Run a command by its name", palette),
+        command(&["?", "f1"], "help", "Show the keys", help),
+        command(&["ctrl-l"], "redraw", "Draw the screen again", |app| app.effects.push(Effect::Redraw)),
+        command(&["ctrl-z"], "suspend", "Go to the shell for a while", |app| app.effects.push(Effect::Suspend)),
+        command(&["ctrl-c"], "interrupt", "Cancel the run, or else quit", files::interrupt),
+        command(&["q"], "quit", "Quit", files::quit),
+    ]),
+];
+
+const LEGEND: &str = "Signs
+  IR      + added   - removed   ~ changed   < moved from   > moved to
+          E error   W warning   R remark
+  Steps   ● changed   · unchanged   ✗ failed   ! crashed   - disabled";
+
+/// The commands as a Markdown page.
+pub fn manual() -> String {
+    let mut page = String::new();
+    for (section, commands) in COMMANDS {
+        page.push_str(&format!(
+            "\n## {section}\n\n| Keys | Command | What it does |\n|---|---|---|\n"
+        ));
+        for Command { name, keys, help, .. } in *commands {
+            page.push_str(&format!("| `{}` | {name} | {help} |\n", keys.join("` `")));
+        }
+    }
+    page
+}
+
+fn help(app: &mut App) {
+    let mut text = String::new();
+    for (section, commands) in COMMANDS {
+        text.push_str(&format!("{section}\n"));
+        commands.iter().for_each(|command| {
+            text.push_str(&format!("  {:<23} {}\n", command.keys.join(" "), command.help))
+        });
+        text.push('\n');
+    }
+    Pager::open(app, "Keys", text + LEGEND);
+}
+
+fn palette(app: &mut App) {
+    let commands: Vec<&Command> = COMMANDS.iter().flat_map(|section| section.1).collect();
+    let choices = commands.iter().map(|command| {
+        Choice::new(command.name, format!("{}  ({})", command.help, command.keys[0]))
+    });
+    Picker::open(app, "Commands", choices.collect(), move |app, choice| {
+        (commands[choice].run)(app)
+    });
+}

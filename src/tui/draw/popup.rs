@@ -1,0 +1,111 @@
+//! Pickers, prompts and pagers.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Margin, Position, Rect};
+use ratatui::style::Style;
+use ratatui::text::Line;
+use ratatui::widgets::{Block, BorderType, Clear, Paragraph, Widget};
+use tui_input::Input;
+use unicode_width::UnicodeWidthStr;
+
+use super::{ends, row, span};
+use crate::engine::protocol::Severity;
+use crate::tui::state::{App, Picker, Popup};
+
+/// Returns where the terminal's cursor belongs.
+pub fn draw(app: &App, popup: &Popup, screen: &mut Buffer) -> Option<Position> {
+    let (title, corner) = match popup {
+        Popup::Picker(picker) => {
+            (&picker.title, format!(" {}/{} ", picker.matches.len(), picker.choices.len()))
+        }
+        Popup::Prompt(prompt) => (&prompt.title, String::new()),
+        Popup::Pager(pager) => (&pager.title, format!(" {}% ", pager.percent())),
+    };
+    Clear.render(popup.area(), screen);
+    Block::bordered()
+        .border_type(BorderType::Rounded)
+        .style(app.theme.text)
+        .border_style(app.theme.accent)
+        .title(span(format!(" {title} "), app.theme.accent))
+        .title_bottom(Line::from(corner).right_aligned())
+        .render(popup.area(), screen);
+
+    let inner = popup.area().inner(Margin::new(2, 1));
+    match popup {
+        Popup::Picker(picker) => {
+            draw_choices(app, picker, screen);
+            draw_field(app, &picker.query, inner, screen)
+        }
+        Popup::Prompt(prompt) => {
+            let error = wrapped(&prompt.error, inner, app.theme.severity(Severity::Error));
+            let help =
+                wrapped(&prompt.help, inner, app.theme.dim).into_iter().skip(prompt.top).collect();
+            let paragraphs =
+                [error, help].into_iter().filter(|lines: &Vec<Line>| !lines.is_empty());
+            let lines = paragraphs.flat_map(|lines| [Line::default()].into_iter().chain(lines));
+            lines.zip(inner.rows().skip(1)).for_each(|(line, area)| line.render(area, screen));
+            draw_field(app, &prompt.answer, inner, screen)
+        }
+        Popup::Pager(pager) => {
+            pager
+                .visible()
+                .zip(inner.rows())
+                .for_each(|(line, area)| span(line, Style::new()).render(area, screen));
+            None
+        }
+    }
+}
+
+fn draw_field(app: &App, field: &Input, inner: Rect, screen: &mut Buffer) -> Option<Position> {
+    let area = row(inner, 0);
+    let room = area.width.checked_sub(3)?;
+    span("› ", app.theme.accent).render(area, screen);
+    let scroll = field.visual_scroll(room.into());
+    let text = Paragraph::new(span(field.value(), Style::new())).scroll((0, scroll as u16));
+    text.render(Rect { x: area.x + 2, width: room + 1, ..area }, screen);
+    Some(Position::new(area.x + 2 + field.visual_cursor().saturating_sub(scroll) as u16, area.y))
+}
+
+fn draw_choices(app: &App, picker: &Picker, screen: &mut Buffer) {
+    let [list, manual] = picker.panes();
+    let shown = || picker.matches.iter().enumerate().skip(picker.top).take(list.height.into());
+    let label_width =
+        shown().map(|(_, &choice)| picker.choices[choice].label.width()).max().unwrap_or(0);
+    for ((index, &choice), area) in shown().zip(list.rows()) {
+        let (choice, is_selected) = (&picker.choices[choice], index == picker.selected);
+        if is_selected {
+            screen.set_style(area, app.theme.selected);
+        }
+        let line = vec![
+            span(if is_selected { "▶ " } else { "  " }, app.theme.accent),
+            span(&choice.label, if is_selected { app.theme.accent } else { Style::new() }),
+            span(
+                format!(
+                    "{:gap$}{}",
+                    "",
+                    choice.detail,
+                    gap = label_width - choice.label.width() + 2
+                ),
+                app.theme.dim,
+            ),
+        ];
+        ends(area, line.into(), Line::default(), screen);
+    }
+    if let Some(&choice) = picker.matches.get(picker.selected) {
+        let lines = wrapped(&picker.choices[choice].manual, manual, Style::new());
+        let is_cut = lines.len() > manual.height.into();
+        let lines = lines.into_iter().filter(|line| !is_cut || line.width() > 0);
+        lines.zip(manual.rows()).for_each(|(line, area)| line.render(area, screen));
+    }
+}
+
+/// Each line keeps its indentation as it wraps.
+fn wrapped(text: &str, area: Rect, style: Style) -> Vec<Line<'static>> {
+    let wrap = |line: &str| -> Vec<Line> {
+        let indent = &line[..line.len() - line.trim_start().len()];
+        let options =
+            textwrap::Options::new(usize::from(area.width).max(1)).subsequent_indent(indent);
+        textwrap::wrap(line, options).iter().map(|piece| span(piece, style).into()).collect()
+    };
+    text.lines().flat_map(wrap).collect()
+}

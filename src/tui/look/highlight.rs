@@ -1,0 +1,71 @@
+//! Highlights one line of IR at a time, so that only what is on screen costs anything.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::rc::Rc;
+
+use anyhow::Result;
+use ratatui::style::{Modifier, Style};
+use rustc_hash::FxHashMap;
+use syntect::easy::HighlightLines;
+use syntect::highlighting::FontStyle;
+use syntect::parsing::{SyntaxDefinition, SyntaxSet, SyntaxSetBuilder};
+
+use super::{Colours, Theme};
+
+/// The rest of a longer line stays plain.
+const LONGEST_LINE: usize = 1000;
+const MOST_REMEMBERED: usize = 5000;
+
+type Runs = Rc<[(Range<usize>, Style)]>;
+
+pub struct Highlighter {
+    syntaxes: SyntaxSet,
+    remembered: RefCell<FxHashMap<String, Runs>>,
+}
+
+impl Highlighter {
+    pub fn new() -> Result<Self> {
+        let mut syntaxes = SyntaxSetBuilder::new();
+        syntaxes.add(SyntaxDefinition::load_from_str(
+            include_str!("../../../themes/mlir.sublime-syntax"),
+            false,
+            None,
+        )?);
+        Ok(Self { syntaxes: syntaxes.build(), remembered: RefCell::default() })
+    }
+
+    /// Must be called when the theme changes.
+    pub fn forget(&mut self) {
+        self.remembered.get_mut().clear();
+    }
+
+    pub fn runs(&self, line: &str, theme: &Theme) -> Runs {
+        if theme.colours == Colours::None {
+            return Runs::default();
+        }
+        let line = &line[..line.floor_char_boundary(LONGEST_LINE)];
+        let mut remembered = self.remembered.borrow_mut();
+        if remembered.len() > MOST_REMEMBERED {
+            remembered.clear();
+        }
+        remembered.entry(line.to_owned()).or_insert_with(|| self.highlight(line, theme)).clone()
+    }
+
+    fn highlight(&self, line: &str, theme: &Theme) -> Runs {
+        let mut highlighter = HighlightLines::new(&self.syntaxes.syntaxes()[0], &theme.syntax);
+        let mut end = 0;
+        let pieces = highlighter.highlight_line(line, &self.syntaxes).unwrap_or_default();
+        let run = |(look, piece): (syntect::highlighting::Style, &str)| {
+            let mut modifiers = Modifier::empty();
+            modifiers.set(Modifier::BOLD, look.font_style.contains(FontStyle::BOLD));
+            modifiers.set(Modifier::ITALIC, look.font_style.contains(FontStyle::ITALIC));
+            end += piece.len();
+            (
+                end - piece.len()..end,
+                Style::new().fg(theme.colours.convert(look.foreground)).add_modifier(modifiers),
+            )
+        };
+        pieces.into_iter().map(run).collect()
+    }
+}

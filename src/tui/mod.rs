@@ -1,0 +1,101 @@
+//! The workbench. A key becomes a command, a command changes the state, and drawing reads it.
+
+mod commands;
+mod draw;
+mod interact;
+mod look;
+mod state;
+mod terminal;
+mod watch;
+
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+
+use anyhow::Result;
+use signal_hook::consts::{SIGCONT, SIGINT, SIGQUIT, SIGTSTP};
+
+pub use commands::manual;
+pub use draw::draw;
+pub use interact::handle;
+pub use look::{Colours, Theme};
+pub use state::{App, Effect, Event, Startup};
+
+use terminal::Terminal;
+
+/// How often the clock of a running step is drawn. An idle workbench draws nothing.
+const TICK: Duration = Duration::from_millis(100);
+/// How long leaving waits for a file that is being written.
+const LAST_TASKS: Duration = Duration::from_secs(3);
+
+/// `problem` is shown at the start.
+pub fn run(startup: Startup, problem: Option<String>) -> Result<()> {
+    let (sender, events) = mpsc::channel();
+    let mut app = App::new(startup, sender.clone())?;
+    let watcher = watch::watch(&app.project.files(), sender.clone());
+    if let Err(error) = &watcher {
+        app.complain(format!("saved files will not be reloaded: {error:#}"));
+    }
+    problem.into_iter().for_each(|problem| app.complain(problem));
+
+    let signal = serve(&mut app, &mut Terminal::open(&sender)?, &events)?;
+    while app.slow_tasks > 0
+        && let Ok(event) = events.recv_timeout(LAST_TASKS)
+    {
+        if let Event::Done(finish) = event {
+            finish(&mut app);
+        }
+    }
+    app.live.shut_down();
+    if let Some(signal) = signal {
+        signal_hook::low_level::emulate_default_handler(signal)?;
+    }
+    Ok(())
+}
+
+/// Returns the signal that ended it, if one did.
+fn serve(app: &mut App, terminal: &mut Terminal, events: &Receiver<Event>) -> Result<Option<i32>> {
+    // The terminal sends its Ctrl-C to us as well as to the editor.
+    let mut was_editing = false;
+    loop {
+        let size = terminal.screen.size()?;
+        if app.screen != size.into() {
+            handle(app, Event::Terminal(crossterm::event::Event::Resize(size.width, size.height)));
+        }
+        terminal.screen.draw(|frame| draw(app, frame))?;
+
+        let first = match app.progress.running {
+            Some(_) => events.recv_timeout(TICK).unwrap_or(Event::Progress),
+            None => events.recv()?,
+        };
+        let mut batch: Vec<Event> = [first].into_iter().chain(events.try_iter()).collect();
+        batch.dedup_by(|a, b| matches!((a, b), (Event::Progress, Event::Progress)));
+        for event in batch {
+            let is_input = matches!(event, Event::Terminal(_));
+            was_editing &= !is_input;
+            match event {
+                Event::Signal(SIGTSTP) => terminal.suspend()?,
+                Event::Signal(SIGCONT) => terminal.enter()?,
+                Event::Signal(SIGINT | SIGQUIT) if was_editing => {}
+                Event::Signal(signal) => return Ok(Some(signal)),
+                event => handle(app, event),
+            }
+            for effect in std::mem::take(&mut app.effects) {
+                was_editing |= matches!(effect, Effect::Edit(_));
+                let done = match effect {
+                    Effect::Quit => return Ok(None),
+                    Effect::Suspend => terminal.suspend(),
+                    Effect::Redraw => terminal.enter(),
+                    Effect::Copy(text) => terminal.copy(&text),
+                    Effect::Edit(position) => terminal.edit(&position),
+                };
+                if let Err(error) = done {
+                    app.complain(format!("{error:#}"));
+                    app.settle();
+                }
+            }
+            if is_input {
+                terminal.read_more();
+            }
+        }
+    }
+}

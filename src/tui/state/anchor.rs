@@ -1,0 +1,97 @@
+//! Finds the cursor's op again in another step, another form, or an edited file.
+
+use std::sync::Arc;
+
+use crate::diff::Side::{After, Before};
+use crate::diff::{Diff, Side};
+use crate::engine::protocol::{OpId, Position};
+use crate::timeline::{Comparison, Key, Snapshot};
+
+/// Stays as it is until the user moves, so that stepping away and back returns to the same op.
+pub struct Anchor {
+    input: Key,
+    snapshot: Arc<Snapshot>,
+    line: u32,
+    /// The op, then each op that has been seen to take its place.
+    ids: Vec<OpId>,
+    source: Option<Position>,
+}
+
+impl Anchor {
+    pub fn new(input: Key, snapshot: &Arc<Snapshot>, line: u32) -> Self {
+        let op = snapshot.op_at(line);
+        let (ids, source) =
+            (op.map(|op| op.id).into_iter().collect(), op.and_then(|op| snapshot.source_of(op)));
+        Self { input, snapshot: snapshot.clone(), line, ids, source }
+    }
+
+    /// A side and a line of it.
+    pub fn find(&mut self, input: Key, comparison: &Comparison) -> (Side, u32) {
+        let after = &comparison.snapshots[After];
+        if input != self.input {
+            let line = self.after_edit(after).unwrap_or_else(|| self.by_function(after));
+            // Text that does not parse has no ops to hold on to.
+            if !after.printed_ops().is_empty() {
+                *self = Self::new(input, after, line);
+            }
+            return (After, line);
+        }
+        let line_in = |side: Side| {
+            let snapshot = &comparison.snapshots[side];
+            let is_own = Arc::ptr_eq(snapshot, &self.snapshot);
+            is_own
+                .then_some(self.line)
+                .or_else(|| self.ids.iter().find_map(|&id| snapshot.line_of(id)))
+        };
+        match (line_in(After), line_in(Before)) {
+            (Some(line), _) => (After, line),
+            (None, Some(line)) => {
+                let diff = &comparison.diff;
+                let partner =
+                    diff.row_of(Before, line).and_then(|row| diff.rows[row][Before]?.counterpart);
+                let heir = partner.or_else(|| self.by_source(after));
+                self.ids.extend(heir.and_then(|line| after.op_at(line)).map(|op| op.id));
+                partner.map_or((Before, line), |line| (After, line))
+            }
+            (None, None) => {
+                (After, self.by_source(after).unwrap_or_else(|| self.by_function(after)))
+            }
+        }
+    }
+
+    /// Of the ops from the same place in the source, one of the same name, or else the last:
+    /// a lowering puts its helpers first.
+    fn by_source(&self, snapshot: &Snapshot) -> Option<u32> {
+        let name_at = |snapshot: &Snapshot, line| {
+            Some(snapshot.outline.name(snapshot.outline.owner(line)?).to_vec())
+        };
+        let lines: Vec<u32> = snapshot.ops_from(self.source.as_ref()?).map(|op| op.line).collect();
+        let name = name_at(&self.snapshot, self.line);
+        lines.iter().find(|&&line| name_at(snapshot, line) == name).or(lines.last()).copied()
+    }
+
+    /// The same distance into the same function, or into the text.
+    fn by_function(&self, snapshot: &Snapshot) -> u32 {
+        let (old, new) = (&self.snapshot.outline, &snapshot.outline);
+        let within =
+            old.owner(self.line).and_then(|item| old.function_of(item)).and_then(|function| {
+                let namesake = new
+                    .ids()
+                    .find(|&id| new.is_function(id) && new.symbol(id) == old.symbol(function))?;
+                Some(
+                    (new.item(namesake).line + self.line - old.item(function).line)
+                        .min(new.item(namesake).last_line),
+                )
+            });
+        within.unwrap_or(self.line).min(new.line_count().saturating_sub(1))
+    }
+
+    /// Identities and source lines do not survive an edit, so this compares the texts.
+    fn after_edit(&self, snapshot: &Snapshot) -> Option<u32> {
+        let diff = Diff::new(self.snapshot.outline.clone(), snapshot.outline.clone());
+        let row = diff.row_of(Before, self.line)?;
+        let counterpart = diff.rows[row][Before]?.counterpart;
+        counterpart
+            .or_else(|| diff.rows[row..].iter().find_map(|row| row[After]).map(|cell| cell.line))
+    }
+}

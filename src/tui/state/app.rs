@@ -1,0 +1,266 @@
+//! The workbench's state as a whole, and how results from the background reach it.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+
+use anyhow::Result;
+use ratatui::layout::Rect;
+
+use super::diagnostics::DiagnosticList;
+use super::pipeline::PipelineEditor;
+use super::steps::StepList;
+use super::{CodeView, Layout, Popup};
+use crate::engine::protocol::{Position, Target, ViewStyle};
+use crate::engine::{Engine, EngineKind};
+use crate::export::Destination;
+use crate::pipeline::{Catalog, Plan};
+use crate::timeline::{Key, Live, PassChoice, Progress, Project, Route, Walk};
+use crate::tui::look::{Highlighter, Theme};
+
+pub enum Event {
+    Terminal(crossterm::event::Event),
+    /// The timeline has something new.
+    Progress,
+    /// A file that is being watched was saved.
+    Saved,
+    Signal(i32),
+    /// The last part of a background task.
+    Done(Box<dyn FnOnce(&mut App) + Send>),
+}
+
+/// What only the owner of the terminal can do.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Effect {
+    Quit,
+    Suspend,
+    Redraw,
+    Copy(String),
+    Edit(Position),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Focus {
+    Code,
+    Steps,
+    Diagnostics,
+}
+
+pub struct Notice {
+    pub text: String,
+    pub is_error: bool,
+}
+
+pub struct Startup {
+    pub project: Project,
+    pub choice: PassChoice,
+    pub case: usize,
+    pub plan: Plan,
+    pub engine: Engine,
+    pub blank: Walk,
+    pub theme: Theme,
+}
+
+pub struct App {
+    pub project: Project,
+    pub choice: PassChoice,
+    pub case: usize,
+    pub engine: &'static EngineKind,
+    /// Why what is shown may no longer be what is on disk.
+    pub stale: Option<String>,
+    /// Counts reloads, so that one that is overtaken is dropped.
+    pub reloads: u64,
+
+    pub live: Live,
+    pub route: Arc<Route>,
+    pub progress: Progress,
+    pub pipeline: PipelineEditor,
+    pub catalog: Option<Arc<Catalog>>,
+
+    /// The selected state: 0 for the input, N for step N.
+    pub state: usize,
+    /// The state that it is compared with, if not the one before it.
+    pub base: Option<usize>,
+    pub style: ViewStyle,
+    pub focus: Focus,
+    pub code: CodeView,
+    pub steps: StepList,
+    pub diagnostics: DiagnosticList,
+    pub popup: Option<Popup>,
+    pub notice: Option<Notice>,
+
+    pub theme: Theme,
+    pub highlighter: Highlighter,
+    pub screen: Rect,
+    pub layout: Layout,
+    /// The user's choice between side by side and unified.
+    pub wants_split: Option<bool>,
+
+    pub target: Target,
+    /// Where the product goes once the export step has succeeded.
+    pub pending_export: Option<Destination>,
+    pub recipe_path: Option<PathBuf>,
+    /// States whose IR turned out to be invalid, and so are compared in generic form.
+    pub(super) invalid: Vec<Key>,
+
+    pub effects: Vec<Effect>,
+    /// Keys typed ahead of a quick task that they must come after.
+    pub typed_ahead: VecDeque<crossterm::event::Event>,
+    pub quick_tasks: usize,
+    pub slow_tasks: usize,
+    events: Sender<Event>,
+}
+
+impl App {
+    pub fn new(startup: Startup, events: Sender<Event>) -> Result<Self> {
+        let Startup { project, choice, case, plan, engine, blank, theme } = startup;
+        let (kind, wake) = (engine.kind, events.clone());
+        let live = Live::start(engine, blank, move || _ = wake.send(Event::Progress));
+        let mut app = Self {
+            route: Arc::new(Route::new(project.source(case), Plan::default())),
+            style: ViewStyle { generic: project.print.generic, locations: project.print.locations },
+            recipe_path: project.recipe.path.clone(),
+            pipeline: PipelineEditor::default(),
+            highlighter: Highlighter::new()?,
+            project,
+            choice,
+            case,
+            engine: kind,
+            stale: None,
+            reloads: 0,
+            live,
+            progress: Progress::default(),
+            catalog: None,
+            state: 1,
+            base: None,
+            focus: Focus::Code,
+            code: CodeView::default(),
+            steps: StepList::default(),
+            diagnostics: DiagnosticList::default(),
+            popup: None,
+            notice: None,
+            theme,
+            screen: Rect::default(),
+            layout: Layout::default(),
+            wants_split: None,
+            target: Target::default(),
+            pending_export: None,
+            invalid: Vec::new(),
+            effects: Vec::new(),
+            typed_ahead: VecDeque::new(),
+            quick_tasks: 0,
+            slow_tasks: 0,
+            events,
+        };
+        app.adopt_recipe(plan);
+        Ok(app)
+    }
+
+    /// Brings all that is derived up to date. Called after events and before drawing.
+    pub fn settle(&mut self) {
+        self.progress = self.live.progress();
+        self.resolve_conditions();
+        self.write_pending_export();
+        let comparison = self.request_comparisons();
+
+        let outcome = self.outcome(self.state).cloned();
+        let width = Layout::new(self, 0).diagnostics.width;
+        self.diagnostics.show(outcome.as_ref(), &self.route.source.input, width);
+        self.layout = Layout::new(self, self.diagnostics.lines.len());
+        self.diagnostics.scroll_within(self.layout.diagnostics.height.saturating_sub(1));
+        self.steps.show(&self.route, self.state, &self.layout);
+        self.code.show(comparison, self.route.source.key, outcome.as_ref(), &self.layout);
+        if let Some(popup) = &mut self.popup {
+            popup.fit(self.screen);
+        }
+    }
+
+    /// Whether nothing more will happen until the user acts.
+    pub fn is_idle(&self) -> bool {
+        self.progress.is_settled && self.quick_tasks + self.slow_tasks == 0 && !self.code.is_waiting
+    }
+
+    pub fn say(&mut self, text: impl Into<String>) {
+        self.notice = Some(Notice { text: text.into(), is_error: false });
+    }
+
+    pub fn complain(&mut self, text: impl Into<String>) {
+        self.notice = Some(Notice { text: text.into(), is_error: true });
+    }
+
+    /// Does `work` on another thread, then `finish` on this one. An error becomes a notice.
+    pub fn in_background<T: Send + 'static>(
+        &mut self,
+        work: impl FnOnce(&Live) -> Result<T> + Send + 'static,
+        finish: impl FnOnce(&mut Self, T) + Send + 'static,
+    ) {
+        self.slow_tasks += 1;
+        self.spawn(work, |app, result| {
+            app.slow_tasks -= 1;
+            match result {
+                Ok(value) => finish(app, value),
+                Err(error) => app.complain(format!("{error:#}")),
+            }
+        });
+    }
+
+    /// For a question that runs no pass. Keys wait for its answer, so typing ahead is safe.
+    pub fn ask_engine<T: Send + 'static>(
+        &mut self,
+        ask: impl FnOnce(&mut crate::engine::Worker) -> Result<T> + Send + 'static,
+        finish: impl FnOnce(&mut Self, Result<T>) + Send + 'static,
+    ) {
+        self.quick_tasks += 1;
+        self.spawn(
+            |live| ask(&mut live.blank()?.worker),
+            |app, result| {
+                app.quick_tasks -= 1;
+                finish(app, result);
+            },
+        );
+    }
+
+    fn spawn<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Live) -> Result<T> + Send + 'static,
+        finish: impl FnOnce(&mut Self, Result<T>) + Send + 'static,
+    ) {
+        let (live, events) = (self.live.clone(), self.events.clone());
+        std::thread::spawn(move || {
+            let result = work(&live);
+            drop(live);
+            let _ = events.send(Event::Done(Box::new(|app| finish(app, result))));
+        });
+    }
+
+    fn write_pending_export(&mut self) {
+        let is_export =
+            |&state: &usize| self.route.step(state).is_some_and(|step| step.pass().is_none());
+        let Some(state) = (1..=self.route.last_state()).find(is_export) else {
+            self.pending_export = None;
+            return;
+        };
+        let outcome = self
+            .outcome(state)
+            .filter(|outcome| self.progress.is_settled && outcome.product.is_some());
+        if let Some(outcome) = outcome.cloned()
+            && let Some(destination) = self.pending_export.take()
+        {
+            let write = move |_: &Live| {
+                outcome
+                    .product
+                    .iter()
+                    .try_for_each(|product| destination.write(product))
+                    .map(|()| destination)
+            };
+            self.in_background(write, |app, destination| app.say(format!("wrote {destination}")));
+        }
+    }
+}
+
+impl Drop for App {
+    fn drop(&mut self) {
+        self.live.close();
+    }
+}

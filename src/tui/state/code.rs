@@ -1,0 +1,424 @@
+//! The before and after panes: the cursor, and which lines are on screen.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use regex::bytes::Regex;
+use rustc_hash::FxHashMap;
+
+use super::anchor::Anchor;
+use super::folds::Folds;
+use super::wrap::WrappedLine;
+use super::{Layout, Panes};
+use crate::diff::Side::{After, Before};
+use crate::diff::{Mark, Side, Sides};
+use crate::engine::protocol::{Diagnostic, OpId, Severity};
+use crate::ir::ItemId;
+use crate::present::line::ShownLine;
+use crate::present::listing::{self, Entry};
+use crate::timeline::{Comparison, Key, Outcome};
+
+/// A line without changes wraps onto this many rows at most.
+const MOST_CONTEXT_ROWS: usize = 4;
+const SCROLL_MARGIN: usize = 3;
+const MOST_REMEMBERED_LINES: usize = 1000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cursor {
+    pub row: usize,
+    pub side: Side,
+}
+
+/// An entry that is on screen.
+pub struct Placed {
+    pub entry: usize,
+    pub height: usize,
+    pub lines: Sides<Option<Rc<WrappedLine>>>,
+}
+
+pub struct CodeView {
+    pub comparison: Option<Arc<Comparison>>,
+    /// Why there is none.
+    pub problem: Option<String>,
+    pub is_waiting: bool,
+    pub entries: Vec<Entry>,
+    pub placed: Vec<Placed>,
+    pub cursor: Cursor,
+    /// The lines that have a diagnostic.
+    pub flagged: Sides<FxHashMap<u32, Severity>>,
+    pub search: Option<Regex>,
+    pub folds: Folds,
+    pub wraps: bool,
+    /// Characters that are scrolled out to the left.
+    pub skip: usize,
+    /// Where the cursor was before each jump.
+    pub trail: Vec<Anchor>,
+    /// Set by whoever changes the folds.
+    pub needs_listing: bool,
+    pub needs_centring: bool,
+    top: usize,
+    /// How far down the screen the cursor is, which stepping keeps.
+    cursor_height: usize,
+    has_user_moved: bool,
+    anchor: Option<Anchor>,
+    input: Option<Key>,
+    outcome: Option<Arc<Outcome>>,
+    geometry: Geometry,
+    lines: FxHashMap<(Side, u32), Rc<WrappedLine>>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Geometry {
+    panes: Panes,
+    width: usize,
+    height: usize,
+    skip: usize,
+    wraps: bool,
+}
+
+impl Default for CodeView {
+    fn default() -> Self {
+        Self {
+            comparison: None,
+            problem: None,
+            is_waiting: true,
+            entries: Vec::new(),
+            placed: Vec::new(),
+            cursor: Cursor { row: 0, side: After },
+            flagged: Sides::default(),
+            search: None,
+            folds: Folds::default(),
+            wraps: true,
+            skip: 0,
+            trail: Vec::new(),
+            needs_listing: false,
+            needs_centring: false,
+            top: 0,
+            cursor_height: usize::MAX,
+            has_user_moved: false,
+            anchor: None,
+            input: None,
+            outcome: None,
+            geometry: Geometry::default(),
+            lines: FxHashMap::default(),
+        }
+    }
+}
+
+impl CodeView {
+    pub fn show(
+        &mut self,
+        made: Option<Result<Arc<Comparison>, String>>,
+        input: Key,
+        outcome: Option<&Arc<Outcome>>,
+        layout: &Layout,
+    ) {
+        self.is_waiting = made.is_none();
+        self.problem = made.clone().and_then(Result::err);
+        let comparison = made.and_then(Result::ok);
+        let is_new = comparison.as_ref().map(Arc::as_ptr)
+            != self.comparison.as_ref().map(Arc::as_ptr)
+            || outcome.map(Arc::as_ptr) != self.outcome.as_ref().map(Arc::as_ptr);
+        (self.comparison, self.outcome) = (comparison, outcome.cloned());
+        let Some(comparison) = self.comparison.clone() else {
+            self.entries.clear();
+            return self.placed.clear();
+        };
+
+        let width = usize::from(layout.columns()[After].width).saturating_sub(self.gutter_width());
+        let height = usize::from(layout.code.height.saturating_sub(1));
+        let geometry =
+            Geometry { panes: layout.panes, width, height, skip: self.skip, wraps: self.wraps };
+        let is_reshaped = std::mem::replace(&mut self.geometry, geometry) != geometry;
+        if is_new || is_reshaped || self.lines.len() > MOST_REMEMBERED_LINES {
+            self.lines.clear();
+        }
+        if is_new {
+            self.arrive(&comparison, input);
+        }
+        if std::mem::take(&mut self.needs_listing) || is_new || is_reshaped {
+            self.list(&comparison);
+            if !self.needs_centring {
+                self.top =
+                    self.entry_above_cursor(self.cursor_height.min(height.saturating_sub(1)));
+            }
+        }
+        self.place();
+    }
+
+    /// Room for the cursor's mark, the line number and the sign.
+    pub fn gutter_width(&self) -> usize {
+        let longest = self
+            .comparison
+            .iter()
+            .flat_map(|made| &made.diff.outlines.0)
+            .map(|outline| outline.line_count())
+            .max();
+        longest.unwrap_or(0).max(10).ilog10() as usize + 6
+    }
+
+    pub fn height(&self) -> usize {
+        self.geometry.height
+    }
+
+    /// The index of the entry that holds the cursor.
+    pub fn cursor_entry(&self) -> usize {
+        let Cursor { row, side } = self.cursor;
+        let holds = |entry: &Entry| match entry {
+            Entry::Row { row: at, only } => {
+                *at as usize == row && only.is_none_or(|only| only == side)
+            }
+            Entry::Gap(rows) => rows.contains(&(row as u32)),
+        };
+        self.entries.iter().position(holds).unwrap_or(0)
+    }
+
+    pub fn cursor_line(&self) -> Option<u32> {
+        Some(self.comparison.as_ref()?.diff.rows.get(self.cursor.row)?[self.cursor.side]?.line)
+    }
+
+    pub fn cursor_item(&self) -> Option<ItemId> {
+        self.comparison.as_ref()?.diff.outlines[self.cursor.side].owner(self.cursor_line()?)
+    }
+
+    /// Puts the cursor on an entry, on the given side if that has a line.
+    pub fn move_to_entry(&mut self, entry: usize, side: Side) {
+        let Some(comparison) = self.comparison.clone() else { return };
+        let (row, only) = match self.entries.get(entry.min(self.entries.len().saturating_sub(1))) {
+            Some(Entry::Row { row, only }) => (*row as usize, *only),
+            Some(Entry::Gap(rows)) => (rows.start as usize, None),
+            None => return,
+        };
+        let has_choice =
+            self.geometry.panes == Panes::Split && comparison.diff.rows[row][side].is_some();
+        let side =
+            if has_choice { side } else { listing::main_side(&comparison.diff.rows[row], only) };
+        self.cursor = Cursor { row, side };
+        self.drop_anchor();
+        self.has_user_moved = true;
+    }
+
+    /// Goes to a line wherever it is, unfolding what hides it.
+    pub fn jump_to(&mut self, side: Side, line: u32) {
+        let before = self.anchor.take();
+        self.trail.extend(before);
+        self.go_to(side, line);
+        self.drop_anchor();
+        self.has_user_moved = true;
+    }
+
+    pub fn jump_back(&mut self) -> bool {
+        let Some((comparison, input)) = self.comparison.clone().zip(self.input) else {
+            return false;
+        };
+        let Some(mut anchor) = self.trail.pop() else { return false };
+        let (side, line) = anchor.find(input, &comparison);
+        self.go_to(side, line);
+        self.anchor = Some(anchor);
+        true
+    }
+
+    /// Scrolls, and takes the cursor along only as far as it must go.
+    pub fn scroll(&mut self, entries: isize) {
+        let last = self.entries.len().saturating_sub(1);
+        let is_at_end = self.placed.last().is_none_or(|placed| placed.entry == last);
+        if (entries > 0 && is_at_end) || (entries < 0 && self.top == 0) {
+            return self.move_to_entry(
+                self.cursor_entry().saturating_add_signed(entries),
+                self.cursor.side,
+            );
+        }
+        self.top = self.top.saturating_add_signed(entries).min(last);
+        self.fill();
+        let bottom = self.placed.last().map_or(self.top, |placed| placed.entry);
+        let margin = self.margin().min((bottom - self.top) / 2);
+        let within =
+            self.cursor_entry().min(bottom.saturating_sub(margin + 1)).max(self.top + margin);
+        if within != self.cursor_entry() {
+            self.move_to_entry(within, self.cursor.side);
+        }
+    }
+
+    /// Makes the next step that has an error open on it.
+    pub fn seek_error(&mut self) {
+        self.has_user_moved = false;
+    }
+
+    /// Forgets the cursor's place, for a module that has nothing to do with the last.
+    pub fn start_afresh(&mut self) {
+        (self.anchor, self.has_user_moved) = (None, false);
+        self.trail.clear();
+    }
+
+    /// Where a diagnostic's op is on screen. In text that did not parse, that is its own line.
+    pub fn line_of(&self, diagnostic: &Diagnostic) -> Option<(Side, u32)> {
+        let snapshots = &self.comparison.as_ref()?.snapshots;
+        if snapshots[After].printed_ops().is_empty() {
+            let last = snapshots[After].outline.line_count().checked_sub(1)?;
+            return Some((After, diagnostic.position()?.line.saturating_sub(1).min(last)));
+        }
+        let ids = diagnostic.op_ids.iter().rev().flatten();
+        [After, Before]
+            .into_iter()
+            .find_map(|side| Some((side, ids.clone().find_map(|&id| snapshots[side].line_of(id))?)))
+    }
+
+    fn arrive(&mut self, comparison: &Comparison, input: Key) {
+        if self.input.replace(input) != Some(input) {
+            self.folds.forget_regions();
+        }
+        self.folds.opened.clear();
+        self.flag_lines(comparison);
+        let rows = &comparison.diff.rows;
+        self.cursor = Cursor { row: 0, side: After };
+        let diagnostics = self.outcome.iter().flat_map(|outcome| &outcome.report.diagnostics);
+        let mut errors = diagnostics.filter(|diagnostic| diagnostic.severity == Severity::Error);
+        let error = errors.next().and_then(|error| self.line_of(error));
+        let is_unparsed = comparison.snapshots[After].printed_ops().is_empty();
+
+        if let Some((side, line)) = error.filter(|_| is_unparsed || !self.has_user_moved) {
+            self.go_to(side, line);
+        } else if let Some((side, line)) =
+            self.anchor.as_mut().map(|anchor| anchor.find(input, comparison))
+        {
+            self.cursor = Cursor { row: comparison.diff.row_of(side, line).unwrap_or(0), side };
+            let row = self.cursor.row;
+            self.folds
+                .opened
+                .push(row.saturating_sub(listing::CONTEXT)..row + listing::CONTEXT + 1);
+        } else if let Some(row) = rows.iter().position(|row| row.is_change()) {
+            self.cursor = Cursor { row, side: listing::main_side(&rows[row], None) };
+            self.needs_centring = true;
+            self.drop_anchor();
+        }
+    }
+
+    fn flag_lines(&mut self, comparison: &Comparison) {
+        self.flagged = Sides::default();
+        let Some(outcome) = self.outcome.clone() else { return };
+        let mut worst: FxHashMap<OpId, Severity> = FxHashMap::default();
+        for diagnostic in &outcome.report.diagnostics {
+            let note_ids = diagnostic
+                .notes
+                .iter()
+                .filter(|note| note.op == diagnostic.op)
+                .flat_map(|note| note.op_ids);
+            for id in diagnostic.op_ids.into_iter().chain(note_ids).flatten() {
+                let severity = worst.entry(id).or_insert(diagnostic.severity);
+                *severity = diagnostic.severity.min(*severity);
+            }
+            if comparison.snapshots[After].printed_ops().is_empty() {
+                let line = self.line_of(diagnostic);
+                self.flagged[After].extend(line.map(|(_, line)| (line, diagnostic.severity)));
+            }
+        }
+        for side in Side::BOTH.into_iter().filter(|_| !worst.is_empty()) {
+            let ops = comparison.snapshots[side].printed_ops().iter();
+            self.flagged[side].extend(ops.filter_map(|op| Some((op.line, *worst.get(&op.id)?))));
+        }
+    }
+
+    fn go_to(&mut self, side: Side, line: u32) {
+        let Some(comparison) = &self.comparison else { return };
+        let Some(row) = comparison.diff.row_of(side, line) else { return };
+        let is_that_row = |placed: &Placed| matches!(self.entries.get(placed.entry), Some(Entry::Row { row: at, .. }) if *at as usize == row);
+        self.needs_centring |= self.folds.opened.is_empty() || !self.placed.iter().any(is_that_row);
+        self.cursor = Cursor { row, side };
+        self.folds.reveal(comparison, row);
+        self.needs_listing = true;
+        let above = self.placed.iter().take_while(|placed| !is_that_row(placed));
+        self.cursor_height = above.map(|placed| placed.height).sum();
+    }
+
+    fn drop_anchor(&mut self) {
+        let place = self.comparison.as_ref().zip(self.input).zip(self.cursor_line());
+        self.anchor = place.map(|((comparison, input), line)| {
+            Anchor::new(input, &comparison.snapshots[self.cursor.side], line)
+        });
+    }
+
+    fn list(&mut self, comparison: &Comparison) {
+        let shown = self.folds.shown(comparison, self.geometry.height);
+        self.entries =
+            listing::entries(&comparison.diff.rows, &shown, self.geometry.panes != Panes::Split);
+    }
+
+    fn margin(&self) -> usize {
+        SCROLL_MARGIN.min(self.geometry.height / 4)
+    }
+
+    /// Scrolls as little as keeps the cursor in view, and lays out what is then on screen.
+    fn place(&mut self) {
+        let (height, cursor) = (self.geometry.height, self.cursor_entry());
+        if self.entries.is_empty() {
+            return self.placed.clear();
+        }
+        if std::mem::take(&mut self.needs_centring) {
+            self.top = self.entry_above_cursor(height / 3);
+        }
+        let own_height = self.lay(cursor).height;
+        let lowest = self.entry_above_cursor(height.saturating_sub(own_height + self.margin()));
+        self.top = self.top.min(self.entry_above_cursor(self.margin())).max(lowest);
+        // No empty rows at the bottom while there are lines above the top.
+        self.top = self.top.min(self.entry_above(self.entries.len(), height));
+        self.fill();
+        self.cursor_height = self
+            .placed
+            .iter()
+            .take_while(|placed| placed.entry < cursor)
+            .map(|placed| placed.height)
+            .sum();
+    }
+
+    fn fill(&mut self) {
+        self.placed.clear();
+        let mut used = 0;
+        for entry in self.top..self.entries.len() {
+            if used >= self.geometry.height {
+                break;
+            }
+            let placed = self.lay(entry);
+            used += placed.height;
+            self.placed.push(placed);
+        }
+    }
+
+    fn entry_above_cursor(&mut self, rows: usize) -> usize {
+        self.entry_above(self.cursor_entry(), rows)
+    }
+
+    /// The earliest entry from which those before `entry` take no more than `rows`.
+    fn entry_above(&mut self, mut entry: usize, mut rows: usize) -> usize {
+        while let Some(left) =
+            entry.checked_sub(1).and_then(|above| rows.checked_sub(self.lay(above).height))
+        {
+            (entry, rows) = (entry - 1, left);
+        }
+        entry
+    }
+
+    fn lay(&mut self, entry: usize) -> Placed {
+        let mut placed = Placed { entry, height: 1, lines: Sides::default() };
+        let (Entry::Row { row, only }, Some(comparison)) = (&self.entries[entry], &self.comparison)
+        else {
+            return placed;
+        };
+        let Geometry { panes, width, height, skip, wraps } = self.geometry;
+        let row = &comparison.diff.rows[*row as usize];
+        for side in Side::BOTH
+            .into_iter()
+            .filter(|&side| panes == Panes::Split || side == listing::main_side(row, *only))
+        {
+            let Some(cell) = row[side] else { continue };
+            let line = self.lines.entry((side, cell.line)).or_insert_with(|| {
+                let most_rows =
+                    if cell.mark == Mark::Changed { height } else { MOST_CONTEXT_ROWS.min(height) };
+                let line = ShownLine::new(&comparison.diff, side, cell);
+                Rc::new(WrappedLine::new(line, width, skip, if wraps { most_rows } else { 1 }))
+            });
+            placed.height = placed.height.max(line.pieces.len());
+            placed.lines[side] = Some(line.clone());
+        }
+        placed
+    }
+}

@@ -1,0 +1,83 @@
+//! Where each pane is. Each pane's first row is its title.
+
+use ratatui::layout::{Constraint, Layout as Splitter, Rect};
+
+use super::{App, Focus};
+use crate::diff::{Side, Sides};
+
+/// From this width the steps stand beside the code rather than above it.
+const SIDEBAR_FROM: u16 = 110;
+const SPLIT_FROM: u16 = 150;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Panes {
+    /// Before and after in one column, or a single module.
+    #[default]
+    Unified,
+    Split,
+    /// The last good module, beside the reason that there is nothing after it.
+    BeforeAndReason,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Layout {
+    pub header: Rect,
+    pub steps: Rect,
+    pub code: Rect,
+    pub diagnostics: Rect,
+    pub footer: Rect,
+    pub panes: Panes,
+    pub has_sidebar: bool,
+}
+
+impl Layout {
+    pub fn new(app: &App, diagnostic_lines: usize) -> Self {
+        let screen = app.screen;
+        let rows = |count: usize, most: u16| Constraint::Length(count.min(most.into()) as u16 + 1);
+        let notice_rows = app.notice.as_ref().map_or(0, |notice| {
+            textwrap::wrap(&notice.text, usize::from(screen.width).max(3) - 2).len()
+        });
+        let [header, body, footer] = Splitter::vertical([
+            Constraint::Length(1),
+            Constraint::Fill(1),
+            rows(notice_rows.saturating_sub(1), 5),
+        ])
+        .areas(screen);
+
+        let has_sidebar = screen.width >= SIDEBAR_FROM;
+        let [steps, rest] = if has_sidebar {
+            let width = (screen.width * 27 / 100).clamp(40, 60);
+            Splitter::horizontal([Constraint::Length(width), Constraint::Fill(1)]).areas(body)
+        } else {
+            let most =
+                if app.focus == Focus::Steps { body.height / 2 } else { (body.height / 7).max(1) };
+            Splitter::vertical([rows(app.route.last_state() + 1, most), Constraint::Fill(1)])
+                .areas(body)
+        };
+        let most = if app.focus == Focus::Diagnostics {
+            rest.height * 3 / 5
+        } else {
+            (rest.height / 4).max(1)
+        };
+        let least = if screen.height >= 40 { 4 } else { 0 };
+        let [code, diagnostics] =
+            Splitter::vertical([Constraint::Fill(1), rows(diagnostic_lines.max(least), most)])
+                .areas(rest);
+
+        let compared = app.compared(app.state);
+        let panes = match app.wants_split.unwrap_or(screen.width >= SPLIT_FROM) {
+            true if compared[Side::Before] != compared[Side::After] => Panes::Split,
+            true if app.state > 0 && !app.has_module(app.state) => Panes::BeforeAndReason,
+            _ => Panes::Unified,
+        };
+        Self { header, steps, code, diagnostics, footer, panes, has_sidebar }
+    }
+
+    /// The area of each side. In one column they are the same.
+    pub fn columns(&self) -> Sides<Rect> {
+        Sides(match self.panes {
+            Panes::Unified => [self.code; 2],
+            _ => Splitter::horizontal([Constraint::Fill(1); 2]).spacing(1).areas(self.code),
+        })
+    }
+}

@@ -1,0 +1,167 @@
+//! The pipeline that is being edited, with undo.
+
+use std::sync::Arc;
+
+use super::App;
+use crate::pipeline::{Flags, Plan, Recipe};
+use crate::timeline::{Key, Route};
+
+#[derive(Default)]
+pub struct PipelineEditor {
+    /// Every stage of the recipe, also those that this module does not need.
+    recipe: Plan,
+    /// The input that the recipe's conditions were last tested on.
+    resolved_for: Option<Key>,
+    /// Whether the plan is still the recipe's.
+    follows_recipe: bool,
+    pub has_unsaved_edits: bool,
+    undo: Vec<Version>,
+    redo: Vec<Version>,
+}
+
+struct Version {
+    plan: Plan,
+    state: usize,
+    follows_recipe: bool,
+    has_unsaved_edits: bool,
+}
+
+impl PipelineEditor {
+    pub fn can_undo(&self) -> bool {
+        !self.undo.is_empty()
+    }
+}
+
+impl App {
+    /// Makes a recipe's steps the pipeline.
+    pub fn adopt_recipe(&mut self, recipe: Plan) {
+        // Which stages apply is known only once the input is parsed.
+        let plan = if recipe.has_conditions() { self.route.plan.clone() } else { recipe.clone() };
+        let editor = &mut self.pipeline;
+        (editor.recipe, editor.resolved_for) = (recipe, None);
+        (editor.follows_recipe, editor.has_unsaved_edits) = (true, false);
+        self.follow(plan);
+    }
+
+    /// An edit by the user, after which `state` is selected.
+    pub fn edit(&mut self, plan: Plan, state: usize) {
+        self.remember();
+        (self.pipeline.follows_recipe, self.pipeline.has_unsaved_edits) = (false, true);
+        (self.state, self.base) = (state, None);
+        self.follow(plan);
+    }
+
+    /// Lets the next change of the plan be undone.
+    pub fn remember(&mut self) {
+        let version = self.version();
+        self.pipeline.undo.push(version);
+        self.pipeline.redo.clear();
+    }
+
+    pub fn undo(&mut self) -> bool {
+        let Some(earlier) = self.pipeline.undo.pop() else { return false };
+        let current = self.version();
+        self.pipeline.redo.push(current);
+        self.restore(earlier);
+        true
+    }
+
+    pub fn redo(&mut self) -> bool {
+        let Some(later) = self.pipeline.redo.pop() else { return false };
+        let current = self.version();
+        self.pipeline.undo.push(current);
+        self.restore(later);
+        true
+    }
+
+    pub fn mark_saved(&mut self) {
+        let editor = &mut self.pipeline;
+        editor.has_unsaved_edits = false;
+        editor
+            .undo
+            .iter_mut()
+            .chain(&mut editor.redo)
+            .for_each(|version| version.has_unsaved_edits = true);
+    }
+
+    /// Runs a plan on the current case.
+    pub fn follow(&mut self, plan: Plan) {
+        self.route = Arc::new(Route::new(self.project.source(self.case), plan));
+        self.live.follow(self.route.clone());
+        self.progress = self.live.progress();
+    }
+
+    /// The pipeline as a recipe. Stages that this module does not need keep their places.
+    pub fn as_recipe(&self) -> Recipe {
+        let mut stages = self.route.plan.stages();
+        let module = self.outcome(0).and_then(|loaded| loaded.inventory.as_deref());
+        let needed = module
+            .map(|module| self.pipeline.recipe.for_module(module).stages())
+            .unwrap_or_default();
+        let mut place = 0;
+        for stage in self.pipeline.recipe.stages() {
+            match stages
+                .iter()
+                .rposition(|kept| (&kept.name, &kept.when) == (&stage.name, &stage.when))
+            {
+                Some(at) => place = at + 1,
+                None if !stage.when.is_empty() && !needed.contains(&stage) => {
+                    stages.insert(place, stage);
+                    place += 1;
+                }
+                None => {}
+            }
+        }
+        let mut flags = self.project.recipe.flags.clone();
+        let settings = Flags::words_for(self.project.settings).into_iter().map(str::to_owned);
+        flags.extend(settings.filter(|flag| !self.project.recipe.flags.contains(flag)));
+        Recipe { stages, flags, ..self.project.recipe.clone() }
+    }
+
+    pub(super) fn resolve_conditions(&mut self) {
+        let editor = &self.pipeline;
+        let input = self.route.source.key;
+        if editor.follows_recipe
+            && editor.recipe.has_conditions()
+            && editor.resolved_for != Some(input)
+        {
+            // Until then it is not known whether the selected step exists.
+            let Some(loaded) = self.outcome(0) else { return };
+            let plan = match &loaded.inventory {
+                Some(module) => editor.recipe.for_module(module),
+                None => self.route.plan.clone(),
+            };
+            self.pipeline.resolved_for = Some(input);
+            self.follow(plan);
+        }
+        let last = self.route.last_state();
+        self.state = self.state.min(last);
+        self.base = self.base.filter(|&base| base <= last);
+    }
+
+    fn version(&self) -> Version {
+        let PipelineEditor { follows_recipe, has_unsaved_edits, .. } = self.pipeline;
+        Version {
+            plan: self.route.plan.clone(),
+            state: self.state,
+            follows_recipe,
+            has_unsaved_edits,
+        }
+    }
+
+    fn restore(&mut self, version: Version) {
+        self.pipeline.follows_recipe =
+            version.follows_recipe && version.plan == self.recipe_plan_now();
+        self.pipeline.has_unsaved_edits = version.has_unsaved_edits;
+        (self.state, self.base) = (version.state, None);
+        self.follow(version.plan);
+    }
+
+    fn recipe_plan_now(&self) -> Plan {
+        let module = self.outcome(0).and_then(|loaded| loaded.inventory.as_deref());
+        module.map_or_else(
+            || self.pipeline.recipe.clone(),
+            |module| self.pipeline.recipe.for_module(module),
+        )
+    }
+}

@@ -1,0 +1,44 @@
+//! The list of steps, under their groups.
+
+use super::Layout;
+use crate::timeline::Route;
+
+#[derive(Default)]
+pub struct StepList {
+    pub lines: Vec<StepLine>,
+    pub top: usize,
+}
+
+pub enum StepLine {
+    Group { depth: usize, name: String },
+    Step { depth: usize, state: usize },
+}
+
+impl StepList {
+    /// Above the code there is no room for headings, so there each step names its groups.
+    pub fn show(&mut self, route: &Route, selected: usize, layout: &Layout) {
+        self.lines = vec![StepLine::Step { depth: 0, state: 0 }];
+        let mut open = Vec::new();
+        let mut selected_line = 0;
+        for (state, step) in (1..).zip(&route.plan.steps) {
+            let groups = if layout.has_sidebar { step.groups() } else { Vec::new() };
+            let shared = open.iter().zip(&groups).take_while(|(a, b)| a == b).count();
+            let headings = groups.iter().enumerate().skip(shared);
+            self.lines.extend(
+                headings.map(|(depth, &name)| StepLine::Group { depth, name: name.into() }),
+            );
+            if state == selected {
+                selected_line = self.lines.len();
+            }
+            self.lines.push(StepLine::Step { depth: groups.len(), state });
+            open = groups;
+        }
+        let height = usize::from(layout.steps.height.saturating_sub(1));
+        let margin = (height.saturating_sub(1) / 2).min(4);
+        self.top = self
+            .top
+            .min(selected_line.saturating_sub(margin))
+            .max((selected_line + margin + 1).saturating_sub(height));
+        self.top = self.top.min(self.lines.len().saturating_sub(height));
+    }
+}

@@ -17,7 +17,7 @@ use crate::diff::{Counts, Diff};
 use crate::engine::protocol::ViewStyle;
 use crate::input::Input;
 use crate::ir::Outline;
-use crate::timeline::{Route, Status, Walk};
+use crate::timeline::{Route, Snapshot, Status, Walk};
 
 /// How far the passes may run ahead of the printing. Each step in hand is a process.
 const STEPS_IN_HAND: usize = 6;
@@ -39,6 +39,7 @@ pub fn diff(args: &args::Diff) -> Result<Passed> {
 struct Arrival {
     state: usize,
     status: Status,
+    locations_changed: bool,
     /// `None` if its text is that of the state before, or if it has none.
     module: Option<Module>,
 }
@@ -46,25 +47,25 @@ struct Arrival {
 /// A copy of the worker, to print from while the passes go on; or else what it printed.
 struct Module {
     copy: Option<Walk>,
-    outline: Option<Arc<Outline>>,
+    snapshot: Option<Arc<Snapshot>>,
 }
 
 impl Module {
     fn of(walk: &mut Walk, style: ViewStyle) -> Result<Self> {
         let copy = walk.fork();
-        let outline = if copy.is_none() { Some(walk.snapshot(style)?.outline) } else { None };
-        Ok(Self { copy, outline })
+        let snapshot = if copy.is_none() { Some(Arc::new(walk.snapshot(style)?)) } else { None };
+        Ok(Self { copy, snapshot })
     }
 
-    fn outline(&mut self, style: ViewStyle) -> Result<Option<Arc<Outline>>> {
-        if self.outline.is_none() {
-            self.outline = self.print(style)?;
+    fn snapshot(&mut self, style: ViewStyle) -> Result<Option<Arc<Snapshot>>> {
+        if self.snapshot.is_none() {
+            self.snapshot = self.print(style)?;
         }
-        Ok(self.outline.clone())
+        Ok(self.snapshot.clone())
     }
 
-    fn print(&mut self, style: ViewStyle) -> Result<Option<Arc<Outline>>> {
-        self.copy.as_mut().map(|copy| Ok(copy.snapshot(style)?.outline)).transpose()
+    fn print(&mut self, style: ViewStyle) -> Result<Option<Arc<Snapshot>>> {
+        self.copy.as_mut().map(|copy| Ok(Arc::new(copy.snapshot(style)?))).transpose()
     }
 }
 
@@ -115,7 +116,9 @@ fn run_steps(
         return Ok(false);
     }
     let module = Some(Module::of(&mut session.walk, style)?);
-    let mut is_heard = sender.send(Arrival { state: 0, status: Status::Unchanged, module }).is_ok();
+    let mut is_heard = sender
+        .send(Arrival { state: 0, status: Status::Unchanged, locations_changed: false, module })
+        .is_ok();
     for state in states {
         let Some(action) = route.action(state).filter(|_| is_heard) else { continue };
         let outcome = session.walk.run(action);
@@ -123,7 +126,14 @@ fn run_steps(
         let differs =
             outcome.report.changed || (style.locations && outcome.report.locations_changed);
         let module = differs.then(|| Module::of(&mut session.walk, style)).transpose()?;
-        is_heard = sender.send(Arrival { state, status: outcome.status(), module }).is_ok();
+        is_heard = sender
+            .send(Arrival {
+                state,
+                status: outcome.status(),
+                locations_changed: outcome.report.locations_changed,
+                module,
+            })
+            .is_ok();
         if !outcome.succeeded() {
             return Ok(false);
         }
@@ -172,11 +182,16 @@ impl Printer<'_> {
         case: Option<usize>,
         arrivals: Receiver<Arrival>,
     ) -> Result<()> {
-        let mut previous = Module { copy: None, outline: None };
-        for Arrival { state, status, mut module } in arrivals {
+        let mut previous = Module { copy: None, snapshot: None };
+        for Arrival { state, status, locations_changed, mut module } in arrivals {
             if let Some(step) = route.step(state) {
                 let case_name = case.map(|number| format!("case {number}, ")).unwrap_or_default();
-                let heading = format!("{case_name}step {state}: {}", step.title());
+                let unseen = if locations_changed && module.is_none() {
+                    " (only locations changed; see --locations)"
+                } else {
+                    ""
+                };
+                let heading = format!("{case_name}step {state}: {}{unseen}", step.title());
                 let fields = json!({ "step": state, "pass": step.name(), "status": status, "case": case.unwrap_or(1) });
                 self.print_step(
                     &heading,
@@ -198,16 +213,20 @@ impl Printer<'_> {
         mut modules: Option<[&mut Module; 2]>,
     ) -> Result<()> {
         let style = self.args.style();
+        let after = modules.as_mut().map(|[_, new]| new.snapshot(style)).transpose()?.flatten();
+        let is_invalid = after.is_some_and(|after| after.is_invalid);
         let mut compare =
-            |print: &dyn Fn(&mut Module) -> Result<Option<Arc<Outline>>>| -> Result<Option<Diff>> {
+            |print: &dyn Fn(&mut Module) -> Result<Option<Arc<Snapshot>>>| -> Result<Option<Diff>> {
                 let Some([old, new]) = &mut modules else { return Ok(None) };
-                Ok(print(old)?.zip(print(new)?).map(|(old, new)| Diff::new(old, new)))
+                Ok(print(old)?
+                    .zip(print(new)?)
+                    .map(|(old, new)| Diff::new(old.outline.clone(), new.outline.clone())))
             };
         let generic = |module: &mut Module| module.print(ViewStyle { generic: true, ..style });
-        // A failed pass may leave IR that prints only in generic form.
-        let mut diff = if status == Status::Failed { compare(&generic)? } else { None };
+        // Invalid IR prints only in generic form.
+        let mut diff = if is_invalid { compare(&generic)? } else { None };
         if diff.is_none() {
-            diff = compare(&|module| module.outline(style))?;
+            diff = compare(&|module| module.snapshot(style))?;
         }
         let is_hidden = diff.as_ref().is_some_and(Diff::is_empty);
         if self.args.json {

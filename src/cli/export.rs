@@ -55,7 +55,7 @@ pub fn export(args: &args::Export) -> Result<Passed> {
     let product = match (args.to, failed) {
         // Written above all when a step fails.
         (Format::Reproducer, _) => {
-            session.load(session.cases.start)?;
+            session.revive()?;
             Some(session.walk.reproducer(&route, failed.unwrap_or(state))?)
         }
         (_, Some(_)) => None,

@@ -48,11 +48,17 @@ impl Session {
         Ok(Self { project, walk, cases, engine, plan: Plan::default() })
     }
 
-    /// Loads a case, and makes ready for its steps.
-    pub fn load(&mut self, case: usize) -> Result<(Route, Outcome)> {
+    /// Replaces a worker that a pass took down.
+    pub fn revive(&mut self) -> Result<()> {
         if !self.walk.worker.is_alive() {
             self.walk.worker = self.engine.start()?;
         }
+        Ok(())
+    }
+
+    /// Loads a case, and makes ready for its steps.
+    pub fn load(&mut self, case: usize) -> Result<(Route, Outcome)> {
+        self.revive()?;
         let source = self.project.source(case);
         let outcome = self.walk.load(&source, false);
         let mut plan = self.plan.clone();

@@ -55,3 +55,25 @@ impl fmt::Display for Failure {
 }
 
 impl std::error::Error for Failure {}
+
+/// Keeps the frames of LLVM's stack dump that have a name, and drops their addresses.
+pub fn tidy_stack(output: &str) -> String {
+    let Some((printed, dump)) = output.split_once("Stack dump without symbol names") else {
+        return output.into();
+    };
+    let mut tidy = format!("{printed}Stack, innermost first:\n");
+    for line in dump.lines().skip(1) {
+        let is_frame = line.starts_with(|c: char| c.is_ascii_digit()) && line.contains(" 0x");
+        let function =
+            line.split_once(" 0x").and_then(|(_, rest)| rest.split_once(' ')).map(|parts| parts.1);
+        match function.map(|function| function.rsplit_once(" + ").map_or(function, |parts| parts.0))
+        {
+            _ if !is_frame => tidy.extend([line, "\n"]),
+            Some(function) if !function.starts_with("llvm::sys::") => {
+                tidy.extend(["  ", function, "\n"])
+            }
+            _ => {}
+        }
+    }
+    tidy
+}

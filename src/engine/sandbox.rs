@@ -10,7 +10,11 @@ use rustix::process::{Pid, Signal};
 use tempfile::TempDir;
 
 /// Waits for its input to close, which happens however passwalk ends, then clears up after it.
-const KEEPER: &str = r#"read -r line; rm -rf -- "$1"; kill -s KILL 0"#;
+/// The first signal ends the workers and spares the keeper.
+const KEEPER: &str = r#"read -r line
+trap '' ALRM; kill -s ALRM 0
+rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }
+kill -s KILL 0"#;
 
 pub struct Sandbox {
     /// Leads the workers' process group, which also keeps the terminal's signals from them.
@@ -50,7 +54,8 @@ impl Sandbox {
         let group = Pid::from_child(&self.keeper);
         // The keeper is not reaped before the sandbox is dropped, so the group is still ours.
         let _ = rustix::process::kill_process_group(group, Signal::KILL);
-        let _ = fs::remove_dir_all(self.folder.path());
+        // A worker may finish making one more file as it dies.
+        let _ = (0..10).any(|_| fs::remove_dir_all(self.folder.path()).is_ok());
     }
 
     pub fn worker_command(&self) -> Result<Command> {

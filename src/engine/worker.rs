@@ -16,6 +16,7 @@ use rustix::fs::{MemfdFlags, OFlags};
 use rustix::process::{Pid, Signal, WaitOptions};
 use serde::de::DeserializeOwned;
 
+use super::failure::tidy_stack;
 use super::protocol::Request;
 use super::sandbox::Sandbox;
 use super::{Death, Failure, wire};
@@ -161,10 +162,8 @@ impl Worker {
                     None => self.end(),
                 };
                 let Output { stdout, stderr } = self.take_output();
-                Err(Failure::Died(
-                    death,
-                    String::from_utf8_lossy(&[stdout, stderr].concat()).into_owned(),
-                ))
+                let output = tidy_stack(&String::from_utf8_lossy(&[stdout, stderr].concat()));
+                Err(Failure::Died(death, output))
             }
         }
     }

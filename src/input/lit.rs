@@ -42,20 +42,20 @@ pub fn read_run_line(file: &[u8], folder: &Path, flags: &mut Flags) -> Option<Re
     has_run_line.then_some(Ok(()))
 }
 
+/// The keyword of a line that is meant for lit, and the rest of it.
+pub fn directive(line: &[u8]) -> Option<(&'static str, &[u8])> {
+    let comment =
+        line.trim_ascii().strip_prefix(b"//")?.trim_start_with(|c| c == '/' || c.is_whitespace());
+    let keywords = ["RUN", "DEFINE", "REDEFINE"];
+    keywords.into_iter().find_map(|keyword| {
+        Some((keyword, comment.strip_prefix(keyword.as_bytes())?.strip_prefix(b":")?))
+    })
+}
+
 /// Each `RUN:`, `DEFINE:` and `REDEFINE:` comment, with its continued lines joined.
 fn directives(file: &[u8]) -> impl Iterator<Item = (&'static str, String)> {
-    let mut lines = file.lines().filter_map(|line| {
-        let comment = line
-            .trim_ascii()
-            .strip_prefix(b"//")?
-            .trim_start_with(|c| c == '/' || c.is_whitespace());
-        ["RUN", "DEFINE", "REDEFINE"].into_iter().find_map(|keyword| {
-            Some((
-                keyword,
-                comment.strip_prefix(keyword.as_bytes())?.strip_prefix(b":")?.to_str_lossy(),
-            ))
-        })
-    });
+    let mut lines =
+        file.lines().filter_map(directive).map(|(keyword, text)| (keyword, text.to_str_lossy()));
     std::iter::from_fn(move || {
         let (keyword, first) = lines.next()?;
         let mut text = first.into_owned();

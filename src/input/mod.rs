@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 
 pub use cases::Case;
-pub use reproducer::reproducer_block;
+pub use reproducer::reproducer;
 
 use crate::files;
 use crate::pipeline::Flags;

@@ -3,22 +3,22 @@
 use anyhow::Result;
 use bstr::ByteSlice;
 
+use super::lit;
 use crate::engine::protocol::{PassCall, Settings};
 use crate::ir::Span;
 use crate::ir::lexer::{Kind, Lexer};
 use crate::pipeline::{Flags, syntax};
 
+const OLD_STYLE: &[u8] = b"// configuration:";
+
 /// `None` if the file is not a reproducer.
 pub fn read(file: &[u8], flags: &mut Flags) -> Option<Result<()>> {
-    if let Some(old_style) = file.lines().next()?.strip_prefix(b"// configuration:") {
+    if let Some(old_style) = file.lines().next()?.strip_prefix(OLD_STYLE) {
         return Some(flags.add_pipeline(&old_style.to_str_lossy()));
     }
-    let is_code =
-        |&at: &usize| !file[file[..at].rfind_byte(b'\n').unwrap_or(0)..at].contains_str("//");
-    let start = file.find_iter("mlir_reproducer").find(is_code)?;
-    let mut lexer = Lexer::within(file, Span::new(start, file.len()));
+    let mut lexer = Lexer::within(file, find_entry(file)?);
     let mut pipeline = None;
-    while let Some(key) = lexer.next().filter(|token| token.kind != Kind::Punct(b'}')) {
+    while let Some(key) = lexer.next() {
         let mut ahead = lexer.clone();
         if ahead.token().kind != Kind::Punct(b':') {
             continue;
@@ -33,15 +33,44 @@ pub fn read(file: &[u8], flags: &mut Flags) -> Option<Result<()>> {
     Some(syntax::parse(&pipeline?).map(|calls| flags.calls = calls))
 }
 
-/// What follows the IR in a reproducer.
-pub fn reproducer_block(calls: &[PassCall], settings: Settings) -> String {
+/// Makes IR text a reproducer of these passes, in place of any that it named before.
+/// Its lines stay where they are.
+pub fn reproducer(text: &[u8], calls: &[PassCall], settings: Settings) -> Vec<u8> {
+    let is_instruction =
+        |line: &[u8]| line.starts_with(OLD_STYLE) || lit::directive(line).is_some();
+    let lines =
+        text.lines_with_terminator().map(|line| if is_instruction(line) { b"\n" } else { line });
+    let mut text = lines.collect::<Vec<_>>().concat();
+
     let pipeline =
         syntax::format(calls).replace('\\', "\\\\").replace('"', "\\22").replace('\n', "\\0A");
     let (disable_threading, verify_each) = (settings.no_threads, !settings.no_verifier);
-    format!(
-        "{{-#\n  external_resources: {{\n    mlir_reproducer: {{\n      pipeline: \"{pipeline}\",\n      \
-         disable_threading: {disable_threading},\n      verify_each: {verify_each}\n    }}\n  }}\n#-}}\n"
-    )
+    let entry = format!(
+        "mlir_reproducer: {{\n      pipeline: \"{pipeline}\",\n      \
+         disable_threading: {disable_threading},\n      verify_each: {verify_each}\n    }}"
+    );
+    match find_entry(&text) {
+        Some(old) => drop(text.splice(old.range(), entry.bytes())),
+        None => text
+            .extend(format!("\n{{-#\n  external_resources: {{\n    {entry}\n  }}\n#-}}\n").bytes()),
+    }
+    // The entry has no room for the flags that parsing needs.
+    let flags =
+        ["--run-reproducer"].into_iter().chain(Flags::words_for(settings)).collect::<Vec<_>>();
+    text.extend(format!("\n// RUN: mlir-opt %s {}\n", flags.join(" ")).bytes());
+    text
+}
+
+/// `mlir_reproducer: { … }`
+fn find_entry(file: &[u8]) -> Option<Span> {
+    file.find_iter("mlir_reproducer").find_map(|start| {
+        let line_start = file[..start].rfind_byte(b'\n').unwrap_or(0);
+        let mut tokens = Lexer::within(file, Span::new(start, file.len())).skip(1);
+        let is_entry =
+            tokens.next()?.kind == Kind::Punct(b':') && !file[line_start..start].contains_str("//");
+        let end = is_entry.then(|| tokens.find(|token| token.kind == Kind::Punct(b'}')))??;
+        Some(Span::new(start, end.span.end as usize))
+    })
 }
 
 fn unescape(mut text: &[u8]) -> String {

@@ -27,6 +27,8 @@ struct Binding {
 struct Scope {
     first_hidden: usize,
     first_mention: u32,
+    /// How many regions are open, counting this scope if it is one.
+    depth: usize,
 }
 
 impl<'a> Names<'a> {
@@ -38,8 +40,14 @@ impl<'a> Names<'a> {
         self.mentions.len() as u32
     }
 
-    pub fn open_scope(&mut self) {
-        self.scopes.push(Scope { first_hidden: self.hidden.len(), first_mention: self.count() });
+    /// For a region, or for the arguments that an op's header names.
+    pub fn open_scope(&mut self, is_region: bool) {
+        let depth = self.depth() + usize::from(is_region);
+        self.scopes.push(Scope {
+            first_hidden: self.hidden.len(),
+            first_mention: self.count(),
+            depth,
+        });
     }
 
     pub fn close_scope(&mut self) {
@@ -92,7 +100,7 @@ impl<'a> Names<'a> {
     pub fn refer(&mut self, span: Span, owner: ItemId, role: Role) {
         let (name, number) = split_result_number(&self.text[span.range()]);
         // A branch cannot leave its region.
-        let in_reach = |binding: &&Binding| name[0] != b'^' || binding.depth == self.scopes.len();
+        let in_reach = |binding: &&Binding| name[0] != b'^' || binding.depth == self.depth();
         let target = self.visible.get(name).filter(in_reach).map(|b| numbered(b.target, number));
         if target.is_none() {
             let index = self.count();
@@ -142,8 +150,12 @@ impl<'a> Names<'a> {
         self.mentions
     }
 
+    fn depth(&self) -> usize {
+        self.scopes.last().map_or(0, |scope| scope.depth)
+    }
+
     fn make_visible(&mut self, name: &'a [u8], target: Target) {
-        let hidden = self.visible.insert(name, Binding { target, depth: self.scopes.len() });
+        let hidden = self.visible.insert(name, Binding { target, depth: self.depth() });
         if !self.scopes.is_empty() {
             self.hidden.push((name, hidden));
         }

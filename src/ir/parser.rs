@@ -261,12 +261,12 @@ impl Parser<'_> {
         let item = &mut self.items[open.id as usize];
         // Arguments named in the header are visible in all of the op's regions.
         if item.region_count == 0 {
-            self.names.open_scope();
+            self.names.open_scope(false);
         }
         item.region_count += 1;
         let is_function = !item.symbol.is_empty();
         self.names.claim_arguments(open.header_start, is_function, &mut open.argument_count);
-        self.names.open_scope();
+        self.names.open_scope(true);
         self.enclosing.push(open);
     }
 

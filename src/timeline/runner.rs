@@ -109,11 +109,7 @@ impl Runner<'_> {
         let mut unsaved = Duration::ZERO;
         for state in first..=route.last_state() {
             let Some(action) = route.action(state) else { continue };
-            let started = Instant::now();
-            let mut outcome = walk.run(action);
-            if outcome.death.is_some() {
-                outcome.report.time = started.elapsed();
-            }
+            let outcome = walk.run(action);
             unsaved += outcome.report.time;
             let is_worth_saving =
                 route.last_state() < checkpoints::MOST || unsaved > WORTH_A_CHECKPOINT;

@@ -1,8 +1,9 @@
 //! One worker, going through steps in order.
 
-use std::time::Duration;
+use std::borrow::Cow;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::{Outcome, Route, Snapshot, Source};
 use crate::engine::Worker;
@@ -10,7 +11,7 @@ use crate::engine::protocol::{
     Bytes, Diagnostic, Inventory, PrintFlags, Report, Request, Severity, ViewStyle,
 };
 use crate::export::{self, Format, Product};
-use crate::input::reproducer_block;
+use crate::input::reproducer;
 use crate::pipeline::{Action, Plan};
 
 pub struct Walk {
@@ -48,7 +49,8 @@ impl Walk {
     }
 
     pub fn run(&mut self, action: &Action) -> Outcome {
-        match action {
+        let started = Instant::now();
+        let mut outcome = match action {
             Action::Pass(pass) => {
                 let request = Request::Run { call: pass.call.clone(), part: pass.part };
                 let report = self.worker.ask_within(&request, self.limit).map_err(Into::into);
@@ -58,7 +60,11 @@ impl Walk {
                 let compiled = export::compile(&mut self.worker, export, self.limit);
                 self.outcome("the export", compiled)
             }
+        };
+        if outcome.death.is_some() {
+            outcome.report.time = started.elapsed();
         }
+        outcome
     }
 
     pub fn print(&mut self, flags: PrintFlags) -> Result<Vec<u8>> {
@@ -89,15 +95,16 @@ impl Walk {
         Ok(Product { bytes, header: None })
     }
 
-    /// For a walk that stands at the input: that input, with the passes up to a state.
-    /// Starting later would be shorter, but text loses the order of uses, and some crashes with it.
+    /// The input as it was written, with the passes up to a state. Printed IR would be shorter,
+    /// but it loses the order of uses and unknown properties, and some crashes with them.
     pub fn reproducer(&mut self, route: &Route, state: usize) -> Result<Product> {
-        let mut product =
-            self.save(Format::Mlir, PrintFlags { locations: true, ..PrintFlags::default() })?;
-        product
-            .bytes
-            .extend(reproducer_block(&route.plan.calls(state), route.source.settings).bytes());
-        Ok(product)
+        let Source { input, case, settings, .. } = &route.source;
+        let mut text = Cow::Borrowed(&input.bytes[case.bytes.clone()]);
+        if input.is_bytecode() {
+            ensure!(self.load(&route.source, false).succeeded(), "the input does not parse");
+            text = self.print(PrintFlags { locations: true, ..PrintFlags::default() })?.into();
+        }
+        Ok(Product { bytes: reproducer(&text, &route.plan.calls(state), *settings), header: None })
     }
 
     fn outcome(&mut self, culprit: &str, answer: Result<(Report, Option<Product>)>) -> Outcome {

@@ -20,7 +20,7 @@ pub use interact::handle;
 pub use look::{Colours, Theme};
 pub use state::{App, Effect, Event, Startup};
 
-use terminal::Terminal;
+pub use terminal::Terminal;
 
 /// How often the clock of a running step is drawn. An idle workbench draws nothing.
 const TICK: Duration = Duration::from_millis(100);

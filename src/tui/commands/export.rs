@@ -28,6 +28,10 @@ pub fn export(app: &mut App) {
             if target.is_empty() { "this machine" } else { &target }
         ),
     ));
+    choices.push(match app.lowers_on_export {
+        true => Choice::new("as it is", "Add no lowering, and list the ops that block the export"),
+        false => Choice::new("lower first", "Add the lowering that is still missing"),
+    });
     Picker::open(app, &format!("Export step {}", app.state), choices, |app, choice| match formats
         .get(choice)
     {
@@ -36,7 +40,11 @@ pub fn export(app: &mut App) {
                 .with_extension(format.extension());
             ask_path(app, format, name.to_string_lossy().into_owned(), String::new());
         }
-        None => ask_target(app, describe(&app.target), String::new()),
+        None if choice == formats.len() => ask_target(app, describe(&app.target), String::new()),
+        None => {
+            app.lowers_on_export ^= true;
+            export(app);
+        }
     });
 }
 
@@ -96,6 +104,9 @@ fn start(app: &mut App, format: Format, destination: Destination) {
     app.say("exporting…");
     if format.code().is_some() {
         let export = NativeExport { format, target: app.target.clone() };
+        if !app.lowers_on_export {
+            return add_steps(app, state, Plan::default(), export, destination);
+        }
         let lower = move |live: &Live| {
             Plan::lowering(
                 &mut live.blank()?.worker,
@@ -118,7 +129,7 @@ fn start(app: &mut App, format: Format, destination: Destination) {
     };
     let write = move |live: &Live| {
         destination.write(&match format {
-            Format::Reproducer => live.inspect(&route, 0, |walk| walk.reproducer(&route, state))?,
+            Format::Reproducer => live.blank()?.reproducer(&route, state)?,
             _ => live.inspect(&route, state, |walk| walk.save(format, flags))?,
         })?;
         Ok(destination)
@@ -139,7 +150,7 @@ fn add_steps(
     steps.retain(|step| step.pass().is_some());
     later.retain(|step| step.pass().is_some());
     let note = match (lowering.steps.len(), later.len()) {
-        (0, _) => "exporting…".into(),
+        (0, _) => "the export is now a step; its file is written as soon as it succeeds".into(),
         (count, 0) => format!("added {count} steps of lowering; u removes them"),
         (count, _) => {
             format!("added {count} steps of lowering and disabled the later steps; u undoes this")

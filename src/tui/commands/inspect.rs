@@ -218,7 +218,7 @@ pub fn details(app: &mut App) {
         Some(pass) => syntax::format_one(&pass.alone),
         None => step.map_or_else(|| app.project.input.name.clone(), |step| step.name()),
     }];
-    if let Some(outcome) = app.outcome(app.state) {
+    if let Some(outcome) = app.reported() {
         sections
             .extend(outcome.report.diagnostics.iter().map(|diagnostic| in_full(diagnostic, "")));
         sections.extend(

@@ -120,6 +120,9 @@ fn titles(app: &App, screen: &mut Buffer) {
         true if app.layout.panes == Panes::Unified && app.base.is_some() => {
             [String::new(), format!("{} → {}", name(states[Before]), name(states[After]))]
         }
+        true if app.layout.panes == Panes::Unified => {
+            [String::new(), format!("Diff: {}", name(app.state))]
+        }
         true => {
             [format!("Before: {}", name(states[Before])), format!("After: {}", name(states[After]))]
         }

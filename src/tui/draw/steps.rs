@@ -29,10 +29,8 @@ pub fn draw(app: &App, screen: &mut Buffer) {
     for (line, area) in app.steps.lines.iter().skip(app.steps.top).zip(area.rows().skip(1)) {
         match line {
             StepLine::Group { depth, name } => {
-                let heading = span(
-                    format!("{:indent$}{name}", "", indent = number_width + 3 + depth),
-                    app.theme.dim.italic(),
-                );
+                let heading = format!("{:indent$}▾ {name}", "", indent = number_width + 2 + depth);
+                let heading = span(heading, app.theme.accent.not_bold());
                 ends(area, heading.into(), Line::default(), screen);
             }
             StepLine::Step { depth, state } => {
@@ -84,7 +82,7 @@ fn draw_step(
         span(pointer, theme.accent),
         span(format!("{state:>number_width$} "), theme.dim),
         span(sign, sign_style),
-        span(" ".repeat(depth + usize::from(depth == 0)), plain),
+        span(" ".repeat(depth + 1), plain),
     ];
     let outcome = app.outcome(state);
     let worst = outcome

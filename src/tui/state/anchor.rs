@@ -8,6 +8,7 @@ use crate::engine::protocol::{OpId, Position};
 use crate::timeline::{Comparison, Key, Snapshot};
 
 /// Stays as it is until the user moves, so that stepping away and back returns to the same op.
+#[derive(Clone)]
 pub struct Anchor {
     input: Key,
     snapshot: Arc<Snapshot>,

@@ -98,6 +98,7 @@ pub struct App {
     pub wants_split: Option<bool>,
 
     pub target: Target,
+    pub lowers_on_export: bool,
     /// Where the product goes once the export step has succeeded.
     pub pending_export: Option<Destination>,
     pub recipe_path: Option<PathBuf>,
@@ -145,6 +146,7 @@ impl App {
             layout: Layout::default(),
             wants_split: None,
             target: Target::default(),
+            lowers_on_export: true,
             pending_export: None,
             invalid: Vec::new(),
             effects: Vec::new(),
@@ -164,12 +166,13 @@ impl App {
         self.write_pending_export();
         let comparison = self.request_comparisons();
 
-        let outcome = self.outcome(self.state).cloned();
+        let outcome = self.reported().cloned();
         let width = Layout::new(self, 0).diagnostics.width;
         self.diagnostics.show(outcome.as_ref(), &self.route.source.input, width);
         self.layout = Layout::new(self, self.diagnostics.lines.len());
         self.diagnostics.scroll_within(self.layout.diagnostics.height.saturating_sub(1));
         self.steps.show(&self.route, self.state, &self.layout);
+        self.code.is_stand_in = !self.has_module(self.state);
         self.code.show(comparison, self.route.source.key, outcome.as_ref(), &self.layout);
         if let Some(popup) = &mut self.popup {
             popup.fit(self.screen);
@@ -216,6 +219,10 @@ impl App {
             |live| ask(&mut live.blank()?.worker),
             |app, result| {
                 app.quick_tasks -= 1;
+                // They were meant for what would have followed.
+                if result.is_err() {
+                    app.typed_ahead.clear();
+                }
                 finish(app, result);
             },
         );

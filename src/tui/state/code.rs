@@ -41,6 +41,8 @@ pub struct CodeView {
     /// Why there is none.
     pub problem: Option<String>,
     pub is_waiting: bool,
+    /// Whether it is an earlier step's IR, shown because the selected step has none.
+    pub is_stand_in: bool,
     pub entries: Vec<Entry>,
     pub placed: Vec<Placed>,
     pub cursor: Cursor,
@@ -82,6 +84,7 @@ impl Default for CodeView {
             comparison: None,
             problem: None,
             is_waiting: true,
+            is_stand_in: false,
             entries: Vec::new(),
             placed: Vec::new(),
             cursor: Cursor { row: 0, side: After },
@@ -279,7 +282,10 @@ impl CodeView {
         if let Some((side, line)) = error.filter(|_| is_unparsed || !self.has_user_moved) {
             self.go_to(side, line);
         } else if let Some((side, line)) =
-            self.anchor.as_mut().map(|anchor| anchor.find(input, comparison))
+            self.anchor.as_mut().map(|anchor| match self.is_stand_in {
+                true => anchor.clone().find(input, comparison),
+                false => anchor.find(input, comparison),
+            })
         {
             self.cursor = Cursor { row: comparison.diff.row_of(side, line).unwrap_or(0), side };
             let row = self.cursor.row;

@@ -67,6 +67,7 @@ impl Layout {
         let compared = app.compared(app.state);
         let panes = match app.wants_split.unwrap_or(screen.width >= SPLIT_FROM) {
             true if compared[Side::Before] != compared[Side::After] => Panes::Split,
+            true if app.first_failure() == Some(0) => Panes::Unified,
             true if app.state > 0 && !app.has_module(app.state) => Panes::BeforeAndReason,
             _ => Panes::Unified,
         };

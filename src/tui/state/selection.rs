@@ -46,6 +46,11 @@ impl App {
         }
     }
 
+    /// The outcome whose diagnostics are shown. A parse error is shown whichever step is selected.
+    pub fn reported(&self) -> Option<&Arc<Outcome>> {
+        self.outcome(if self.first_failure() == Some(0) { 0 } else { self.state })
+    }
+
     pub fn first_failure(&self) -> Option<usize> {
         self.progress.first_failure
     }

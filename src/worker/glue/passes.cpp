@@ -28,6 +28,17 @@ void handOver(OpPassManager &manager, const std::string &nesting, PasswalkPassRe
       handOver(nested, nesting + nested.getOpAnchorName().str() + " ", receive, state);
   }
 }
+
+// MLIR reads wild memory when it prints an enum whose value has no name, as the default of
+// llvm-use-default-visibility has none. LLVM can tell, but only by writing to standard output.
+bool hasPrintableValue(const llvm::cl::Option &option) {
+  llvm::raw_ostream &out = llvm::outs();
+  out.SetBufferSize(1 << 16);
+  option.printOptionValue(option.getOptionWidth(), true);
+  StringRef written(out.OutBufStart, out.GetNumBytesInBuffer());
+  out.OutBufCur = out.OutBufStart;
+  return !written.contains("*unknown option value*");
+}
 } // namespace
 
 // Writes the pass section of `--help` to standard output. MLIR has no other way to list pipelines.
@@ -60,7 +71,13 @@ PASSWALK_API void passwalkPassDestroy(MlirPass pass) { delete unwrap(pass); }
 
 PASSWALK_API void passwalkPassPrint(MlirPass pass, PasswalkSink sink) {
   detail::CallbackOstream stream(sink.write, sink.state);
-  unwrap(pass)->printAsTextualPipeline(stream);
+  StringRef name = unwrap(pass)->getArgument();
+  stream << (name.empty() ? unwrap(pass)->getName() : name) << "{";
+  for (auto *option : unwrap(pass)->passOptions.options) {
+    if (hasPrintableValue(*option->getOption()))
+      option->print(stream << " ");
+  }
+  stream << "}";
 }
 
 PASSWALK_API bool passwalkPassRunsOnModules(MlirPass pass, MlirContext context) {

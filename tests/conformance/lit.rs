@@ -1,0 +1,82 @@
+//! Stepping gives what one run of the real tool gives.
+
+use std::process::Command;
+use std::sync::Arc;
+
+use passwalk::input::Input;
+use passwalk::timeline::{PassChoice, Project};
+
+use crate::support::{Desk, PASSWALK, Ran};
+use crate::{corpus, lit_files};
+
+#[test]
+fn lit_files_pass_their_own_checks() {
+    let mut check = Command::new("python3");
+    let ran =
+        Ran::of(check.arg(corpus().join("check_lit.py")).args([PASSWALK, "--engine", "mlir"]))
+            .exits(0);
+    println!("{}", ran.out.trim());
+}
+
+#[test]
+fn lit_files_print_as_mlir_opt_does() {
+    let desk = Desk::new();
+    let (mut same, mut different) = (0, Vec::new());
+    for file in lit_files("mlir") {
+        let project =
+            Project::new(Arc::new(Input::read(&file).unwrap()), &PassChoice::default()).unwrap();
+        let stepped = || desk.passwalk(&format!("run '{}'", file.display())).out;
+        // The RUN line's own words, so that none of passwalk's reading of them is on both sides.
+        let text = String::from_utf8_lossy(&project.input.bytes).replace("\\\n", "\\");
+        let line = text.lines().find_map(|line| line.split_once("RUN:")).unwrap().1;
+        let command = regex::Regex::new(r"\\\s*//\s*RUN:").unwrap().replace_all(line, " ");
+        let flags = command.split('|').next().unwrap().trim().strip_prefix("mlir-opt").unwrap();
+        let whole = || {
+            desk.mlir_opt(
+                &flags.replace("%s", &format!("'{}'", file.display())).replace("2>&1", ""),
+            )
+            .out
+        };
+        let first = whole();
+        if stepped() == first {
+            same += 1;
+        } else if (0..30).any(|_| whole() != first || stepped() == first) {
+            // A few passes order their output by address.
+            println!("{} differs from run to run", file.display());
+        } else {
+            different.push(file);
+        }
+    }
+    println!("{same} lit files print as mlir-opt does, byte for byte");
+    assert!(different.is_empty(), "{different:#?}");
+}
+
+#[test]
+fn benchmark_inputs_print_as_mlir_opt_does() {
+    let (desk, bench) = (Desk::new(), corpus().join("../bench"));
+    let lowering = std::fs::read_to_string(bench.join("lowering.pipeline")).unwrap();
+    let canonicalize = "builtin.module(canonicalize)";
+    for (workload, pipeline) in [
+        (["kernels", "400"], lowering.trim()),
+        (["chain", "5000"], canonicalize),
+        (["chain", "50000"], canonicalize),
+    ] {
+        desk.write(
+            "in.mlir",
+            Ran::of(Command::new("python3").arg(bench.join("workloads.py")).args(workload))
+                .exits(0)
+                .out,
+        );
+        let whole = desk.mlir_opt(&format!("in.mlir --pass-pipeline='{pipeline}'")).exits(0);
+        assert!(
+            desk.passwalk(&format!("run in.mlir -p '{pipeline}'")).exits(0).out == whole.out,
+            "{workload:?}"
+        );
+    }
+    let diffs = desk.passwalk("diff in.mlir -p canonicalize --json").exits(0).json();
+    assert_eq!(
+        ["added", "removed", "changed", "moved"]
+            .map(|count| diffs["diffs"][0][count].as_u64().unwrap()),
+        [0, 100, 0, 0]
+    );
+}

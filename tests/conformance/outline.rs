@@ -1,0 +1,120 @@
+//! The outline and the diff, which go by text alone, agree with the compiler.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use passwalk::diff::Diff;
+use passwalk::engine::Engine;
+use passwalk::engine::protocol::ViewStyle;
+use passwalk::input::Input;
+use passwalk::ir::{ItemKind, Outline, Role};
+use passwalk::timeline::{PassChoice, Project, Route, Snapshot, Walk};
+
+use crate::{corpus, lit_files};
+
+#[test]
+fn every_printed_op_is_found_and_every_change_is_seen() {
+    let engine = Engine::open(None).unwrap();
+    let (mut ops, mut steps, mut faults) = (0, 0, Vec::new());
+    for file in lit_files("mlir") {
+        let project =
+            Project::new(Arc::new(Input::read(&file).unwrap()), &PassChoice::default()).unwrap();
+        let mut walk = Walk { worker: engine.start().unwrap(), limit: None };
+        let plan = project.plan(&mut walk.worker).unwrap();
+        for case in 0..project.cases.len() {
+            let route = Route::new(project.source(case), plan.clone());
+            let mut previous: Option<Snapshot> = None;
+            for state in 0..=route.last_state() {
+                let outcome = route
+                    .action(state)
+                    .map(|action| walk.run(action))
+                    .unwrap_or_else(|| walk.load(&route.source, true));
+                if !outcome.succeeded() {
+                    break;
+                }
+                walk.prepare(&plan).unwrap();
+                let mut fault = |what: String| {
+                    faults.push(format!(
+                        "{} case {} step {state}: {what}",
+                        file.display(),
+                        case + 1
+                    ))
+                };
+                let [custom, generic] = [false, true].map(|generic| {
+                    walk.snapshot(ViewStyle { generic, locations: !generic }).unwrap()
+                });
+                for snapshot in [&custom, &generic] {
+                    ops += snapshot.printed_ops().len();
+                    disagreement(snapshot).into_iter().for_each(&mut fault);
+                }
+                if let Some(previous) = &previous {
+                    steps += 1;
+                    if Diff::new(previous.outline.clone(), generic.outline.clone()).is_empty()
+                        == outcome.report.changed
+                    {
+                        fault(format!("the diff denies that the step is {}", outcome.status()));
+                    }
+                }
+                previous = Some(generic);
+            }
+        }
+    }
+    println!("{ops} printed ops and {steps} steps checked, {} faults", faults.len());
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+fn disagreement(snapshot: &Snapshot) -> Option<String> {
+    let outline = &snapshot.outline;
+    let printed: BTreeSet<u32> = snapshot.printed_ops().iter().map(|op| op.line).collect();
+    let found: BTreeSet<u32> = outline
+        .items
+        .iter()
+        .filter(|item| item.kind == ItemKind::Op)
+        .map(|item| item.line)
+        .collect();
+    let unresolved = outline
+        .mentions
+        .iter()
+        .find(|mention| mention.role == Role::Use && mention.target.is_none());
+    let (line, what) = match (printed.symmetric_difference(&found).next(), unresolved) {
+        (Some(&line), _) => {
+            (line, if printed.contains(&line) { "missed op" } else { "invented op" })
+        }
+        (None, Some(mention)) => (outline.line_at(mention.span.start), "unresolved name"),
+        (None, None) => return None,
+    };
+    Some(format!(
+        "{what}: {:.160}",
+        String::from_utf8_lossy(outline.line(line.min(outline.line_count() - 1)))
+    ))
+}
+
+/// These files are written by hand, in dialects that the built-in engine does not have.
+#[test]
+fn renaming_values_in_any_dialect_gives_no_diff() {
+    let mut files = lit_files("tensorflow");
+    for folder in ["unregistered/tfr", "unregistered/mlrt", "stablehlo/testdata"] {
+        files.extend(
+            std::fs::read_dir(corpus().join(folder)).unwrap().map(|entry| entry.unwrap().path()),
+        );
+    }
+    files.retain(|file| file.extension().is_some_and(|extension| extension == "mlir"));
+    let is_affected = |file: &&std::path::PathBuf| {
+        let original = Outline::parse(std::fs::read(file).unwrap());
+        let mut renamed = original.text.clone();
+        let values =
+            original.mentions.iter().filter(|mention| original.slice(mention.span)[0] == b'%');
+        values
+            .rev()
+            .filter(|value| value.target.is_some())
+            .for_each(|value| renamed.insert(value.span.start as usize + 1, b'_'));
+        !Diff::new(Arc::new(original), Arc::new(Outline::parse(renamed))).is_empty()
+    };
+    let affected: Vec<_> = files.iter().filter(is_affected).collect();
+    println!(
+        "{} of {} files have no diff after renaming",
+        files.len() - affected.len(),
+        files.len()
+    );
+    assert!(affected.is_empty(), "{affected:#?}");
+}

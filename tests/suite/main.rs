@@ -1,0 +1,34 @@
+//! Mirrors `src/`. Every test that runs a pass runs the real one.
+#![allow(clippy::unwrap_used)]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod cli;
+mod diff;
+mod diff_properties;
+mod export;
+mod failure;
+mod input;
+mod ir;
+mod pipeline;
+mod terminal;
+mod workbench;
+mod workbench_editing;
+
+use std::path::PathBuf;
+
+fn sample(name: &str) -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("samples").join(name)
+}
+
+/// A desk with a copy of a sample, named `in.mlir`.
+fn desk_with(name: &str) -> support::Desk {
+    let desk = support::Desk::new();
+    desk.write("in.mlir", std::fs::read(sample(name)).unwrap());
+    desk
+}
+
+/// Gives every op a new location, for as long as anyone waits.
+const ENDLESS: &str =
+    "composite-fixed-point-pass{pipeline=snapshot-op-locations max-iterations=2000000000}";

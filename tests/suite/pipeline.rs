@@ -1,0 +1,144 @@
+use passwalk::pipeline::{Flags, Recipe, recipe_text, syntax};
+
+use crate::desk_with;
+
+fn read(text: &str) -> String {
+    let mut flags = Flags::default();
+    flags
+        .add_pipeline(text)
+        .map_or_else(|error| error.to_string(), |()| syntax::format(&flags.calls))
+}
+
+#[test]
+fn a_pipeline_reads_the_same_however_it_is_pasted() {
+    let clean = "builtin.module(cse,func.func(canonicalize{top-down=false max-iterations=2}))";
+    let inner = "cse,func.func(canonicalize{top-down=false max-iterations=2})";
+    let over_lines = "builtin.module(\r\n  cse,\r\n  func.func(\r\n\tcanonicalize{  top-down=false\r\n max-iterations=2 }\r\n  )\r\n)\r\n";
+    let forms = [
+        clean.into(),
+        inner.into(),
+        over_lines.into(),
+        format!("'{clean}'"),
+        format!("\"{inner}\""),
+        format!("any({inner})"),
+        format!("--pass-pipeline={clean}"),
+        format!("-pass-pipeline \\\n  '{clean}'"),
+    ];
+    for form in forms {
+        assert_eq!(read(&form), clean, "{form}");
+    }
+    assert_eq!(
+        read("-cse --canonicalize='top-down=false max-iterations=2'"),
+        "builtin.module(cse,canonicalize{top-down=false max-iterations=2})"
+    );
+}
+
+#[test]
+fn options_keep_their_own_brackets() {
+    let text = "builtin.module(inline{op-pipelines=func.func(cse,canonicalize{top-down=false})},builtin.module(cse))";
+    assert_eq!(read(text), text);
+    for call in syntax::parse(text).unwrap() {
+        assert_eq!(syntax::parse(&syntax::format_one(&call)).unwrap(), [call]);
+    }
+}
+
+#[test]
+fn broken_pipelines_say_what_is_missing() {
+    assert_eq!(read("func.func(cse"), "the pipeline has no ')' to close 'func.func('");
+    assert_eq!(read("cse)"), "the pipeline has a ')' too many at ')'");
+    assert_eq!(read("cse{a=1"), "the options of 'cse' have no closing '}'");
+    assert!(read("canonicalize(top-down=true)").contains("options go in braces"));
+    assert!(read("--load-pass-plugin=x.so").contains("loads no plug-ins"));
+}
+
+#[test]
+fn mistakes_get_the_nearest_names() {
+    let desk = desk_with("matmul.mlir");
+    let run = |pipeline: &str| desk.passwalk(&format!("run in.mlir {pipeline}")).exits(2);
+    run("-p canonicalise").says("there is no pass 'canonicalise'. Did you mean 'canonicalize'?");
+    run("-- --linalg-to-loops").says("'convert-linalg-to-loops'");
+    run("-p 'canonicalize{topdown=true}'").says("Did you mean 'top-down'?");
+    run("-p 'canonicalize{region-simplify=agressive}'").says("Did you mean 'aggressive'?");
+    run("-p 'canonicalize{max-iterations=many}'").says("'many'");
+    run("-p 'func.func(one-shot-bufferize)'").says("cannot be nested under 'func.func'");
+    run("--recipe cpus").says("Did you mean 'cpu'?");
+    run("--engine mlri").says("Did you mean 'mlir'?");
+}
+
+#[test]
+fn named_and_nested_pipelines_become_single_steps() {
+    let desk = desk_with("matmul.mlir");
+    let pipeline = "func.func(cse,convert-elementwise-to-linalg),one-shot-bufferize{bufferize-function-boundaries},buffer-deallocation-pipeline";
+    let steps = desk.passwalk(&format!("steps in.mlir -p '{pipeline}' --json")).exits(0).json();
+    let steps = steps["steps"].as_array().unwrap();
+    assert_eq!(steps.len(), 11);
+    assert_eq!(steps[1]["groups"][0], "func.func");
+    assert_eq!(
+        [&steps[3]["pass"], &steps[3]["options"], &steps[3]["groups"][0]],
+        ["expand-realloc", "emit-deallocs=false", "buffer-deallocation-pipeline"]
+    );
+    let whole =
+        desk.mlir_opt(&format!("in.mlir --pass-pipeline='builtin.module({pipeline})'")).exits(0);
+    assert_eq!(desk.passwalk(&format!("run in.mlir -p '{pipeline}'")).out, whole.out);
+}
+
+#[test]
+fn function_passes_are_nested_for_the_user() {
+    let steps = desk_with("matmul.mlir")
+        .passwalk("steps in.mlir -p affine-loop-tile,linalg-detensorize --json")
+        .exits(0)
+        .json();
+    assert_eq!(
+        [&steps["steps"][0]["groups"][0], &steps["steps"][1]["groups"][0]],
+        ["func.func", "any"]
+    );
+}
+
+/// Format 1, as users have it on disk. It must open like this in every later release.
+const FORMAT_1: &str = r#"format = 1
+description = "Tidy up"
+engine = "mlir"
+flags = ["--allow-unregistered-dialect"]
+passes = "cse"
+
+[[stage]]
+name = "only for tosa"
+when = ["tosa"]
+passes = ["tosa-infer-shapes"]
+
+[[stage]]
+name = "always"
+passes = ["func.func(canonicalize{top-down=false})", { disabled = "inline" }]
+"#;
+
+#[test]
+fn a_recipe_of_format_1_opens_whole() {
+    let desk = desk_with("matmul.mlir");
+    let recipe = Recipe::read(&desk.write("config/passwalk/recipes/tidy.toml", FORMAT_1)).unwrap();
+    let again = Recipe::read(&desk.write("again.toml", recipe_text(&recipe))).unwrap();
+    assert_eq!(Recipe { path: None, ..again }, Recipe { path: None, ..recipe });
+
+    assert!(desk.passwalk("recipes").out.contains("Tidy up"));
+    let steps = desk.passwalk("steps in.mlir --recipe tidy --json").exits(0).json();
+    let steps = steps["steps"].as_array().unwrap();
+    assert_eq!(
+        steps.iter().map(|step| step["pass"].as_str().unwrap()).collect::<Vec<_>>(),
+        ["cse", "canonicalize", "inline"]
+    );
+    assert_eq!(steps[2]["status"], "skipped");
+}
+
+#[test]
+fn a_wrong_recipe_names_its_line() {
+    let desk = desk_with("matmul.mlir");
+    for (text, expected) in [
+        ("\npases = ['cse']", "line 2"),
+        ("\n\npasses = ['func.func(cse']", "line 3"),
+        ("passes = [1]", "expected a pipeline in quotes"),
+        ("format = 2\nfuture = true", "needs a later passwalk"),
+        ("description = 'nothing'", "neither `passes` nor"),
+    ] {
+        desk.write("r.toml", text);
+        desk.passwalk("run in.mlir --recipe r.toml").exits(2).says("r.toml").says(expected);
+    }
+}

@@ -20,7 +20,7 @@ fn open(desk: &Desk, pipeline: &str) -> Pty {
 pub fn first_diff(desk: &Desk, pipeline: &str) -> f64 {
     let started = Instant::now();
     let mut pty = open(desk, pipeline);
-    pty.shows("After: 1 ").shows("linalg.matmul");
+    pty.shows("Before: the input").shows("linalg.matmul");
     let time = started.elapsed().as_secs_f64();
     pty.send("q").child.wait().unwrap();
     time

@@ -1,17 +1,18 @@
 //! Writes a diff as unified text.
 
 use std::io;
+use std::ops::Range;
 
 use anstyle::{AnsiColor, Style};
 
-use super::report::StyledOutput;
-use crate::diff::{Cell, Diff, Mark, Side};
-use crate::present::line::{ShownLine, sign};
+use super::report::Styled;
+use crate::diff::{Diff, Mark, Side};
+use crate::present::line::{ShownLine, as_it_is, sign};
 use crate::present::listing::{self, Entry};
 
-pub fn write_diff(out: &mut StyledOutput, diff: &Diff, context: usize) -> io::Result<()> {
+pub fn write_diff(out: &mut Styled<Vec<u8>>, diff: &Diff, context: usize) -> io::Result<()> {
     let shown = listing::near_changes(diff, context);
-    let mut follows_gap = false;
+    let (mut follows_gap, mut compared) = (false, None);
     for entry in listing::entries(&diff.rows, &shown, true) {
         let Entry::Row { row, only } = entry else {
             follows_gap = true;
@@ -24,30 +25,56 @@ pub fn write_diff(out: &mut StyledOutput, diff: &Diff, context: usize) -> io::Re
             out.line(AnsiColor::Cyan.on_default(), &format!("@@ -{old} +{new} @@"))?;
         }
         let side = listing::main_side(row, only);
-        row[side].into_iter().try_for_each(|cell| write_line(out, diff, side, cell))?;
+        let Some(cell) = row[side] else { continue };
+        let outline = &diff.outlines[side];
+        if let Some(text) = as_it_is(outline.line(cell.line)).filter(|_| cell.mark != Mark::Changed)
+        {
+            write_line(out, text, &[], side, cell.mark)?;
+            continue;
+        }
+        // The words of a changed pair are compared once, when its first line comes.
+        let words = match compared.take() {
+            Some((pair, words))
+                if side == Side::After
+                    && pair == (cell.counterpart, Some(cell.line), cell.mark) =>
+            {
+                words
+            }
+            _ => diff.words(side, cell),
+        };
+        let line = ShownLine::of_words(outline, cell.line, &words[side]);
+        write_line(out, &line.text, &line.changes, side, cell.mark)?;
+        if side == Side::Before && cell.mark == Mark::Changed {
+            compared = Some(((Some(cell.line), cell.counterpart, cell.mark), words));
+        }
     }
     Ok(())
 }
 
 /// Without colour, changed words are marked as in git's word diff.
-fn write_line(out: &mut StyledOutput, diff: &Diff, side: Side, cell: Cell) -> io::Result<()> {
-    let (style, brackets) = match (cell.mark, side) {
+fn write_line(
+    out: &mut Styled<Vec<u8>>,
+    text: &str,
+    changes: &[Range<usize>],
+    side: Side,
+    mark: Mark,
+) -> io::Result<()> {
+    let (style, brackets) = match (mark, side) {
         (Mark::Same, _) => (Style::new(), ["", ""]),
         (Mark::Moved, _) => (AnsiColor::Magenta.on_default(), ["", ""]),
         (_, Side::Before) => (AnsiColor::Red.on_default(), ["[-", "-]"]),
         (_, Side::After) => (AnsiColor::Green.on_default(), ["{+", "+}"]),
     };
     let brackets = if out.has_colour { ["", ""] } else { brackets };
-    let line = ShownLine::new(diff, side, cell);
-    out.write(style, sign(cell.mark, side, true))?;
+    out.write(style, sign(mark, side, true))?;
     let mut written = 0;
-    for change in &line.changes {
-        out.write(style, &line.text[written..change.start])?;
-        for part in [brackets[0], &line.text[change.clone()], brackets[1]] {
+    for change in changes {
+        out.write(style, &text[written..change.start])?;
+        for part in [brackets[0], &text[change.clone()], brackets[1]] {
             out.write(style.invert(), part)?;
         }
         written = change.end;
     }
-    out.write(style, &line.text[written..])?;
+    out.write(style, &text[written..])?;
     out.write(Style::new(), "\n")
 }

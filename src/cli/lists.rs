@@ -6,7 +6,7 @@ use anstyle::Style;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::report::{self, BOLD, StyledOutput};
+use super::report::{self, BOLD, Styled};
 use super::{Passed, args};
 use crate::engine::Engine;
 use crate::pipeline::{Catalog, PassInfo, Recipe, recipe_text};
@@ -61,7 +61,7 @@ pub fn recipes(args: &args::RecipeList) -> Result<Passed> {
 }
 
 fn write_table(rows: Vec<(&str, String)>) -> std::io::Result<()> {
-    let mut table = StyledOutput::new();
+    let mut table = Styled::new(std::io::stdout());
     let width = rows.iter().map(|row| row.0.len()).max().unwrap_or(0);
     for (name, description) in rows {
         table.write(BOLD, &crate::text::printable(&format!("{name:width$}  ")))?;

@@ -2,6 +2,7 @@
 
 mod args;
 mod diff;
+mod diff_step;
 mod diff_text;
 mod export;
 mod lists;

@@ -18,17 +18,18 @@ const MOST_PLACES: usize = 3;
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 
-/// Standard output for text with styles, which are dropped unless it is a terminal that wants them.
-pub struct StyledOutput {
+/// Text on its way to standard output. Styles are dropped unless that is a terminal that wants them.
+pub struct Styled<Out> {
     pub has_colour: bool,
-    pub out: io::BufWriter<io::Stdout>,
+    pub out: Out,
 }
 
-impl StyledOutput {
-    pub fn new() -> Self {
-        let has_colour =
-            anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-        Self { has_colour, out: io::BufWriter::with_capacity(1 << 16, io::stdout()) }
+impl<Out: Write> Styled<Out> {
+    pub fn new(out: Out) -> Self {
+        Self {
+            has_colour: anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never,
+            out,
+        }
     }
 
     pub fn write(&mut self, style: Style, text: &str) -> io::Result<()> {

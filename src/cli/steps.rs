@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::report::{self, BOLD, DIM, StyledOutput};
+use super::report::{self, BOLD, DIM, Styled};
 use super::session::Session;
 use super::{Passed, args};
 use crate::text::{plural, short_duration};
@@ -14,7 +14,7 @@ use crate::timeline::{Outcome, Route, Status};
 
 pub fn steps(args: &args::Steps) -> Result<Passed> {
     let mut session = Session::open(&args.input, &args.passes)?;
-    let mut table = StyledOutput::new();
+    let mut table = Styled::new(std::io::stdout());
     let (mut inputs, mut steps, mut passed) = (Vec::new(), Vec::new(), true);
     for case in session.cases.clone() {
         let number = session.case_number(case);
@@ -47,7 +47,11 @@ pub fn steps(args: &args::Steps) -> Result<Passed> {
     Ok(passed)
 }
 
-fn write_heading(table: &mut StyledOutput, route: &Route, case: Option<usize>) -> io::Result<()> {
+fn write_heading(
+    table: &mut Styled<io::Stdout>,
+    route: &Route,
+    case: Option<usize>,
+) -> io::Result<()> {
     if let Some(number) = case {
         table.line(
             BOLD,
@@ -74,7 +78,7 @@ impl Line<'_> {
         self.outcome?.report.op_count
     }
 
-    fn write(&self, table: &mut StyledOutput) -> io::Result<()> {
+    fn write(&self, table: &mut Styled<io::Stdout>) -> io::Result<()> {
         let step = self.route.step(self.state);
         let mut name =
             step.map_or_else(|| self.route.source.input.name.clone(), |step| step.title());

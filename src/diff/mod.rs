@@ -103,7 +103,8 @@ impl Diff {
     }
 
     /// The words of a line with long literals folded, marked where its counterpart differs.
-    pub fn words(&self, side: Side, cell: Cell) -> Vec<Word> {
+    /// If the line is changed, the other side has the counterpart's words.
+    pub fn words(&self, side: Side, cell: Cell) -> Sides<Vec<Word>> {
         let outlines = Sides::from_fn(|side| &*self.outlines[side]);
         words::marked(outlines, &self.pairs, side, cell)
     }

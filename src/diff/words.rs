@@ -1,6 +1,7 @@
 //! Splits a line into words, and marks those that its counterpart does not have.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use rustc_hash::FxBuildHasher;
 use similar::{Algorithm, DiffTag};
@@ -30,23 +31,38 @@ pub enum WordKind {
     Folded(String),
 }
 
-pub fn marked(outlines: Sides<&Outline>, pairs: &Pairs, side: Side, cell: Cell) -> Vec<Word> {
-    let mut words = split(outlines[side], pairs, side, cell.line);
-    if cell.mark == Mark::Changed
-        && let Some(counterpart) = cell.counterpart
-    {
-        let mut keys = Sides([Vec::new(), Vec::new()]);
-        keys[side] = keys_of(&words);
-        keys[side.other()] =
-            keys_of(&split(outlines[side.other()], pairs, side.other(), counterpart));
-        for run in similar::capture_diff_slices(Algorithm::Myers, &keys[Before], &keys[After]) {
-            let (tag, old, new) = run.as_tag_tuple();
-            if tag != DiffTag::Equal {
-                words[Sides([old, new])[side].clone()].iter_mut().for_each(|w| w.is_changed = true);
+pub fn marked(
+    outlines: Sides<&Outline>,
+    pairs: &Pairs,
+    side: Side,
+    cell: Cell,
+) -> Sides<Vec<Word>> {
+    let counterpart = cell.counterpart.filter(|_| cell.mark == Mark::Changed);
+    let mut words = Sides::from_fn(|of| {
+        let line = if of == side { Some(cell.line) } else { counterpart };
+        line.map(|line| split(outlines[of], pairs, of, line)).unwrap_or_default()
+    });
+    if counterpart.is_some() {
+        for run in differing_runs(&Sides::from_fn(|side| keys_of(&words[side]))) {
+            for side in Side::BOTH {
+                words[side][run[side].clone()].iter_mut().for_each(|word| word.is_changed = true);
             }
         }
     }
     words
+}
+
+fn differing_runs(keys: &Sides<Vec<u64>>) -> Vec<Sides<Range<usize>>> {
+    let Sides([old, new]) = keys;
+    // Most changes put one word in the place of another, and need no search.
+    let replaced: Vec<usize> =
+        (0..old.len().min(new.len())).filter(|&at| old[at] != new[at]).collect();
+    if old.len() == new.len() && replaced.windows(2).all(|pair| pair[1] > pair[0] + 1) {
+        return replaced.into_iter().map(|at| Sides::from_fn(|_| at..at + 1)).collect();
+    }
+    let runs = similar::capture_diff_slices(Algorithm::Myers, old, new);
+    let runs = runs.iter().filter(|run| run.tag() != DiffTag::Equal);
+    runs.map(|run| Sides([run.old_range(), run.new_range()])).collect()
 }
 
 pub fn differ(outlines: Sides<&Outline>, pairs: &Pairs, lines: Sides<u32>) -> bool {
@@ -62,7 +78,7 @@ fn split(outline: &Outline, pairs: &Pairs, side: Side, line: u32) -> Vec<Word> {
     let line = outline.line_span(line);
     let mut mentions = outline.mentions_in(line).iter().peekable();
     let mut lexer = Lexer::within(&outline.text, line);
-    let mut words = Vec::new();
+    let mut words = Vec::with_capacity(64);
     let mut next_foldable = line.start;
     while let Some(token) = lexer.next() {
         let (mut span, mut kind) = (token.span, WordKind::Plain);

@@ -165,7 +165,7 @@ pub struct ViewStyle {
 #[derive(Default, Serialize, Deserialize)]
 pub struct View {
     pub text: Bytes,
-    /// In text order.
+    /// In text order. Empty unless the module was loaded with `follow_ops`.
     pub ops: Vec<PrintedOp>,
     pub files: Vec<Arc<str>>,
     /// Invalid IR is always printed in generic form.

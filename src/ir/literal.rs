@@ -42,6 +42,13 @@ pub fn fold(text: &[u8], string_length: usize) -> Result<Folded, usize> {
     Ok(Folded { length, summary })
 }
 
+/// False for most lines, and never for one that [`fold`] would fold a part of.
+pub fn may_fold(line: &[u8]) -> bool {
+    let starts = line.len().saturating_sub(LONGEST_NUMBERS);
+    memchr::memchr3_iter(b'"', b'[', b'{', &line[..starts])
+        .any(|at| line[at] == b'"' || measure_list(&line[at..]).is_ok())
+}
+
 /// What an engine prints inside `dense<…>` for a constant that it keeps to itself.
 pub fn withheld(bytes: usize, digest: u64) -> String {
     format!("…{bytes} bytes #{digest:016x}")

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::diff::{Cell, Diff, Mark, Side, WordKind};
-use crate::ir::{Mention, Span};
+use crate::diff::{Cell, Diff, Mark, Side, Word, WordKind};
+use crate::ir::{Mention, Outline, Span, literal};
 use crate::text::printable;
 
 /// Comments and indentation are cut to this many bytes. Everything else is folded, not cut.
@@ -21,11 +21,15 @@ pub struct ShownLine {
 
 impl ShownLine {
     pub fn new(diff: &Diff, side: Side, cell: Cell) -> Self {
-        let outline = &diff.outlines[side];
-        let span = outline.line_span(cell.line);
+        Self::of_words(&diff.outlines[side], cell.line, &diff.words(side, cell)[side])
+    }
+
+    pub fn of_words(outline: &Outline, line: u32, words: &[Word]) -> Self {
+        let span = outline.line_span(line);
         let mut line = Self::default();
+        line.text.reserve(span.range().len().min(LONGEST_FILLER));
         let (mut copied, mut follows_change) = (span.start, false);
-        for word in diff.words(side, cell) {
+        for word in words {
             line.push_filler(outline.slice(Span { start: copied, end: word.span.start }));
             let start = line.text.len();
             match &word.kind {
@@ -50,6 +54,9 @@ impl ShownLine {
     }
 
     fn push(&mut self, bytes: &[u8]) {
+        if bytes.iter().all(is_plain) {
+            return self.text.extend(bytes.iter().map(|&byte| char::from(byte)));
+        }
         // Bytes that are not UTF-8 are spelled out, so that two different ones look different.
         for chunk in bytes.utf8_chunks() {
             self.text.push_str(&printable(chunk.valid()));
@@ -64,6 +71,17 @@ impl ShownLine {
             self.push(piece);
         }
     }
+}
+
+/// The text of a line that has nothing to fold or to replace, as most have.
+pub fn as_it_is(line: &[u8]) -> Option<&str> {
+    let is_simple =
+        line.len() <= LONGEST_FILLER && line.iter().all(is_plain) && !literal::may_fold(line);
+    str::from_utf8(line).ok().filter(|_| is_simple)
+}
+
+fn is_plain(byte: &u8) -> bool {
+    (b' '..=b'~').contains(byte)
 }
 
 /// Tells changes apart without colour. `is_alone` is for a line with no other side beside it.

@@ -25,7 +25,7 @@ pub struct Session {
     /// Whether the verifier has accepted the module as it is now.
     pub is_verified: bool,
     settings: Settings,
-    follows_ops: bool,
+    pub follows_ops: bool,
 }
 
 impl Session {

@@ -45,8 +45,9 @@ pub fn view(session: &mut Session, style: ViewStyle) -> View {
         elide_resources_above: Some(0),
         ..PrintFlags::default()
     };
-    let mut observer = Observer { constants: &mut session.constants, lines: FxHashMap::default() };
-    observer.lines.reserve(session.census.ops.len());
+    let op_count = if session.follows_ops { session.census.ops.len() } else { 0 };
+    let lines = FxHashMap::with_capacity_and_hasher(op_count, Default::default());
+    let mut observer = Observer { constants: &mut session.constants, lines, op_count };
     let printed = session.module.print(flags, true, Some(&mut observer));
     let lines = observer.lines;
     let (text, lines_removed) = session.constants.summarize(printed);
@@ -83,6 +84,7 @@ pub fn constant(session: &mut Session, digest: u64) -> Result<Bytes> {
 struct Observer<'a> {
     constants: &'a mut Constants,
     lines: FxHashMap<usize, u32>,
+    op_count: usize,
 }
 
 impl PrintObserver for Observer<'_> {
@@ -110,6 +112,10 @@ impl PrintObserver for Observer<'_> {
         }
         self.constants.by_digest.insert(digest, Withheld { constant, summary });
         Some(digest)
+    }
+
+    fn op_count(&self) -> usize {
+        self.op_count
     }
 
     fn place_op(&mut self, address: usize, line: u32) {

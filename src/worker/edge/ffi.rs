@@ -24,6 +24,7 @@ pub struct PrintObserver {
     pub name_constant: unsafe extern "C" fn(MlirAttribute, *mut u64, *mut c_void) -> bool,
     pub place_op: unsafe extern "C" fn(MlirOperation, u32, *mut c_void),
     pub state: *mut c_void,
+    pub op_count: usize,
 }
 
 pub type PassReceiver = unsafe extern "C" fn(MlirPass, MlirStringRef, *mut c_void);

@@ -25,6 +25,8 @@ pub struct Module {
 pub trait PrintObserver {
     /// A digest makes the printer write an alias in the constant's place.
     fn name_constant(&mut self, constant: Constant) -> Option<u64>;
+    /// How many ops to place. Zero for none, which is much quicker.
+    fn op_count(&self) -> usize;
     fn place_op(&mut self, address: usize, line: u32);
 }
 
@@ -98,6 +100,7 @@ impl Module {
         let observer = observer.as_mut().map(|observer| ffi::PrintObserver {
             name_constant,
             place_op,
+            op_count: observer.op_count(),
             state: std::ptr::from_mut(observer).cast(),
         });
         let flags = ffi::PrintFlags {

@@ -26,6 +26,8 @@ struct PasswalkPrintObserver {
   bool (*nameConstant)(MlirAttribute, uint64_t *digest, void *state);
   void (*placeOp)(MlirOperation, uint32_t line, void *state);
   void *state;
+  // How many ops to expect. Zero if their lines are not wanted.
+  size_t opCount;
 };
 
 namespace {
@@ -98,8 +100,9 @@ PASSWALK_API void passwalkPrint(MlirOperation root, PasswalkResources *resources
   if (observer)
     unwrap(root)->getContext()->getOrLoadDialect<AliasDialect>();
   activeObserver = observer;
-  AsmState::LocationMap lines;
-  AsmState state(unwrap(root), flags, observer ? &lines : nullptr, resources);
+  size_t opCount = observer ? observer->opCount : 0;
+  AsmState::LocationMap lines(opCount);
+  AsmState state(unwrap(root), flags, opCount ? &lines : nullptr, resources);
   detail::CallbackOstream stream(sink.write, sink.state);
   stream.SetBufferSize(1 << 16);
   unwrap(root)->print(stream, state);

@@ -3,10 +3,11 @@
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::Once;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use rustix::process::{Pid, Signal};
+use rustix::process::{Pid, Signal, WaitOptions};
 use tempfile::TempDir;
 
 /// Waits for its input to close, which happens however passwalk ends, then clears up after it.
@@ -20,6 +21,7 @@ pub struct Sandbox {
     /// Leads the workers' process group, which also keeps the terminal's signals from them.
     keeper: Child,
     folder: TempDir,
+    cleared: Once,
 }
 
 impl Sandbox {
@@ -37,7 +39,7 @@ impl Sandbox {
             .stderr(Stdio::null())
             .spawn()
             .context("cannot start /bin/sh")?;
-        let sandbox = Self { keeper, folder };
+        let sandbox = Self { keeper, folder, cleared: Once::new() };
         fs::write(sandbox.folder.path().join("libMLIR-C.so"), library)
             .context("cannot unpack the engine into the scratch folder")?;
         // A forked worker is orphaned on purpose, so that it becomes our child and we learn how it ends.
@@ -50,12 +52,18 @@ impl Sandbox {
         Ok(TempDir::new_in(self.folder.path()).context("cannot make a scratch folder")?.keep())
     }
 
+    /// Kills and reaps the workers, then removes their files.
     pub fn clear(&self) {
-        let group = Pid::from_child(&self.keeper);
-        // The keeper is not reaped before the sandbox is dropped, so the group is still ours.
-        let _ = rustix::process::kill_process_group(group, Signal::KILL);
-        // A worker may finish making one more file as it dies.
-        let _ = (0..10).any(|_| fs::remove_dir_all(self.folder.path()).is_ok());
+        self.cleared.call_once(|| {
+            let group = Pid::from_child(&self.keeper);
+            let _ = rustix::process::kill_process_group(group, Signal::KILL);
+            while rustix::io::retry_on_intr(|| {
+                rustix::process::waitpgid(group, WaitOptions::empty())
+            })
+            .is_ok()
+            {}
+            let _ = fs::remove_dir_all(self.folder.path());
+        });
     }
 
     pub fn worker_command(&self) -> Result<Command> {
@@ -79,7 +87,6 @@ impl Sandbox {
 impl Drop for Sandbox {
     fn drop(&mut self) {
         self.clear();
-        let _ = self.keeper.wait();
     }
 }
 

@@ -12,7 +12,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
 use anyhow::Result;
-use signal_hook::consts::{SIGCONT, SIGINT, SIGQUIT, SIGTSTP};
+use signal_hook::consts::{SIGCONT, SIGTSTP};
 
 pub use commands::manual;
 pub use draw::draw;
@@ -54,8 +54,6 @@ pub fn run(startup: Startup, problem: Option<String>) -> Result<()> {
 
 /// Returns the signal that ended it, if one did.
 fn serve(app: &mut App, terminal: &mut Terminal, events: &Receiver<Event>) -> Result<Option<i32>> {
-    // The terminal sends its Ctrl-C to us as well as to the editor.
-    let mut was_editing = false;
     loop {
         let size = terminal.screen.size()?;
         if app.screen != size.into() {
@@ -71,16 +69,13 @@ fn serve(app: &mut App, terminal: &mut Terminal, events: &Receiver<Event>) -> Re
         batch.dedup_by(|a, b| matches!((a, b), (Event::Progress, Event::Progress)));
         for event in batch {
             let is_input = matches!(event, Event::Terminal(_));
-            was_editing &= !is_input;
             match event {
                 Event::Signal(SIGTSTP) => terminal.suspend()?,
                 Event::Signal(SIGCONT) => terminal.enter()?,
-                Event::Signal(SIGINT | SIGQUIT) if was_editing => {}
                 Event::Signal(signal) => return Ok(Some(signal)),
                 event => handle(app, event),
             }
             for effect in std::mem::take(&mut app.effects) {
-                was_editing |= matches!(effect, Effect::Edit(_));
                 let done = match effect {
                     Effect::Quit => return Ok(None),
                     Effect::Suspend => terminal.suspend(),

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufWriter, Stdout, Write};
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::{env, thread};
 
@@ -10,13 +11,15 @@ use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracket
 use crossterm::terminal::{EnterAlternateScreen, LeaveAlternateScreen};
 use crossterm::{cursor, execute};
 use ratatui::backend::CrosstermBackend;
-use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SIGTSTP};
 
 use super::state::Event;
 use crate::engine::protocol::Position;
 
 /// Clicks and the wheel, but not movement, which would wake an idle workbench.
 const ENABLE_CLICKS: &str = "\x1b[?1000h\x1b[?1006h";
+
+static IS_EDITING: AtomicBool = AtomicBool::new(false);
 
 pub struct Terminal {
     pub screen: ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>,
@@ -31,7 +34,14 @@ impl Terminal {
         ])?;
         let sender = events.clone();
         thread::spawn(move || {
-            signals.forever().try_for_each(|signal| sender.send(Event::Signal(signal)))
+            for signal in signals.forever() {
+                // The terminal sends an editor's Ctrl-C and Ctrl-Z to us as well.
+                match (signal, IS_EDITING.load(Ordering::SeqCst)) {
+                    (SIGTSTP, true) => _ = signal_hook::low_level::raise(SIGSTOP),
+                    (SIGINT | SIGQUIT | SIGCONT, true) => {}
+                    _ => _ = sender.send(Event::Signal(signal)),
+                }
+            }
         });
 
         // A panic on any thread ends the program, and its message must outlive the screen.
@@ -95,8 +105,11 @@ impl Terminal {
         // The input may have come through standard input.
         command.stdin(std::fs::File::options().read(true).write(true).open("/dev/tty")?);
         leave();
+        IS_EDITING.store(true, Ordering::SeqCst);
         let status = command.status();
-        self.enter()?;
+        let entered = self.enter();
+        IS_EDITING.store(false, Ordering::SeqCst);
+        entered?;
         let editor = command.get_program().display();
         let status = status.with_context(|| format!("cannot start {editor}; set EDITOR"))?;
         ensure!(status.success(), "{editor} ended with {status}");

@@ -34,14 +34,13 @@ pub fn header(app: &App, screen: &mut Buffer) {
         (app.style.generic, "generic".into()),
         (app.style.locations, "locations".into()),
     ];
-    left.extend(
-        labels.iter().filter(|label| label.0).map(|label| span(format!(" · {}", label.1), plain)),
-    );
+    let labels =
+        labels.iter().filter(|label| label.0).map(|label| span(format!(" {} ·", label.1), plain));
 
     let last = app.route.last_state();
     let right = match (app.progress.running, app.first_failure()) {
         (Some((0, since)), _) => {
-            span(format!("parsing {} ", short_duration(since.elapsed())), theme.accent)
+            span(format!(" parsing {} ", short_duration(since.elapsed())), theme.accent)
         }
         (Some((state, since)), _) => {
             let done = (state - 1) * PROGRESS_WIDTH / last;
@@ -59,7 +58,7 @@ pub fn header(app: &App, screen: &mut Buffer) {
             span(format!(" {}, {changed} changed the IR ", plural(last, "step")), plain)
         }
     };
-    ends(app.layout.header, left.into(), right.into(), screen);
+    ends(app.layout.header, left.into(), labels.chain([right]).collect(), screen);
 }
 
 /// What became of a step that stopped the run.

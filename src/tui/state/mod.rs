@@ -10,13 +10,15 @@ mod pipeline;
 mod popup;
 mod selection;
 mod steps;
+mod viewport;
 mod wrap;
 
 pub use app::{App, Effect, Event, Focus, Startup};
-pub use code::{CodeView, Placed};
+pub use code::CodeView;
 pub use diagnostics::{DiagnosticLine, Tone};
 pub use layout::{Layout, Panes};
 pub use popup::{Choice, Pager, Picker, Popup, Prompt};
 pub use selection::Standing;
 pub use steps::StepLine;
+pub use viewport::Placed;
 pub use wrap::WrappedLine;

@@ -1,0 +1,176 @@
+//! Which lines of the before and after panes are on screen.
+
+use std::rc::Rc;
+
+use super::wrap::WrappedLine;
+use super::{CodeView, Layout, Panes};
+use crate::diff::Side::After;
+use crate::diff::{Mark, Side, Sides};
+use crate::present::line::ShownLine;
+use crate::present::listing::{self, Entry};
+use crate::timeline::Comparison;
+
+/// A line without changes wraps onto this many rows at most.
+const MOST_CONTEXT_ROWS: usize = 4;
+const SCROLL_MARGIN: usize = 3;
+const MOST_REMEMBERED_LINES: usize = 1000;
+
+/// An entry that is on screen.
+pub struct Placed {
+    pub entry: usize,
+    pub height: usize,
+    pub lines: Sides<Option<Rc<WrappedLine>>>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Geometry {
+    pub panes: Panes,
+    width: usize,
+    height: usize,
+    skip: usize,
+    wraps: bool,
+}
+
+impl CodeView {
+    /// Room for the cursor's mark, the line number and the sign.
+    pub fn gutter_width(&self) -> usize {
+        let longest = self
+            .comparison
+            .iter()
+            .flat_map(|made| &made.diff.outlines.0)
+            .map(|outline| outline.line_count())
+            .max();
+        longest.unwrap_or(0).max(10).ilog10() as usize + 6
+    }
+
+    /// Scrolls, and takes the cursor along only as far as it must go.
+    pub fn scroll(&mut self, entries: isize) {
+        let last = self.entries.len().saturating_sub(1);
+        let is_at_end = self.placed.last().is_none_or(|placed| placed.entry == last);
+        if (entries > 0 && is_at_end) || (entries < 0 && self.top == 0) {
+            return self.move_to_entry(
+                self.cursor_entry().saturating_add_signed(entries),
+                self.cursor.side,
+            );
+        }
+        self.top = self.top.saturating_add_signed(entries).min(last);
+        self.fill();
+        let bottom = self.placed.last().map_or(self.top, |placed| placed.entry);
+        let margin = self.margin().min((bottom - self.top) / 2);
+        let within =
+            self.cursor_entry().min(bottom.saturating_sub(margin + 1)).max(self.top + margin);
+        if within != self.cursor_entry() {
+            self.move_to_entry(within, self.cursor.side);
+        }
+    }
+
+    /// Returns whether the panes have a new shape.
+    pub(super) fn fit(&mut self, layout: &Layout, is_new: bool) -> bool {
+        let width = usize::from(layout.columns()[After].width).saturating_sub(self.gutter_width());
+        let height = usize::from(layout.code.height.saturating_sub(1));
+        let geometry =
+            Geometry { panes: layout.panes, width, height, skip: self.skip, wraps: self.wraps };
+        let is_reshaped = std::mem::replace(&mut self.geometry, geometry) != geometry;
+        if is_new || is_reshaped || self.lines.len() > MOST_REMEMBERED_LINES {
+            self.lines.clear();
+        }
+        is_reshaped
+    }
+
+    pub(super) fn lay_out(&mut self, comparison: &Comparison) {
+        if std::mem::take(&mut self.needs_listing) {
+            self.list(comparison);
+            if !self.needs_centring {
+                self.top = self.entry_above_cursor(
+                    self.cursor_height.min(self.geometry.height.saturating_sub(1)),
+                );
+            }
+        }
+        self.place();
+    }
+
+    fn list(&mut self, comparison: &Comparison) {
+        let shown = self.folds.shown(comparison, self.geometry.height);
+        self.entries =
+            listing::entries(&comparison.diff.rows, &shown, self.geometry.panes != Panes::Split);
+    }
+
+    fn margin(&self) -> usize {
+        SCROLL_MARGIN.min(self.geometry.height / 4)
+    }
+
+    /// Scrolls as little as keeps the cursor in view, and lays out what is then on screen.
+    fn place(&mut self) {
+        let (height, cursor) = (self.geometry.height, self.cursor_entry());
+        if self.entries.is_empty() {
+            return self.placed.clear();
+        }
+        if std::mem::take(&mut self.needs_centring) {
+            self.top = self.entry_above_cursor(height / 3);
+        }
+        let own_height = self.lay(cursor).height;
+        let lowest = self.entry_above_cursor(height.saturating_sub(own_height + self.margin()));
+        self.top = self.top.min(self.entry_above_cursor(self.margin())).max(lowest);
+        // No empty rows at the bottom while there are lines above the top.
+        self.top = self.top.min(self.entry_above(self.entries.len(), height));
+        self.fill();
+        self.cursor_height = self
+            .placed
+            .iter()
+            .take_while(|placed| placed.entry < cursor)
+            .map(|placed| placed.height)
+            .sum();
+    }
+
+    fn fill(&mut self) {
+        self.placed.clear();
+        let mut used = 0;
+        for entry in self.top..self.entries.len() {
+            if used >= self.geometry.height {
+                break;
+            }
+            let placed = self.lay(entry);
+            used += placed.height;
+            self.placed.push(placed);
+        }
+    }
+
+    fn entry_above_cursor(&mut self, rows: usize) -> usize {
+        self.entry_above(self.cursor_entry(), rows)
+    }
+
+    /// The earliest entry from which those before `entry` take no more than `rows`.
+    fn entry_above(&mut self, mut entry: usize, mut rows: usize) -> usize {
+        while let Some(left) =
+            entry.checked_sub(1).and_then(|above| rows.checked_sub(self.lay(above).height))
+        {
+            (entry, rows) = (entry - 1, left);
+        }
+        entry
+    }
+
+    fn lay(&mut self, entry: usize) -> Placed {
+        let mut placed = Placed { entry, height: 1, lines: Sides::default() };
+        let (Entry::Row { row, only }, Some(comparison)) = (&self.entries[entry], &self.comparison)
+        else {
+            return placed;
+        };
+        let Geometry { panes, width, height, skip, wraps } = self.geometry;
+        let row = &comparison.diff.rows[*row as usize];
+        for side in Side::BOTH
+            .into_iter()
+            .filter(|&side| panes == Panes::Split || side == listing::main_side(row, *only))
+        {
+            let Some(cell) = row[side] else { continue };
+            let line = self.lines.entry((side, cell.line)).or_insert_with(|| {
+                let most_rows =
+                    if cell.mark == Mark::Changed { height } else { MOST_CONTEXT_ROWS.min(height) };
+                let line = ShownLine::new(&comparison.diff, side, cell);
+                Rc::new(WrappedLine::new(line, width, skip, if wraps { most_rows } else { 1 }))
+            });
+            placed.height = placed.height.max(line.pieces.len());
+            placed.lines[side] = Some(line.clone());
+        }
+        placed
+    }
+}

@@ -1,11 +1,41 @@
-//! Builds the built-in engine's `libMLIR-C.so`: MLIR's C API and our glue, over `libMLIR.so`.
+//! Builds each engine's `libMLIR-C.so`: MLIR's C API and our glue, over that engine's compiler.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, exit};
-use std::{env, thread};
+use std::{env, fs, thread};
 
 const GLUE: &str = "src/worker/glue";
-const SOURCES: [&str; 4] = ["module", "passes", "mlir_engine", "llvm_export"];
+const SHARED_SOURCES: [&str; 2] = ["module", "passes"];
+
+struct Engine {
+    name: &'static str,
+    sources: &'static [&'static str],
+    /// Parts of MLIR that the compiler's libraries lack.
+    archives: &'static [&'static str],
+    /// The libraries of its wheel. Empty for the engine that uses the installed MLIR.
+    wheel_libraries: &'static [&'static str],
+}
+
+const ENGINES: [Engine; 3] = [
+    Engine {
+        name: "mlir",
+        sources: &["mlir", "llvm_export"],
+        archives: &["MLIRCAPIIR"],
+        wheel_libraries: &[],
+    },
+    Engine {
+        name: "tensorflow",
+        sources: &["tensorflow/registry", "tensorflow/formats"],
+        archives: &["MLIRCAPIIR", "MLIRBytecodeWriter"],
+        wheel_libraries: &["libtensorflow_cc.so.2", "libtensorflow_framework.so.2"],
+    },
+    Engine {
+        name: "iree",
+        sources: &["iree"],
+        archives: &[],
+        wheel_libraries: &["libIREECompiler.so"],
+    },
+];
 
 fn main() {
     println!("cargo::rerun-if-changed={GLUE}");
@@ -13,47 +43,68 @@ fn main() {
         fail("set MLIR_SYS_LINK_SHARED=1: a worker with MLIR linked in can load no other engine");
     }
     let prefix = PathBuf::from(variable("MLIR_SYS_220_PREFIX"));
-    let libraries = prefix.join("lib");
-    let c_api = libraries.join("libMLIRCAPIIR.a");
-    if !c_api.exists() {
-        fail(&format!("{} is missing: install MLIR 22 as README.md says", c_api.display()));
+    if !prefix.join("lib/libMLIRCAPIIR.a").exists() {
+        fail(&format!("{} has no MLIR: install MLIR 22 as README.md says", prefix.display()));
     }
     let out = PathBuf::from(variable("OUT_DIR"));
 
-    let objects = SOURCES.map(|name| out.join(name).with_extension("o"));
     thread::scope(|scope| {
-        for (name, object) in SOURCES.iter().zip(&objects) {
-            scope.spawn(|| {
-                compile(&Path::new(GLUE).join(*name).with_extension("cpp"), object, &prefix)
-            });
+        for source in SHARED_SOURCES.iter().chain(ENGINES.iter().flat_map(|engine| engine.sources))
+        {
+            scope.spawn(|| compile(source, &prefix, &out));
         }
     });
-    run(compiler()
-        .args(["-shared", "-s", "-Wl,-soname,libMLIR-C.so", "-Wl,--no-undefined", "-o"])
-        .arg(out.join("libMLIR-C.so"))
-        .args(&objects)
-        .arg("-Wl,--whole-archive")
-        .arg(c_api)
-        .arg("-Wl,--no-whole-archive")
-        .arg(format!("-L{}", libraries.display()))
-        .arg(format!("-Wl,-rpath,{}", libraries.display()))
-        .args(["-lMLIR", "-lLLVM"]));
+    ENGINES.iter().for_each(|engine| link(engine, &prefix.join("lib"), &out));
 
-    println!("cargo::rustc-link-search={}", out.display());
+    println!("cargo::rustc-link-search={}", out.join("mlir").display());
     // The compiler must call the worker's `free`: see `worker/edge/allocations.rs`.
     println!("cargo::rustc-link-arg-bin=passwalk-worker=-Wl,--export-dynamic-symbol=free");
 }
 
-fn compile(source: &Path, object: &Path, prefix: &Path) {
+fn object(source: &str, out: &Path) -> PathBuf {
+    out.join(source.replace('/', "-")).with_extension("o")
+}
+
+fn compile(source: &str, prefix: &Path, out: &Path) {
     run(compiler()
-        .args(["-c", "-O1", "-fPIC", "-std=c++17", "-DNDEBUG", "-fno-exceptions", "-Wall"])
+        .args(["-c", "-O1", "-fPIC", "-std=c++17", "-DNDEBUG", "-Wall", "-Wno-invalid-offsetof"])
+        // IREE is built without either.
+        .args(["-fno-exceptions", "-fno-rtti"])
         // Taking a pipeline apart needs members that MLIR keeps private.
         .arg("-fno-access-control")
         .arg("-isystem")
         .arg(prefix.join("include"))
-        .arg(source)
+        .arg(Path::new(GLUE).join(source).with_extension("cpp"))
         .arg("-o")
-        .arg(object));
+        .arg(object(source, out)));
+}
+
+fn link(engine: &Engine, libraries: &Path, out: &Path) {
+    let folder = out.join(engine.name);
+    fs::create_dir_all(&folder).unwrap_or_else(|error| fail(&error.to_string()));
+    let mut command = compiler();
+    command
+        .args(["-shared", "-s", "-Wl,-soname,libMLIR-C.so", "-o"])
+        .arg(folder.join("libMLIR-C.so"))
+        .arg(format!("-Wl,--version-script={GLUE}/exports.map"))
+        .args(SHARED_SOURCES.iter().chain(engine.sources).map(|source| object(source, out)))
+        .arg("-Wl,--whole-archive")
+        .args(engine.archives.iter().map(|name| libraries.join(format!("lib{name}.a"))))
+        .args(["-Wl,--no-whole-archive", "-Wl,--no-as-needed"]);
+    if engine.wheel_libraries.is_empty() {
+        let libraries = libraries.display();
+        command.args([format!("-L{libraries}"), format!("-Wl,-rpath,{libraries}")]);
+        command.args(["-Wl,--no-undefined", "-lMLIR", "-lLLVM"]);
+    }
+    // Empty stand-ins record the names, so that the wheel need not be here.
+    for name in engine.wheel_libraries {
+        let stand_in = out.join(name);
+        run(compiler()
+            .args(["-shared", "-xc++", "/dev/null", &format!("-Wl,-soname,{name}"), "-o"])
+            .arg(&stand_in));
+        command.arg(stand_in);
+    }
+    run(&mut command);
 }
 
 fn compiler() -> Command {

@@ -35,7 +35,7 @@ explain() {
     "Elsewhere, install the same and set MLIR_SYS_220_PREFIX to \`llvm-config --prefix\`."
 }
 
-command -v cargo >/dev/null || fail "passwalk needs Rust 1.91 or later: see https://rustup.rs"
+command -v cargo >/dev/null || fail "passwalk needs Rust 1.95 or later: see https://rustup.rs"
 [[ $(uname) == Linux ]] || explain
 if [[ -z ${MLIR_SYS_220_PREFIX:-} ]]; then
   if command -v apt-get >/dev/null; then
@@ -48,7 +48,23 @@ fi
 [[ $("$MLIR_SYS_220_PREFIX/bin/llvm-config" --version) == 22.* ]] || explain
 export MLIR_SYS_220_PREFIX TABLEGEN_220_PREFIX=$MLIR_SYS_220_PREFIX MLIR_SYS_LINK_SHARED=1
 
-# shellcheck disable=SC2034
 manifest=(--locked --manifest-path "$root/Cargo.toml")
-# shellcheck disable=SC2034
 target=${CARGO_TARGET_DIR:-$root/target}
+
+# Installs the engines that are fetched, into the user's data folder. Arguments go to `cargo run`.
+install_engines() {
+  local engine
+  for engine in tensorflow iree; do
+    cargo run --quiet "${manifest[@]}" "$@" -- engines install "$engine"
+  done
+}
+
+# Installs PyPI packages for checks and benchmarks. passwalk itself needs no Python.
+export PASSWALK_PYTHON=$target/python/bin/python
+install_python() {
+  if [[ ! -x $target/python/bin/pip ]]; then
+    python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
+    python3 -m venv "$target/python"
+  fi
+  "$target/python/bin/pip" install --quiet "$@"
+}

@@ -16,6 +16,8 @@ pub mod export;
 
 pub mod pipeline;
 
+pub mod eval;
+
 pub mod input;
 
 pub mod timeline;

@@ -4,6 +4,7 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod resnet;
 mod screen;
 
 use std::path::PathBuf;
@@ -20,7 +21,8 @@ enum Target {
 
 fn main() {
     let variable = |name| std::env::var_os(name).map(PathBuf::from).expect("run scripts/bench");
-    let (inputs, xdsl) = (variable("PASSWALK_BENCH"), variable("PASSWALK_XDSL"));
+    let (inputs, python) = (variable("PASSWALK_BENCH"), variable("PASSWALK_PYTHON"));
+    let xdsl = python.with_file_name("xdsl-opt");
     let clock = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() % 100_000;
     let seed = std::env::var("SEED").unwrap_or(clock.to_string());
     let desk = Desk::new();
@@ -120,6 +122,8 @@ fn main() {
         &timed("git diff --no-index --histogram before.mlir after.mlir".into()),
         &ours("diff before.mlir after.mlir"),
     );
+
+    resnet::rows(&desk, &inputs, &python);
 
     let (keys, lines) = screen::key_presses(&desk, lowering);
     let (median, slow) = (keys[keys.len() / 2], keys[keys.len() * 99 / 100]);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args as Group, Parser, Subcommand};
 
-use crate::engine::protocol::ViewStyle;
+use crate::engine::protocol::{ImportChoice, Shape, ViewStyle};
 use crate::export::Format;
 use crate::timeline::PassChoice;
 
@@ -24,7 +24,7 @@ use crate::timeline::PassChoice;
 pub struct Args {
     #[command(subcommand)]
     pub command: Option<Command>,
-    /// MLIR text or bytecode to open in the workbench, or - for standard input
+    /// MLIR text or bytecode, or a model, to open in the workbench; or - for standard input
     #[arg(required = true)]
     pub input: Option<PathBuf>,
     #[command(flatten)]
@@ -42,8 +42,12 @@ pub enum Command {
     Steps(Steps),
     /// Print what each step changed, or the difference between two files
     Diff(Diff),
-    /// Write a step to a file, or compile it for a CPU
+    /// Write a step to a file, or compile it for a CPU or a TPU
     Export(Export),
+    /// Run a step on .npy inputs
+    Eval(Eval),
+    /// List the engines, or install one
+    Engines(EngineList),
     /// List an engine's passes, or describe one
     Passes(PassList),
     /// List the recipes, or print one
@@ -58,9 +62,24 @@ pub struct Passes {
     /// A built-in recipe, one of your own, or a TOML file
     #[arg(long, value_name = "NAME_OR_FILE")]
     pub recipe: Option<String>,
-    /// The compiler to use [default: mlir]
+    /// mlir, tensorflow or iree [default: by the input's dialects]
     #[arg(long, value_name = "NAME")]
     pub engine: Option<String>,
+    /// A SavedModel's signature [default: serving_default]
+    #[arg(long, value_name = "NAME", help_heading = "Models")]
+    pub signature: Option<String>,
+    /// The nodes of a GraphDef to feed [default: its placeholders]
+    #[arg(long, value_name = "NODES", value_delimiter = ',', help_heading = "Models")]
+    pub inputs: Vec<String>,
+    /// The nodes of a GraphDef to compute [default: its unused results]
+    #[arg(long, value_name = "NODES", value_delimiter = ',', help_heading = "Models")]
+    pub outputs: Vec<String>,
+    /// The shape of an input, such as 8x49x10 or image=1,224,224,3
+    #[arg(long, value_name = "[NAME=]SHAPE", value_parser = shape, help_heading = "Models")]
+    pub input_shape: Vec<(Option<String>, Shape)>,
+    /// Take 1 for a batch size that is not known
+    #[arg(long, help_heading = "Models")]
+    pub fixed_batch: bool,
     /// One case of a file that is divided by `// -----`, counting from 1
     #[arg(long, value_name = "N")]
     pub case: Option<usize>,
@@ -77,7 +96,7 @@ pub struct Passes {
 
 #[derive(Group)]
 pub struct Run {
-    /// MLIR text or bytecode, or - for standard input
+    /// MLIR text or bytecode, a model, or - for standard input
     pub input: PathBuf,
     #[command(flatten)]
     pub passes: Passes,
@@ -88,7 +107,7 @@ pub struct Run {
 
 #[derive(Group)]
 pub struct Steps {
-    /// MLIR text or bytecode, or - for standard input
+    /// MLIR text or bytecode, a model, or - for standard input
     pub input: PathBuf,
     #[command(flatten)]
     pub passes: Passes,
@@ -99,7 +118,7 @@ pub struct Steps {
 
 #[derive(Group)]
 pub struct Diff {
-    /// MLIR text or bytecode, or - for standard input
+    /// MLIR text or bytecode, a model, or - for standard input
     pub input: PathBuf,
     /// A second file of IR text, to compare with the first without an engine
     #[arg(conflicts_with_all = ["pipeline", "recipe", "engine", "case", "flags", "step", "generic", "locations"])]
@@ -125,7 +144,7 @@ pub struct Diff {
 
 #[derive(Group)]
 pub struct Export {
-    /// MLIR text or bytecode, or - for standard input
+    /// MLIR text or bytecode, a model, or - for standard input
     pub input: PathBuf,
     #[command(flatten)]
     pub passes: Passes,
@@ -149,9 +168,53 @@ pub struct Export {
     /// The CPU, such as cortex-a72 or native [default: the triple's baseline]
     #[arg(long, value_name = "NAME")]
     pub cpu: Option<String>,
+    /// The oldest StableHLO that must read the artifact, such as 1.8.0 [default: XLA's own choice]
+    #[arg(long, value_name = "VERSION")]
+    pub target_version: Option<String>,
     /// LLVM's optimization level [default: 2, and 0 for llvm-ir]
     #[arg(short = 'O', long, value_name = "LEVEL", value_parser = clap::value_parser!(u8).range(0..=3))]
     pub opt_level: Option<u8>,
+}
+
+#[derive(Group)]
+pub struct Eval {
+    /// MLIR text or bytecode, a model, or - for standard input
+    pub input: PathBuf,
+    #[command(flatten)]
+    pub passes: Passes,
+    /// A .npy file for each input of the entry function, in order
+    #[arg(long = "input", value_name = "X.npy", num_args = 1..)]
+    pub inputs_given: Vec<PathBuf>,
+    /// The .npy file to write; several results go to Y.0.npy, Y.1.npy and so on
+    #[arg(short, long, value_name = "Y.npy")]
+    pub output: PathBuf,
+    /// The step to run; 0 is the input [default: the last]
+    #[arg(long, value_name = "N")]
+    pub step: Option<usize>,
+    /// Do not add the lowering that is still missing
+    #[arg(long)]
+    pub no_lower: bool,
+}
+
+#[derive(Group)]
+pub struct EngineList {
+    #[command(subcommand)]
+    pub command: Option<EngineCommand>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum EngineCommand {
+    /// Fetch an engine's pinned wheels from the index that pip is set to use
+    Install {
+        /// tensorflow or iree
+        name: String,
+        /// A wheel on disk to use instead of fetching it
+        #[arg(long, value_name = "FILE")]
+        wheel: Vec<PathBuf>,
+    },
 }
 
 #[derive(Group)]
@@ -181,7 +244,24 @@ impl Passes {
         let mut flags = self.flags.clone();
         flags
             .extend(self.allow_unregistered_dialect.then(|| "--allow-unregistered-dialect".into()));
-        PassChoice { pipelines: self.pipeline.clone(), recipe: self.recipe.clone(), flags }
+        let import = ImportChoice {
+            signature: self.signature.clone(),
+            inputs: self.inputs.clone(),
+            outputs: self.outputs.clone(),
+            shapes: self.input_shape.clone(),
+            fixes_batch: self.fixed_batch,
+        };
+        PassChoice {
+            pipelines: self.pipeline.clone(),
+            recipe: self.recipe.clone(),
+            flags,
+            engine: self.engine.clone(),
+            import,
+        }
+    }
+
+    pub fn limit(&self) -> Option<Duration> {
+        Some(self.timeout).filter(|limit| !limit.is_zero())
     }
 }
 
@@ -194,4 +274,19 @@ impl Diff {
 fn seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.ok_or_else(|| "expected a number of seconds".into())
+}
+
+fn shape(text: &str) -> Result<(Option<String>, Shape), String> {
+    let (name, sizes) =
+        text.rsplit_once('=').map_or((None, text), |(name, sizes)| (Some(name.into()), sizes));
+    let sizes = sizes
+        .trim_matches(['[', ']', '(', ')'])
+        .split(['x', ','])
+        .map(str::trim)
+        .filter(|size| !size.is_empty());
+    let size = |size: &str| match size {
+        "?" | "-1" | "None" => Ok(None),
+        _ => size.parse().map(Some).map_err(|_| format!("'{size}' is not a size")),
+    };
+    Ok((name, sizes.map(size).collect::<Result<_, _>>()?))
 }

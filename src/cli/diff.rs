@@ -56,8 +56,8 @@ fn compare_files(before: &Path, after: &Path, options: Options, queue: Queue) ->
         thread::spawn(move || {
             let input = Input::read(&path)?;
             ensure!(
-                !input.is_bytecode(),
-                "{} is bytecode; `passwalk run` prints it as text",
+                input.is_ir_text(),
+                "{} is not IR text; `passwalk run` prints it as such",
                 input.name
             );
             Ok(Arc::new(Outline::parse(input.bytes)))

@@ -8,12 +8,13 @@ use serde_json::json;
 
 use super::report::{self, BOLD, Styled};
 use super::{Passed, args};
-use crate::engine::Engine;
+use crate::engine::{EngineKind, Engines, MLIR};
 use crate::pipeline::{Catalog, PassInfo, Recipe, recipe_text};
 use crate::text::nearest_hint;
 
 pub fn passes(args: &args::PassList) -> Result<Passed> {
-    let catalog = Catalog::read(&mut Engine::open(args.engine.as_deref())?.start()?)?;
+    let catalog = Engines::new()?
+        .with_blank(args.engine.as_deref().map_or(Ok(&MLIR), EngineKind::named)?, Catalog::read)?;
     let query = args.query.join(" ").to_lowercase();
     let named = catalog.find(&query);
     let mentions_all = |pass: &&PassInfo| {
@@ -60,7 +61,7 @@ pub fn recipes(args: &args::RecipeList) -> Result<Passed> {
     Ok(true)
 }
 
-fn write_table(rows: Vec<(&str, String)>) -> std::io::Result<()> {
+pub fn write_table(rows: Vec<(&str, String)>) -> std::io::Result<()> {
     let mut table = Styled::new(std::io::stdout());
     let width = rows.iter().map(|row| row.0.len()).max().unwrap_or(0);
     for (name, description) in rows {

@@ -4,6 +4,8 @@ mod args;
 mod diff;
 mod diff_step;
 mod diff_text;
+mod engines;
+mod eval;
 mod export;
 mod lists;
 mod report;
@@ -49,6 +51,8 @@ fn dispatch(args: Args) -> Result<Passed> {
         Some(Command::Steps(args)) => steps::steps(&args),
         Some(Command::Diff(args)) => diff::diff(&args),
         Some(Command::Export(args)) => export::export(&args),
+        Some(Command::Eval(args)) => eval::eval(&args),
+        Some(Command::Engines(args)) => engines::engines(&args),
         Some(Command::Passes(args)) => lists::passes(&args),
         Some(Command::Recipes(args)) => lists::recipes(&args),
         None => session::workbench(args.input.as_deref().context("give a file to open")?, &args),

@@ -4,15 +4,16 @@ use std::io::IsTerminal;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
-use super::Passed;
 use super::args::{Args, Passes};
-use crate::engine::Engine;
-use crate::engine::protocol::Request;
+use super::{Passed, report};
+use crate::engine::{Engines, Missing};
+use crate::export::{ExportStep, Product};
 use crate::input::Input;
-use crate::pipeline::Plan;
+use crate::pipeline::{Action, Plan, Step};
 use crate::text::plural;
 use crate::timeline::{Outcome, Project, Route, Walk};
 use crate::tui::{self, Colours, Startup, Theme};
@@ -22,36 +23,42 @@ pub struct Session {
     pub walk: Walk,
     /// The indices of the cases that were asked for.
     pub cases: Range<usize>,
-    engine: Engine,
+    pub engines: Engines,
+    limit: Option<Duration>,
     plan: Plan,
 }
 
 impl Session {
     pub fn open(input: &Path, passes: &Passes) -> Result<Self> {
-        let mut session = Self::without_plan(input, passes)?;
-        session.plan = session.project.plan(&mut session.walk.worker)?;
-        Ok(session)
+        let (project, cases) = read(input, passes)?;
+        let engines = Engines::new()?;
+        let plan = project.plan(&engines)?;
+        let is_single = cases.len() == 1 && project.engine.is_built_in();
+        let worker = if is_single {
+            engines.start_only(project.engine)?
+        } else {
+            engines.start(project.engine)?
+        };
+        let limit = passes.limit();
+        Ok(Self { walk: Walk::new(&engines, worker, limit), project, cases, engines, limit, plan })
     }
 
-    fn without_plan(input: &Path, passes: &Passes) -> Result<Self> {
-        let project = Project::new(Arc::new(Input::read(input)?), &passes.choice())?;
-        let cases = match passes.case {
-            Some(number) => project.case_index(number).map(|case| case..case + 1)?,
-            None => 0..project.cases.len(),
-        };
-        let engine = Engine::open(passes.engine.as_deref().or(project.recipe.engine.as_deref()))?;
-        let mut walk = Walk {
-            worker: engine.start()?,
-            limit: Some(passes.timeout).filter(|limit| !limit.is_zero()),
-        };
-        walk.worker.ask::<()>(&Request::Ping)?;
-        Ok(Self { project, walk, cases, engine, plan: Plan::default() })
+    /// For the commands that make one file.
+    pub fn only_case(&self) -> Result<usize> {
+        let count = self.cases.len();
+        ensure!(
+            count == 1,
+            "{} has {count} cases: choose one with --case",
+            self.project.input.name
+        );
+        Ok(self.cases.start)
     }
 
-    /// Replaces a worker that a pass took down.
+    /// Replaces a worker that a pass took down, or that handed its module on.
     pub fn revive(&mut self) -> Result<()> {
-        if !self.walk.worker.is_alive() {
-            self.walk.worker = self.engine.start()?;
+        if !self.walk.worker.is_alive() || self.walk.worker.kind != self.project.engine {
+            self.walk =
+                Walk::new(&self.engines, self.engines.start(self.project.engine)?, self.limit);
         }
         Ok(())
     }
@@ -61,6 +68,9 @@ impl Session {
         self.revive()?;
         let source = self.project.source(case);
         let outcome = self.walk.load(&source, false);
+        if let Some(refusal) = outcome.report.diagnostics.first().filter(|_| outcome.is_refusal) {
+            bail!("{}", refusal.message);
+        }
         let mut plan = self.plan.clone();
         if outcome.succeeded() {
             if plan.has_conditions() {
@@ -82,7 +92,10 @@ impl Session {
         for state in states {
             let Some(action) = route.action(state) else { continue };
             let outcome = self.walk.run(action);
-            super::report::diagnostics(route, state, &outcome);
+            if let Some(engine) = outcome.missing {
+                return Err(Missing(engine).into());
+            }
+            report::diagnostics(route, state, &outcome);
             let succeeded = outcome.succeeded();
             seen(state, outcome)?;
             if !succeeded {
@@ -90,6 +103,44 @@ impl Session {
             }
         }
         Ok(None)
+    }
+
+    /// Goes on from `state` through the missing lowering to an export step.
+    pub fn export(
+        &mut self,
+        route: &Route,
+        state: usize,
+        export: ExportStep,
+        lowers: bool,
+    ) -> Result<Option<Product>> {
+        let mut plan = Plan { steps: route.plan.steps[..state].to_vec() };
+        if lowers {
+            let lowering = Plan::lowering(&self.engines, export.format, &self.walk.inventory()?)?;
+            self.walk.prepare(&lowering)?;
+            if !lowering.steps.is_empty() {
+                let mut groups: Vec<String> = lowering
+                    .steps
+                    .iter()
+                    .map(|step| step.groups().first().map_or(step.name(), |&name| name.into()))
+                    .collect();
+                groups.dedup();
+                report::progress(&format!(
+                    "lowering in steps {} to {}: {}",
+                    state + 1,
+                    state + lowering.steps.len(),
+                    groups.join(", ")
+                ));
+            }
+            plan.steps.extend(lowering.steps);
+        }
+        plan.steps.push(Step::new(Action::Export(export)));
+        let route = Route::new(route.source.clone(), plan);
+        let mut product = None;
+        self.advance(&route, state + 1..route.last_state() + 1, |_, outcome| {
+            product = outcome.product;
+            Ok(())
+        })?;
+        Ok(product)
     }
 
     /// The number that a case is shown with, if the file has several.
@@ -108,24 +159,27 @@ pub fn chosen_state(route: &Route, step: Option<usize>) -> Result<usize> {
 
 pub fn workbench(input: &Path, args: &Args) -> Result<Passed> {
     let theme = Theme::load(&args.theme, Colours::of_terminal())?;
-    let mut session = Session::without_plan(input, &args.passes)?;
-    // A mistake on the command line is best fixed there. One in the file must not keep it closed.
-    let (plan, problem) = match session.project.plan(&mut session.walk.worker) {
-        Ok(plan) => (plan, None),
-        Err(error) if session.project.origin.is_some() => {
-            (Plan::default(), Some(format!("{error:#}")))
-        }
-        Err(error) => return Err(error),
+    let (project, cases) = read(input, &args.passes)?;
+    let engines = Engines::new()?;
+    // A mistake on the command line is best fixed there. Nothing else may keep the file closed.
+    let plan = match project.plan(&engines) {
+        Err(error) if project.origin.is_none() && !error.is::<Missing>() => return Err(error),
+        plan => plan,
     };
     ensure!(
         std::io::stdout().is_terminal(),
         "the workbench needs a terminal; `passwalk --help` lists the commands that do not"
     );
-    let Session { project, walk, cases, engine, .. } = session;
-    let choice = args.passes.choice();
-    tui::run(
-        Startup { project, choice, case: cases.start, plan, engine, blank: walk, theme },
-        problem,
-    )?;
+    let (choice, limit) = (args.passes.choice(), args.passes.limit());
+    tui::run(Startup { project, choice, case: cases.start, plan, engines, limit, theme })?;
     Ok(true)
+}
+
+fn read(input: &Path, passes: &Passes) -> Result<(Project, Range<usize>)> {
+    let project = Project::new(Arc::new(Input::read(input)?), &passes.choice())?;
+    let cases = match passes.case {
+        Some(number) => project.case_index(number).map(|case| case..case + 1)?,
+        None => 0..project.cases.len(),
+    };
+    Ok((project, cases))
 }

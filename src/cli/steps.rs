@@ -135,6 +135,7 @@ impl Line<'_> {
         let Some(step) = self.route.step(self.state) else { return line };
         line["index"] = self.state.into();
         line["pass"] = step.name().into();
+        line["engine"] = step.action.engine().name.into();
         line["options"] = step.pass().map(|pass| pass.alone.options.as_str()).into();
         line["groups"] = step.groups().into();
         line["status"] = json!(self.status());

@@ -1,54 +1,61 @@
 //! Real compilers, each in confined worker processes. Nothing here loads one.
 
 mod failure;
+mod index;
+pub mod install;
+mod kinds;
 pub mod protocol;
 mod sandbox;
+mod tensor;
 pub mod wire;
 mod worker;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 pub use failure::{Death, Failure};
+pub use kinds::{ENGINES, EngineKind, IREE, Kind, MLIR, Missing, TENSORFLOW};
 pub use worker::{Interrupter, Output, Worker};
 
-use crate::text::nearest_hint;
+use protocol::Request;
 use sandbox::Sandbox;
 
-/// An engine is a `libMLIR-C.so` that offers MLIR's C API and our glue over one compiler.
-pub struct EngineKind {
-    pub name: &'static str,
-    /// The tool whose output it matches.
-    pub opt_tool: &'static str,
-    library: &'static [u8],
-}
-
-pub const ENGINES: &[EngineKind] = &[EngineKind {
-    name: "mlir",
-    opt_tool: "mlir-opt",
-    library: include_bytes!(concat!(env!("OUT_DIR"), "/libMLIR-C.so")),
-}];
-
-/// Starts workers. When the last clone and the last worker go, so does their scratch folder.
+/// Starts workers of any engine. When the last clone and the last worker go, so do their files.
 #[derive(Clone)]
-pub struct Engine {
-    pub kind: &'static EngineKind,
+pub struct Engines {
     sandbox: Arc<Sandbox>,
+    /// For each engine, a worker with no module. Copying it saves loading the compiler again.
+    blanks: Arc<[Mutex<Option<Worker>>; ENGINES.len()]>,
 }
 
-impl Engine {
-    pub fn open(name: Option<&str>) -> Result<Self> {
-        let name = name.unwrap_or(ENGINES[0].name);
-        let Some(kind) = ENGINES.iter().find(|kind| kind.name == name) else {
-            let names = || ENGINES.iter().map(|kind| kind.name);
-            let all = names().collect::<Vec<_>>().join(", ");
-            bail!(
-                "there is no engine '{name}'{} The engines are: {all}",
-                nearest_hint(name, names())
-            );
-        };
-        Ok(Self { kind, sandbox: Arc::new(Sandbox::new(kind.library)?) })
+impl Engines {
+    pub fn new() -> Result<Self> {
+        Ok(Self { sandbox: Arc::new(Sandbox::new()?), blanks: Arc::default() })
+    }
+
+    /// A worker with no module.
+    pub fn start(&self, kind: Kind) -> Result<Worker> {
+        match self.with_blank(kind, |blank| Ok(blank.fork()))? {
+            Some(copy) => Ok(copy),
+            None => self.start_only(kind),
+        }
+    }
+
+    /// Quicker than [`Self::start`], for a command that is unlikely to need a second one.
+    pub fn start_only(&self, kind: Kind) -> Result<Worker> {
+        self.blank(kind).take().filter(Worker::is_alive).map_or_else(|| self.spawn(kind), Ok)
+    }
+
+    /// For questions that need no module.
+    pub fn with_blank<T>(
+        &self,
+        kind: Kind,
+        ask: impl FnOnce(&mut Worker) -> Result<T>,
+    ) -> Result<T> {
+        let mut blank = self.blank(kind);
+        let worker = blank.take().filter(Worker::is_alive).map_or_else(|| self.spawn(kind), Ok)?;
+        ask(blank.insert(worker))
     }
 
     /// For a program that is about to end while other threads still hold workers.
@@ -56,7 +63,19 @@ impl Engine {
         self.sandbox.clear();
     }
 
-    pub fn start(&self) -> Result<Worker> {
-        Worker::spawn(self.sandbox.clone())
+    fn blank(&self, kind: Kind) -> MutexGuard<'_, Option<Worker>> {
+        let index = ENGINES.iter().position(|other| *other == kind).unwrap_or(0);
+        self.blanks[index].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn spawn(&self, kind: Kind) -> Result<Worker> {
+        if !kind.is_installed() {
+            return Err(Missing(kind).into());
+        }
+        let mut worker = Worker::spawn(kind, self.sandbox.clone())?;
+        worker.ask::<()>(&Request::Ping)?;
+        // What a compiler logs as it loads belongs to no step.
+        worker.take_output();
+        Ok(worker)
     }
 }

@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use super::tensor::{Element, Shape, Tensor, TensorType};
+
 /// The answer to each is a `Result<_, String>`.
 #[derive(Serialize, Deserialize)]
 pub enum Request<'a> {
@@ -25,9 +27,18 @@ pub enum Request<'a> {
         #[serde(borrow, with = "serde_bytes")]
         bytes: Cow<'a, [u8]>,
         settings: Settings,
-        /// Whether an op keeps its `OpId` from step to step, which costs time.
-        follow_ops: bool,
+        identities: Identities,
     },
+    /// `(Report, Bytes)`: a model as bytecode. Refused if the user's choice does not fit it.
+    Import(#[serde(borrow)] Import<'a>),
+    /// `(Vec<OpId>, OpId)`: the ops in the order of a walk, and the last ID given out.
+    Ids,
+    /// `EntryPoint`
+    EntryPoint,
+    /// `Bytes`: the text of a message, or with no type, of a portable artifact.
+    Decode(Option<Proto>, Bytes),
+    /// `Vec<Tensor>`
+    Evaluate(Evaluate),
     /// `String`: the dialects that these passes need, now loaded. One run of a whole pipeline
     /// loads them all before its first pass, and `canonicalize` takes patterns from each.
     Prepare(Vec<PassCall>),
@@ -67,6 +78,81 @@ pub struct Settings {
     pub no_threads: bool,
 }
 
+/// Whether an op keeps its `OpId` from step to step, which costs time.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub enum Identities {
+    None,
+    Fresh,
+    /// As `Request::Ids` gave them in the engine that the module comes from.
+    Inherited(Vec<OpId>, OpId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Model {
+    Graph,
+    GraphText,
+    SavedModel,
+    Tflite,
+    Portable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Proto {
+    Graph,
+    SavedModel,
+    Sharding,
+    CompileMetadata,
+    Topology,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Import<'a> {
+    pub model: Model,
+    /// The file, or a SavedModel's folder.
+    pub name: &'a str,
+    #[serde(borrow, with = "serde_bytes")]
+    pub bytes: Cow<'a, [u8]>,
+    pub choice: ImportChoice,
+}
+
+/// What is left empty is chosen for the user.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ImportChoice {
+    pub signature: Option<String>,
+    pub inputs: Vec<String>,
+    pub outputs: Vec<String>,
+    /// A shape without a name is for the input at its own position.
+    pub shapes: Vec<(Option<String>, Shape)>,
+    /// Whether a first dimension that is still unknown becomes 1.
+    pub fixes_batch: bool,
+}
+
+/// A type is `None` unless it is a tensor or a memref.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct EntryPoint {
+    pub name: String,
+    pub inputs: Vec<(String, Option<TensorType>)>,
+    pub results: Vec<Option<TensorType>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Evaluate {
+    pub runtime: Runtime,
+    /// What the runtime's export made.
+    pub program: Bytes,
+    pub inputs: Vec<Tensor>,
+    /// The element and the rank of each result.
+    pub results: Vec<(Element, usize)>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Runtime {
+    Xla,
+    Tflite,
+    /// With the symbol to call.
+    Native(String),
+}
+
 /// A registered pass or pipeline, and where it runs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PassCall {
@@ -74,6 +160,8 @@ pub struct PassCall {
     pub nesting: Vec<String>,
     pub name: String,
     pub options: String,
+    /// Options of the whole tool that the pass reads, with their values.
+    pub tool_options: Vec<(String, String)>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -165,9 +253,10 @@ pub struct ViewStyle {
 #[derive(Default, Serialize, Deserialize)]
 pub struct View {
     pub text: Bytes,
-    /// In text order. Empty unless the module was loaded with `follow_ops`.
+    /// In text order. Empty unless the module was loaded with identities.
     pub ops: Vec<PrintedOp>,
-    pub files: Vec<Arc<str>>,
+    /// Of files and of layers.
+    pub names: Vec<Arc<str>>,
     /// Invalid IR is always printed in generic form.
     pub is_invalid: bool,
 }
@@ -177,8 +266,10 @@ pub struct PrintedOp {
     pub id: OpId,
     /// Counts from 0.
     pub line: u32,
-    /// An index into `View::files`, a line and a column.
+    /// An index into `View::names`, a line and a column.
     pub source: Option<[u32; 3]>,
+    /// An index into `View::names`.
+    pub layer: Option<u32>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -186,6 +277,7 @@ pub struct Inventory {
     /// How many ops have each name.
     pub ops: BTreeMap<String, usize>,
     pub has_tensors: bool,
+    pub is_saved_model: bool,
 }
 
 /// A function of the LLVM dialect. Types are in MLIR's syntax.
@@ -216,6 +308,11 @@ pub enum Code {
     LlvmIr,
     Assembly,
     Object,
+    Tflite,
+    Stablehlo,
+    Hlo,
+    HloText,
+    GraphDef,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -225,6 +322,9 @@ pub struct Target {
     /// The triple's baseline if there is none.
     pub cpu: Option<String>,
     pub opt_level: Option<u8>,
+    pub stablehlo_version: Option<String>,
+    /// Leaves out a TFLite model's signatures, which order its inputs by name.
+    pub is_positional: bool,
 }
 
 impl Diagnostic {

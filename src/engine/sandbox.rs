@@ -10,6 +10,8 @@ use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, WaitOptions};
 use tempfile::TempDir;
 
+use super::Kind;
+
 /// Waits for its input to close, which happens however passwalk ends, then clears up after it.
 /// The first signal ends the workers and spares the keeper.
 const KEEPER: &str = r#"read -r line
@@ -25,7 +27,7 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    pub fn new(library: &[u8]) -> Result<Self> {
+    pub fn new() -> Result<Self> {
         let folder = TempDir::with_prefix("passwalk-").with_context(|| {
             format!("cannot make a scratch folder in {}; set TMPDIR", env::temp_dir().display())
         })?;
@@ -40,8 +42,6 @@ impl Sandbox {
             .spawn()
             .context("cannot start /bin/sh")?;
         let sandbox = Self { keeper, folder, cleared: Once::new() };
-        fs::write(sandbox.folder.path().join("libMLIR-C.so"), library)
-            .context("cannot unpack the engine into the scratch folder")?;
         // A forked worker is orphaned on purpose, so that it becomes our child and we learn how it ends.
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
         Ok(sandbox)
@@ -66,12 +66,14 @@ impl Sandbox {
         });
     }
 
-    pub fn worker_command(&self) -> Result<Command> {
-        let scratch = self.scratch()?;
+    pub fn worker_command(&self, kind: Kind) -> Result<Command> {
+        let (scratch, glue) = (self.scratch()?, self.scratch()?);
+        fs::write(glue.join("libMLIR-C.so"), kind.library)
+            .context("cannot unpack the engine into the scratch folder")?;
+        let mut libraries = vec![glue];
+        libraries.extend((!kind.is_built_in()).then(|| kind.folder()).transpose()?);
         let inherited = env::var_os("LD_LIBRARY_PATH").filter(|paths| !paths.is_empty());
-        let libraries = [self.folder.path().into()]
-            .into_iter()
-            .chain(inherited.iter().flat_map(env::split_paths));
+        libraries.extend(inherited.iter().flat_map(env::split_paths));
         let mut command = Command::new(worker_program()?);
         command
             .arg(&scratch)
@@ -79,6 +81,9 @@ impl Sandbox {
             .env("LD_LIBRARY_PATH", env::join_paths(libraries)?)
             // A worker may start no program, and the library's own symbols name the frames.
             .env("LLVM_DISABLE_SYMBOLIZATION", "1")
+            // TensorFlow would log its start-up, and round differently from machine to machine.
+            .envs([("TF_CPP_MIN_LOG_LEVEL", "2"), ("TF_ENABLE_ONEDNN_OPTS", "0")])
+            .env("XLA_FLAGS", "--xla_dump_large_constants")
             .process_group(self.keeper.id() as i32);
         Ok(command)
     }

@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 use super::failure::tidy_stack;
 use super::protocol::Request;
 use super::sandbox::Sandbox;
-use super::{Death, Failure, wire};
+use super::{Death, Failure, Kind, wire};
 
 /// How much of what a step prints is kept.
 const MOST_OUTPUT_BYTES: u64 = 256 << 20;
@@ -28,6 +28,7 @@ const LAST_WORDS: Duration = Duration::from_secs(1);
 
 /// Dropping it kills the process.
 pub struct Worker {
+    pub kind: Kind,
     /// `None` once it has been reaped.
     pid: Option<Pid>,
     line: Arc<Line>,
@@ -53,11 +54,11 @@ pub struct Output {
 }
 
 impl Worker {
-    pub(super) fn spawn(sandbox: Arc<Sandbox>) -> anyhow::Result<Self> {
-        let (mut worker, far_end) = Self::unstarted(sandbox)?;
+    pub(super) fn spawn(kind: Kind, sandbox: Arc<Sandbox>) -> anyhow::Result<Self> {
+        let (mut worker, far_end) = Self::unstarted(kind, sandbox)?;
         let child = worker
             .sandbox
-            .worker_command()?
+            .worker_command(kind)?
             .stdin(OwnedFd::from(far_end))
             .stdout(worker.streams[0].try_clone()?)
             .stderr(worker.streams[1].try_clone()?)
@@ -70,7 +71,7 @@ impl Worker {
     /// An exact copy, down to the order of each value's uses.
     /// `None` if the compiler has started threads of its own, which a copy would lack.
     pub fn fork(&mut self) -> Option<Self> {
-        let (mut copy, far_end) = Self::unstarted(self.sandbox.clone()).ok()?;
+        let (mut copy, far_end) = Self::unstarted(self.kind, self.sandbox.clone()).ok()?;
         let descriptors = [far_end.as_fd(), copy.streams[0].as_fd(), copy.streams[1].as_fd()];
         let socket = &self.line.socket;
         let sent = wire::send(socket, &Request::Fork)
@@ -126,7 +127,7 @@ impl Worker {
         }
     }
 
-    fn unstarted(sandbox: Arc<Sandbox>) -> io::Result<(Self, UnixStream)> {
+    fn unstarted(kind: Kind, sandbox: Arc<Sandbox>) -> io::Result<(Self, UnixStream)> {
         let (socket, far_end) = UnixStream::pair()?;
         let stream = || -> io::Result<File> {
             let file = rustix::fs::memfd_create("passwalk-output", MemfdFlags::CLOEXEC)?;
@@ -134,7 +135,7 @@ impl Worker {
             Ok(file.into())
         };
         let line = Arc::new(Line { socket, interrupted: AtomicBool::new(false) });
-        Ok((Self { pid: None, line, streams: [stream()?, stream()?], sandbox }, far_end))
+        Ok((Self { kind, pid: None, line, streams: [stream()?, stream()?], sandbox }, far_end))
     }
 
     fn answer<Answer: DeserializeOwned>(

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::engine::Worker;
 use crate::engine::protocol::{Bytes, Code, Compile, Function, Report, Request, Target};
+use crate::engine::{Engines, Kind, MLIR, TENSORFLOW, Worker};
 use crate::files::{self, Staged};
 use c_interface::Interface;
 
@@ -30,11 +30,21 @@ pub enum Format {
     Object,
     /// A shared library, with a C header
     SharedLib,
+    /// A TFLite model
+    Tflite,
+    /// A StableHLO portable artifact, for XLA on a TPU
+    Stablehlo,
+    /// An HLO module, as a proto
+    Hlo,
+    /// An HLO module, as text
+    HloText,
+    /// A TensorFlow GraphDef
+    Graphdef,
 }
 
-/// An export for a CPU, which is a step of its own.
+/// An export that leaves MLIR, which is a step of its own.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct NativeExport {
+pub struct ExportStep {
     pub format: Format,
     pub target: Target,
 }
@@ -61,17 +71,45 @@ impl Format {
             Self::Asm => "s",
             Self::Object => "o",
             Self::SharedLib => "so",
+            Self::Tflite => "tflite",
+            Self::Stablehlo => "stablehlo.mlirbc",
+            Self::Hlo => "hlo.pb",
+            Self::HloText => "hlo.txt",
+            Self::Graphdef => "graphdef.pb",
         }
     }
 
-    /// What LLVM must make, for the formats that are for a CPU.
+    /// What the engine must make, for the formats that leave MLIR.
     pub fn code(self) -> Option<Code> {
         match self {
             Self::Mlir | Self::Bytecode | Self::Reproducer => None,
             Self::LlvmIr => Some(Code::LlvmIr),
             Self::Asm => Some(Code::Assembly),
             Self::Object | Self::SharedLib => Some(Code::Object),
+            Self::Tflite => Some(Code::Tflite),
+            Self::Stablehlo => Some(Code::Stablehlo),
+            Self::Hlo => Some(Code::Hlo),
+            Self::HloText => Some(Code::HloText),
+            Self::Graphdef => Some(Code::GraphDef),
         }
+    }
+
+    /// The built-in recipe that lowers a module for it.
+    pub fn recipe(self) -> Option<&'static str> {
+        Some(match self.code()? {
+            Code::LlvmIr | Code::Assembly | Code::Object => "cpu",
+            Code::Tflite => "tflite",
+            Code::Stablehlo | Code::Hlo | Code::HloText => "stablehlo",
+            Code::GraphDef => "graphdef",
+        })
+    }
+
+    pub fn is_for_llvm(self) -> bool {
+        self.recipe() == Some("cpu")
+    }
+
+    pub fn engine(self) -> Kind {
+        if self.is_for_llvm() { &MLIR } else { &TENSORFLOW }
     }
 
     pub fn has_header(self) -> bool {
@@ -79,19 +117,26 @@ impl Format {
     }
 
     pub fn is_text(self) -> bool {
-        self != Self::Bytecode && !self.has_header()
+        matches!(self, Self::Mlir | Self::Reproducer | Self::LlvmIr | Self::Asm | Self::HloText)
     }
 }
 
+/// The symbol by which C calls a function of a module in the LLVM dialect.
+pub fn c_symbol(worker: &mut Worker, function: &str) -> Result<Option<String>> {
+    let functions: Vec<Function> = worker.ask(&Request::Functions)?;
+    let mut entries = Interface::of(&functions).entries.into_iter();
+    Ok(entries.find(|entry| entry.function.name == function).map(|entry| entry.symbol))
+}
+
 /// Refuses a triple or a CPU that LLVM does not have, before any time is spent on lowering.
-pub fn check_target(worker: &mut Worker, target: &Target) -> Result<()> {
-    Ok(worker.ask(&Request::CheckTarget(target.clone()))?)
+pub fn check_target(engines: &Engines, target: &Target) -> Result<()> {
+    engines.with_blank(&MLIR, |worker| Ok(worker.ask(&Request::CheckTarget(target.clone()))?))
 }
 
 /// Compiles the worker's module. There is no product if the report says that it failed.
 pub fn compile(
     worker: &mut Worker,
-    export: &NativeExport,
+    export: &ExportStep,
     limit: Option<std::time::Duration>,
 ) -> Result<(Report, Option<Product>)> {
     let functions: Vec<Function> = worker.ask(&Request::Functions)?;

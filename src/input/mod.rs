@@ -1,22 +1,26 @@
 //! The file that the user opened: its cases, and the passes that it names.
 
 mod cases;
+mod form;
 mod lit;
 mod reproducer;
+mod saved_model;
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
 pub use cases::Case;
+pub use form::Form;
 pub use reproducer::reproducer;
 
+use crate::engine::protocol::Model;
 use crate::files;
 use crate::pipeline::Flags;
 
-const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
+const STDIN: &str = "<stdin>";
 
 pub struct Input {
     /// The file's name in locations.
@@ -24,6 +28,9 @@ pub struct Input {
     /// `None` for standard input.
     pub path: Option<PathBuf>,
     pub bytes: Vec<u8>,
+    pub form: Form,
+    /// Stands for the values of a SavedModel's variables.
+    pub variables: Vec<u8>,
 }
 
 /// What a file says about how it is run.
@@ -38,35 +45,59 @@ pub struct Embedded {
 impl Input {
     /// `-` is standard input.
     pub fn read(path: &Path) -> Result<Self> {
-        if path == Path::new("-") {
+        let mut variables = Vec::new();
+        let (path, bytes, form) = if path == Path::new("-") {
             let bytes =
                 files::read_from(std::io::stdin(), 0).context("cannot read standard input")?;
-            return Ok(Self { name: "<stdin>".into(), path: None, bytes });
+            let form = form::form_of(Path::new(STDIN), &bytes)?;
+            (None, bytes, form)
+        } else if let Some(folder) = saved_model::folder_of(path) {
+            let graph;
+            (graph, variables) = saved_model::read(&folder)?;
+            (Some(folder), graph, Form::Model(Model::SavedModel))
+        } else {
+            let bytes = files::read(path)?;
+            let form = form::form_of(path, &bytes)?;
+            (Some(path.to_owned()), bytes, form)
+        };
+        let name = path.as_ref().map_or(STDIN.into(), |path| path.display().to_string());
+        Ok(Self { name, path, bytes, form, variables })
+    }
+
+    pub fn dialects(&self) -> Vec<String> {
+        form::dialects(self.form, &self.bytes)
+    }
+
+    /// The files that it was read from.
+    pub fn files(&self) -> Vec<PathBuf> {
+        match (&self.path, self.form) {
+            (Some(folder), Form::Model(Model::SavedModel)) => {
+                let inside = [folder.clone(), folder.join("variables")].map(std::fs::read_dir);
+                let all =
+                    inside.into_iter().flatten().flatten().flatten().map(|entry| entry.path());
+                let is_own =
+                    |name: &str| name.starts_with("saved_model.") || name.starts_with("variables.");
+                all.filter(|file| {
+                    file.file_name().is_some_and(|name| is_own(&name.to_string_lossy()))
+                })
+                .collect()
+            }
+            (path, _) => vec![path.clone().unwrap_or_else(|| "/dev/stdin".into())],
         }
-        ensure!(
-            !path.is_dir(),
-            "{} is a folder; give a file of MLIR text or bytecode",
-            path.display()
-        );
-        Ok(Self {
-            name: path.display().to_string(),
-            path: Some(path.into()),
-            bytes: files::read(path)?,
-        })
     }
 
     /// Its name without its folder.
     pub fn short_name(&self) -> &str {
-        self.name.rsplit('/').next().unwrap_or(&self.name)
+        self.name.trim_end_matches('/').rsplit('/').next().unwrap_or(&self.name)
     }
 
-    pub fn is_bytecode(&self) -> bool {
-        self.bytes.starts_with(BYTECODE_MAGIC)
+    pub fn is_ir_text(&self) -> bool {
+        self.form == Form::Text
     }
 
     /// The flags of its first RUN line, or of the reproducer that it is.
     pub fn embedded(&self) -> Option<Embedded> {
-        if self.is_bytecode() {
+        if !self.is_ir_text() {
             return None;
         }
         let folder =
@@ -92,7 +123,7 @@ impl Input {
 
     /// At least one. With no marker, the whole file.
     pub fn cases(&self, marker: Option<&str>) -> Vec<Case> {
-        cases::split(&self.bytes, marker.filter(|_| !self.is_bytecode()))
+        cases::split(&self.bytes, marker.filter(|_| self.is_ir_text()))
     }
 
     /// A case, moved down to its own lines so that locations are those of the file.
@@ -107,6 +138,6 @@ impl Input {
 
     /// Lines count from 1.
     pub fn line(&self, line: u32) -> Option<&[u8]> {
-        self.bytes.lines().nth(line.checked_sub(1)? as usize).filter(|_| !self.is_bytecode())
+        self.bytes.lines().nth(line.checked_sub(1)? as usize).filter(|_| self.is_ir_text())
     }
 }

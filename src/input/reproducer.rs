@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use super::lit;
 use crate::engine::protocol::{PassCall, Settings};
 use crate::ir::Span;
-use crate::ir::lexer::{Kind, Lexer};
+use crate::ir::lexer::{Kind, Lexer, unescape};
 use crate::pipeline::{Flags, syntax};
 
 const OLD_STYLE: &[u8] = b"// configuration:";
@@ -24,7 +24,7 @@ pub fn read(file: &[u8], flags: &mut Flags) -> Option<Result<()>> {
             continue;
         }
         match (lexer.text(key), lexer.text(ahead.token())) {
-            (b"pipeline", [b'"', text @ .., b'"']) => pipeline = Some(unescape(text)),
+            (b"pipeline", text) => pipeline = Some(unescape(text).to_str_lossy().into_owned()),
             (b"disable_threading", value) => flags.settings.no_threads = value == b"true",
             (b"verify_each", value) => flags.settings.no_verifier = value == b"false",
             _ => {}
@@ -71,22 +71,4 @@ fn find_entry(file: &[u8]) -> Option<Span> {
         let end = is_entry.then(|| tokens.find(|token| token.kind == Kind::Punct(b'}')))??;
         Some(Span::new(start, end.span.end as usize))
     })
-}
-
-fn unescape(mut text: &[u8]) -> String {
-    let digit = |byte: &u8| char::from(*byte).to_digit(16);
-    let mut bytes = Vec::new();
-    loop {
-        let (byte, rest) = match text {
-            [b'\\', high, low, rest @ ..] if digit(high).and(digit(low)).is_some() => {
-                (digit(high).zip(digit(low)).map_or(0, |(high, low)| high * 16 + low) as u8, rest)
-            }
-            [b'\\', b'n', rest @ ..] => (b'\n', rest),
-            [b'\\', b't', rest @ ..] => (b'\t', rest),
-            [b'\\', byte, rest @ ..] | [byte, rest @ ..] => (*byte, rest),
-            [] => return bytes.to_str_lossy().into_owned(),
-        };
-        bytes.push(byte);
-        text = rest;
-    }
 }

@@ -202,3 +202,23 @@ impl Iterator for Lexer<'_> {
 fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'.')
 }
+
+/// The bytes of a string token.
+pub fn unescape(token: &[u8]) -> Vec<u8> {
+    let mut text = token.get(1..token.len().saturating_sub(1)).unwrap_or_default();
+    let digit = |byte: &u8| char::from(*byte).to_digit(16);
+    let mut bytes = Vec::new();
+    loop {
+        let (byte, rest) = match text {
+            [b'\\', high, low, rest @ ..] if digit(high).and(digit(low)).is_some() => {
+                (digit(high).zip(digit(low)).map_or(0, |(high, low)| high * 16 + low) as u8, rest)
+            }
+            [b'\\', b'n', rest @ ..] => (b'\n', rest),
+            [b'\\', b't', rest @ ..] => (b'\t', rest),
+            [b'\\', byte, rest @ ..] | [byte, rest @ ..] => (*byte, rest),
+            [] => return bytes,
+        };
+        bytes.push(byte);
+        text = rest;
+    }
+}

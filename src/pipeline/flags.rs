@@ -22,6 +22,10 @@ const IGNORED: [&str; 13] = [
     "debug",
 ];
 
+/// Flags of TensorFlow's tools that a pass reads in place of options of its own.
+/// They are listed one by one, since others of that kind load libraries.
+const TOOL_OPTIONS: [&str; 1] = ["quant-test-stats"];
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Flags {
     pub calls: Vec<PassCall>,
@@ -64,7 +68,7 @@ impl Flags {
 
     /// Returns the words that are not flags.
     pub fn add_flags<'a>(&mut self, words: &'a [String]) -> Result<Vec<&'a str>> {
-        let mut others = Vec::new();
+        let (mut others, mut tool_options) = (Vec::new(), Vec::new());
         let mut words = words.iter().map(String::as_str);
         while let Some(word) = words.next() {
             let flag = word.trim_start_matches('-');
@@ -108,6 +112,9 @@ impl Flags {
                     self.print.hex_above = number(value()?)?
                 }
                 "o" | "mlir-print-ir-after" | "mlir-print-ir-before" => _ = value()?,
+                _ if TOOL_OPTIONS.contains(&name) => {
+                    tool_options.push((name.into(), value()?.into()))
+                }
                 "load-pass-plugin" | "load-dialect-plugin" | "irdl-file" => {
                     bail!("--{name} is not supported: passwalk loads no plug-ins")
                 }
@@ -118,6 +125,7 @@ impl Flags {
                 }
             }
         }
+        self.calls.iter_mut().for_each(|call| call.tool_options.extend_from_slice(&tool_options));
         Ok(others)
     }
 

@@ -2,10 +2,10 @@
 
 use anyhow::{Result, anyhow};
 
-use super::{Catalog, Recipe, Stage, syntax};
+use super::{Catalog, Recipe, Stage, meets, syntax};
 use crate::engine::protocol::{ExpandedPass, Expansion, Inventory, PassCall, Request};
-use crate::engine::{Failure, Worker};
-use crate::export::NativeExport;
+use crate::engine::{Engines, Failure, Kind, Worker};
+use crate::export::{ExportStep, Format};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan {
@@ -24,13 +24,14 @@ pub struct Step {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Action {
     Pass(PassStep),
-    Export(NativeExport),
+    Export(ExportStep),
 }
 
 /// The engine builds the pass from `call` and `part`. Its text might not: a pipeline can hold
 /// passes that have no name, and arguments that do not print.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct PassStep {
+    pub engine: Kind,
     pub call: PassCall,
     pub part: usize,
     /// How many passes `call` has, if it is a named pipeline.
@@ -40,12 +41,18 @@ pub struct PassStep {
 }
 
 impl Plan {
-    /// Every stage is expanded, so that a mistake is found whatever the input.
-    pub fn of_recipe(worker: &mut Worker, recipe: &Recipe) -> Result<Self> {
+    /// A stage that names no engine has that of the stage before it, and the first has `engine`.
+    pub fn of_stages<'a>(
+        engines: &Engines,
+        mut engine: Kind,
+        stages: impl IntoIterator<Item = &'a Stage>,
+    ) -> Result<Self> {
         let mut steps = Vec::new();
-        for stage in &recipe.stages {
+        for stage in stages {
+            engine = stage.engine.unwrap_or(engine);
             for (call, is_enabled) in &stage.passes {
-                steps.extend(expand(worker, call)?.into_iter().map(|step| Step {
+                let expanded = engines.with_blank(engine, |worker| expand(worker, call))?;
+                steps.extend(expanded.into_iter().map(|step| Step {
                     is_enabled: *is_enabled,
                     stage: stage.name.clone(),
                     when: stage.when.clone(),
@@ -56,44 +63,81 @@ impl Plan {
         Ok(Self { steps })
     }
 
+    /// The stages of a recipe that apply to a module which `engine` holds, to run from there.
+    pub fn continuing(
+        engines: &Engines,
+        engine: Kind,
+        recipe: &Recipe,
+        module: &Inventory,
+    ) -> Result<Self> {
+        let mut plan = Self::of_stages(
+            engines,
+            engine,
+            recipe.stages.iter().filter(|stage| meets(module, &stage.when)),
+        )?;
+        // The conditions were for this module, and would be tested on the input if they were saved.
+        plan.steps.iter_mut().for_each(|step| step.when.clear());
+        Ok(plan)
+    }
+
+    /// The steps that a module still needs before it can be exported.
+    pub fn lowering(engines: &Engines, format: Format, module: &Inventory) -> Result<Self> {
+        let has = |prefix: &str| module.ops.keys().any(|op| op.starts_with(prefix));
+        let is_ready = match format {
+            Format::Graphdef => {
+                has("tf_executor.") && !has("tf_saved_model.") && !module.is_saved_model
+            }
+            // Nothing here lowers TFLite's ops, and the export says so best.
+            _ if has("tfl.") => true,
+            _ => module.ops.keys().all(|op| op.starts_with("llvm.") || op == "builtin.module"),
+        };
+        match format.recipe().filter(|_| !is_ready) {
+            Some(name) => {
+                Self::continuing(engines, format.engine(), &Recipe::built_in(name)?, module)
+            }
+            None => Ok(Self::default()),
+        }
+    }
+
     pub fn has_conditions(&self) -> bool {
         self.steps.iter().any(|step| !step.when.is_empty())
     }
 
     /// Without the stages that this module does not need.
     pub fn for_module(&self, module: &Inventory) -> Self {
-        let has = |wanted: &String| {
-            let is_named = |op: &String| {
-                op.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-            };
-            (wanted == "tensor" && module.has_tensors) || module.ops.keys().any(is_named)
-        };
-        let is_needed = |step: &&Step| step.when.is_empty() || step.when.iter().any(has);
-        Self { steps: self.steps.iter().filter(is_needed).cloned().collect() }
-    }
-
-    /// The stages of the `cpu` recipe that a module still needs before LLVM can take it.
-    pub fn lowering(worker: &mut Worker, module: &Inventory) -> Result<Self> {
-        if module.ops.keys().all(|op| op.starts_with("llvm.") || op == "builtin.module") {
-            return Ok(Self::default());
+        Self {
+            steps: self.steps.iter().filter(|step| meets(module, &step.when)).cloned().collect(),
         }
-        Ok(Self::of_recipe(worker, &Recipe::built_in("cpu")?)?.for_module(module))
     }
 
-    /// The enabled passes of the first `count` steps, as a pipeline would name them.
-    pub fn calls(&self, count: usize) -> Vec<PassCall> {
-        let entries = entries(&self.steps[..count]);
+    /// The enabled passes among these steps, as a pipeline would name them.
+    pub fn calls(&self, steps: std::ops::Range<usize>) -> Vec<PassCall> {
+        let entries = entries(&self.steps[steps]);
         entries.into_iter().filter_map(|(call, is_enabled)| is_enabled.then_some(call)).collect()
     }
 
+    /// They name their engines unless all are the built-in one.
     pub fn stages(&self) -> Vec<Stage> {
-        let stages = self.steps.chunk_by(|a, b| (&a.stage, &a.when) == (&b.stage, &b.when));
-        let stages = stages.map(|steps| Stage {
+        let names_engines = self.steps.iter().any(|step| !step.action.engine().is_built_in());
+        let is_alike = |a: &Step, b: &Step| {
+            (&a.stage, &a.when, a.action.engine()) == (&b.stage, &b.when, b.action.engine())
+        };
+        let stages = self.steps.chunk_by(is_alike).map(|steps| Stage {
             name: steps[0].stage.clone(),
+            engine: Some(steps[0].action.engine()).filter(|_| names_engines),
             when: steps[0].when.clone(),
             passes: entries(steps),
         });
         stages.filter(|stage| !stage.passes.is_empty()).collect()
+    }
+}
+
+impl Action {
+    pub fn engine(&self) -> Kind {
+        match self {
+            Self::Pass(pass) => pass.engine,
+            Self::Export(export) => export.format.engine(),
+        }
     }
 }
 
@@ -182,7 +226,13 @@ pub fn expand(worker: &mut Worker, call: &PassCall) -> Result<Vec<Step>> {
             Some(_) => without_defaults(pass),
             None => PassCall { nesting: pass.nesting, ..call.clone() },
         };
-        Step::new(Action::Pass(PassStep { call: call.clone(), part, pipeline_length, alone }))
+        Step::new(Action::Pass(PassStep {
+            engine: worker.kind,
+            call: call.clone(),
+            part,
+            pipeline_length,
+            alone,
+        }))
     };
     Ok(expansion.passes.into_iter().enumerate().map(step).collect())
 }
@@ -195,5 +245,10 @@ fn without_defaults(pass: ExpandedPass) -> PassCall {
     let defaults: Vec<&str> = syntax::split_options(split(&pass.default_text).1).collect();
     let options: Vec<&str> =
         syntax::split_options(options).filter(|option| !defaults.contains(option)).collect();
-    PassCall { name: name.into(), options: options.join(" "), nesting: pass.nesting }
+    PassCall {
+        name: name.into(),
+        options: options.join(" "),
+        nesting: pass.nesting,
+        tool_options: Vec::new(),
+    }
 }

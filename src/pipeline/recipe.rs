@@ -5,19 +5,27 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::{Flags, recipe_file};
-use crate::engine::protocol::PassCall;
+use crate::engine::Kind;
+use crate::engine::protocol::{Inventory, PassCall};
 use crate::files;
 use crate::text::nearest_hint;
 
 const BUILT_IN: &[(&str, &str)] = &[
     ("cleanup", include_str!("../../recipes/cleanup.toml")),
     ("cpu", include_str!("../../recipes/cpu.toml")),
+    ("graphdef", include_str!("../../recipes/graphdef.toml")),
+    ("stablehlo", include_str!("../../recipes/stablehlo.toml")),
+    ("tflite", include_str!("../../recipes/tflite.toml")),
+    ("tflite-dynamic", include_str!("../../recipes/tflite-dynamic.toml")),
+    ("tpu", include_str!("../../recipes/tpu.toml")),
+    ("tpu-bridge", include_str!("../../recipes/tpu-bridge.toml")),
 ];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Recipe {
     pub description: String,
-    pub engine: Option<String>,
+    /// Whether a model's unknown batch size becomes 1.
+    pub fixes_batch: bool,
     /// Flags of mlir-opt that are not passes.
     pub flags: Vec<String>,
     pub stages: Vec<Stage>,
@@ -28,6 +36,8 @@ pub struct Recipe {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Stage {
     pub name: Option<String>,
+    /// `None` for the engine that has the module by then.
+    pub engine: Option<Kind>,
     /// It runs only if the module starts with one of these dialects or ops. Empty for always.
     pub when: Vec<String>,
     /// Each with whether it is enabled.
@@ -37,6 +47,19 @@ pub struct Stage {
 pub struct RecipeListing {
     pub name: String,
     pub recipe: Result<Recipe>,
+}
+
+/// Whether a module meets a stage's condition.
+pub fn meets(module: &Inventory, when: &[String]) -> bool {
+    let has = |wanted: &String| {
+        let is_named = |op: &String| {
+            op.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        (wanted == "tensor" && module.has_tensors)
+            || (wanted == "tf_saved_model" && module.is_saved_model)
+            || module.ops.keys().any(is_named)
+    };
+    when.is_empty() || when.iter().any(has)
 }
 
 impl Recipe {
@@ -62,8 +85,10 @@ impl Recipe {
     }
 
     pub fn built_in(name: &str) -> Result<Self> {
-        let (_, text) =
-            BUILT_IN.iter().find(|recipe| recipe.0 == name).context("no such recipe")?;
+        let (_, text) = BUILT_IN
+            .iter()
+            .find(|recipe| recipe.0 == name)
+            .with_context(|| format!("there is no built-in recipe '{name}'"))?;
         recipe_file::parse(text)
     }
 

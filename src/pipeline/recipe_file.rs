@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
 use super::{Flags, Recipe, Stage, syntax};
+use crate::engine::EngineKind;
 
 const FORMAT: u32 = 1;
 
@@ -22,6 +23,9 @@ struct RecipeFile {
     description: String,
     engine: Option<String>,
     #[serde(default)]
+    fixed_batch: bool,
+    after: Option<String>,
+    #[serde(default)]
     flags: Vec<String>,
     passes: Option<Spanned<Passes>>,
     #[serde(default)]
@@ -32,6 +36,7 @@ struct RecipeFile {
 #[serde(deny_unknown_fields)]
 struct StageFile {
     name: Option<String>,
+    engine: Option<String>,
     #[serde(default)]
     when: Vec<String>,
     passes: Spanned<Passes>,
@@ -64,19 +69,29 @@ pub fn parse(text: &str) -> Result<Recipe> {
         anyhow::bail!("'{}' is not a setting; passes go in `passes`", call.name);
     }
 
-    let first = file.passes.map(|passes| StageFile { name: None, when: Vec::new(), passes });
+    let first =
+        file.passes.map(|passes| StageFile { name: None, engine: None, when: Vec::new(), passes });
     let read_stage = |stage: StageFile| {
         let line = text[..stage.passes.span().start].matches('\n').count() + 1;
         let passes = read_passes(stage.passes.into_inner())
             .with_context(|| format!("in the passes at line {line}"))?;
-        Ok(Stage { name: stage.name, when: stage.when, passes })
+        let engine = stage
+            .engine
+            .as_ref()
+            .or(file.engine.as_ref())
+            .map(|name| EngineKind::named(name))
+            .transpose()?;
+        Ok(Stage { name: stage.name, engine, when: stage.when, passes })
     };
-    let stages: Vec<Stage> =
+    let mut stages: Vec<Stage> =
         first.into_iter().chain(file.stage).map(read_stage).collect::<Result<_>>()?;
+    if let Some(earlier) = &file.after {
+        stages.splice(..0, Recipe::built_in(earlier)?.stages);
+    }
     ensure!(!stages.is_empty(), "it has neither `passes` nor a [[stage]]");
     Ok(Recipe {
         description: file.description,
-        engine: file.engine,
+        fixes_batch: file.fixed_batch,
         flags: file.flags,
         stages,
         path: None,
@@ -108,7 +123,7 @@ pub fn recipe_text(recipe: &Recipe) -> String {
     }
     let mut lines =
         vec![format!("format = {FORMAT}"), format!("description = {}", toml(&recipe.description))];
-    lines.extend(recipe.engine.iter().map(|engine| format!("engine = {}", toml(engine))));
+    lines.extend(recipe.fixes_batch.then(|| "fixed_batch = true".into()));
     if !recipe.flags.is_empty() {
         lines.push(format!("flags = {}", toml(&recipe.flags)));
     }
@@ -119,6 +134,7 @@ pub fn recipe_text(recipe: &Recipe) -> String {
             lines.push("\n[[stage]]".into());
         }
         lines.extend(stage.name.iter().map(|name| format!("name = {}", toml(name))));
+        lines.extend(stage.engine.map(|engine| format!("engine = {}", toml(engine.name))));
         if !stage.when.is_empty() {
             lines.push(format!("when = {}", toml(&stage.when)));
         }

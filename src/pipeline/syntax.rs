@@ -38,7 +38,7 @@ pub fn parse(text: &str) -> Result<Vec<PassCall>> {
                 let Some(length) = length else { bail!("the options of '{name}' have no closing '}}'") };
                 let options = after_name.get(1..length.saturating_sub(1)).unwrap_or("");
                 let options = split_options(options).collect::<Vec<_>>().join(" ");
-                calls.push(PassCall { nesting: nesting.clone(), name: name.into(), options });
+                calls.push(PassCall { nesting: nesting.clone(), name: name.into(), options, tool_options: Vec::new() });
                 &after_name[length..]
             }
         }

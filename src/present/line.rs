@@ -8,6 +8,7 @@ use crate::text::printable;
 
 /// Comments and indentation are cut to this many bytes. Everything else is folded, not cut.
 const LONGEST_FILLER: usize = 1000;
+const LONGEST_LAYER: usize = 80;
 
 #[derive(Default)]
 pub struct ShownLine {
@@ -51,6 +52,13 @@ impl ShownLine {
         }
         line.push_filler(outline.slice(Span { start: copied, end: span.end }));
         line
+    }
+
+    /// As a comment. Fused layers have long names, of which the start says most.
+    pub fn add_layer(&mut self, name: &str) {
+        let shown: String = name.chars().take(LONGEST_LAYER).collect();
+        let rest = if shown.len() < name.len() { "…" } else { "" };
+        self.push(format!("  // {shown}{rest}").replace('\n', " ").as_bytes());
     }
 
     fn push(&mut self, bytes: &[u8]) {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::{Key, Route, Walk};
-use crate::engine::Engine;
+use crate::engine::Engines;
 
 /// Copies share most of their pages, so this overstates what they take.
 const MEMORY_BUDGET: usize = 4 << 30;
@@ -20,22 +20,20 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 pub struct Checkpoints {
-    pub engine: Engine,
+    pub engines: Engines,
     limit: Option<Duration>,
-    /// A worker with no module, from which others start without loading the compiler again.
-    blank: Mutex<Walk>,
     /// Oldest first.
     saved: Mutex<Vec<(Key, Shared<Option<Walk>>)>>,
 }
 
 impl Checkpoints {
-    pub fn new(engine: Engine, blank: Walk) -> Self {
-        Self { engine, limit: blank.limit, blank: Mutex::new(blank), saved: Mutex::default() }
+    pub fn new(engines: Engines, limit: Option<Duration>) -> Self {
+        Self { engines, limit, saved: Mutex::default() }
     }
 
-    pub fn blank(&self) -> Result<Walk> {
-        let copy = lock(&self.blank).fork();
-        copy.map_or_else(|| Ok(Walk { worker: self.engine.start()?, limit: self.limit }), Ok)
+    /// A walk that can load the route's input.
+    pub fn blank(&self, route: &Route) -> Result<Walk> {
+        Ok(Walk::new(&self.engines, self.engines.start(route.source.engine)?, self.limit))
     }
 
     pub fn save(&self, route: &Route, state: usize, walk: Walk) {
@@ -69,7 +67,7 @@ impl Checkpoints {
         });
         let (start, mut walk) = match nearest {
             Some((earlier, walk)) => (Some(earlier), walk),
-            None => (None, self.blank()?),
+            None => (None, self.blank(route)?),
         };
         adopt(&walk);
         if start.is_none() {

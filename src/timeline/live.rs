@@ -2,15 +2,16 @@
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::checkpoints::{Checkpoints, lock};
 use super::viewer::{Views, Wanted};
+use super::walk::Leash;
 use super::{Comparison, Key, Outcome, Route, Walk, runner, viewer};
-use crate::engine::{Death, Engine, Interrupter};
+use crate::engine::{Death, Engines};
 
 /// Outcomes of other pipelines are kept, for undo, until there are this many.
 const MOST_OUTCOMES: usize = 10_000;
@@ -41,7 +42,7 @@ pub(super) struct Running {
     /// `None` while results are only being confirmed.
     pub key: Option<Key>,
     pub since: Instant,
-    pub interrupter: Option<Interrupter>,
+    pub interrupter: Option<Leash>,
 }
 
 /// How far the current route has got.
@@ -57,8 +58,12 @@ pub struct Progress {
 }
 
 impl Live {
-    pub fn start(engine: Engine, blank: Walk, wake: impl Fn() + Send + Sync + 'static) -> Self {
-        let checkpoints = Checkpoints::new(engine, blank);
+    pub fn start(
+        engines: Engines,
+        limit: Option<Duration>,
+        wake: impl Fn() + Send + Sync + 'static,
+    ) -> Self {
+        let checkpoints = Checkpoints::new(engines, limit);
         let inner = Arc::new(Inner {
             state: Mutex::default(),
             changed: Condvar::new(),
@@ -108,7 +113,7 @@ impl Live {
     pub fn retry(&self) {
         self.0.update(|state| {
             state.outcomes.retain(|_, outcome| outcome.succeeded());
-            state.views.forget_failures();
+            state.views.forget_all();
             state.confirmed.clear();
         });
     }
@@ -148,15 +153,19 @@ impl Live {
         self.0.checkpoints.inspect(route, state, ask)
     }
 
-    /// A worker with no module. This waits, as [`Self::inspect`] does.
-    pub fn blank(&self) -> Result<Walk> {
-        self.0.checkpoints.blank()
+    pub fn engines(&self) -> &Engines {
+        &self.0.checkpoints.engines
+    }
+
+    /// A walk with no module. This waits, as [`Self::inspect`] does.
+    pub fn blank(&self, route: &Route) -> Result<Walk> {
+        self.0.checkpoints.blank(route)
     }
 
     /// Kills every worker and removes their files now, whatever the threads are doing.
     pub fn shut_down(&self) {
         self.close();
-        self.0.checkpoints.engine.shut_down();
+        self.0.checkpoints.engines.shut_down();
     }
 
     /// Ends the background threads. The workers go with the last of them.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::engine::protocol::{Diagnostic, Inventory, Report, Severity};
-use crate::engine::{Death, Failure, Output};
+use crate::engine::{Death, Failure, Kind, Missing, Output};
 use crate::export::Product;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
@@ -25,6 +25,10 @@ pub struct Outcome {
     pub death: Option<Death>,
     /// Of an export step.
     pub product: Option<Product>,
+    /// The engine that it needs and that is not installed.
+    pub missing: Option<Kind>,
+    /// Whether the engine would not even try, as with the name of a node that does not exist.
+    pub is_refusal: bool,
     /// Of the input, in the workbench.
     pub inventory: Option<Arc<Inventory>>,
 }
@@ -37,7 +41,11 @@ impl Outcome {
                 output: Output { stdout: Vec::new(), stderr: output.clone().into_bytes() },
                 ..Self::of_death(culprit, *death)
             },
-            _ => Self::of_message(format!("{error:#}")),
+            failure => Self {
+                missing: error.downcast_ref().map(|Missing(kind)| *kind),
+                is_refusal: failure.is_some() || error.is::<Missing>(),
+                ..Self::of_message(format!("{error:#}"))
+            },
         }
     }
 

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::Source;
-use crate::engine::protocol::{PassCall, PrintFlags, Settings};
-use crate::input::{Case, Input};
-use crate::pipeline::{Flags, Recipe, syntax};
+use super::{Route, Source};
+use crate::engine::protocol::{ImportChoice, Inventory, PrintFlags, Settings};
+use crate::engine::{EngineKind, Engines, Kind, Missing, TENSORFLOW};
+use crate::export::Format;
+use crate::input::{Case, Form, Input};
+use crate::pipeline::{Flags, Plan, Recipe, Stage, meets, syntax};
 use crate::text::plural;
 
 /// How the user named the passes, as on the command line.
@@ -18,12 +20,18 @@ pub struct PassChoice {
     pub recipe: Option<String>,
     /// Flags of mlir-opt.
     pub flags: Vec<String>,
+    pub engine: Option<String>,
+    pub import: ImportChoice,
 }
 
 #[derive(Clone)]
 pub struct Project {
     pub input: Arc<Input>,
     pub cases: Vec<Case>,
+    /// The one that reads the input.
+    pub engine: Kind,
+    dialects: Vec<String>,
+    pub import: ImportChoice,
     pub recipe: Recipe,
     pub settings: Settings,
     pub print: PrintFlags,
@@ -68,7 +76,26 @@ impl Project {
             recipe.stages.extend(Recipe::of_flags(&flags).stages);
         }
         let cases = input.cases(flags.case_marker.as_deref());
+        let dialects = input.dialects();
+        let engine = match (&choice.engine, input.form) {
+            (Some(name), _) => EngineKind::named(name)?,
+            (None, Form::Model(_)) => &TENSORFLOW,
+            (None, _) => EngineKind::for_dialects(&dialects),
+        };
+        let is_model = matches!(input.form, Form::Model(_));
+        ensure!(
+            is_model || choice.import == ImportChoice::default(),
+            "{} is IR already, so it has no signature, inputs, outputs or shapes to choose",
+            input.name
+        );
+        let import = ImportChoice {
+            fixes_batch: is_model && (recipe.fixes_batch || choice.import.fixes_batch),
+            ..choice.import.clone()
+        };
         Ok(Self {
+            engine,
+            dialects,
+            import,
             input,
             cases,
             recipe,
@@ -80,12 +107,25 @@ impl Project {
     }
 
     /// The recipe's steps, with an error that says where a wrong pass came from.
-    pub fn plan(&self, worker: &mut crate::engine::Worker) -> Result<crate::pipeline::Plan> {
+    pub fn plan(&self, engines: &Engines) -> Result<Plan> {
+        // An engine is not started, nor need it be installed, for a stage that cannot apply.
+        let scanned = Inventory {
+            ops: self.dialects.iter().map(|dialect| (dialect.clone(), 1)).collect(),
+            ..Inventory::default()
+        };
+        let may_apply = |stage: &&Stage| {
+            stage.engine.is_none_or(EngineKind::is_built_in)
+                || stage.when.iter().any(|wanted| wanted.contains('.') || wanted == "tensor")
+                || meets(&scanned, &stage.when)
+        };
         let plan = match &self.problem {
             Some(problem) => Err(anyhow::anyhow!("{problem}")),
-            None => crate::pipeline::Plan::of_recipe(worker, &self.recipe),
+            None => {
+                Plan::of_stages(engines, self.engine, self.recipe.stages.iter().filter(may_apply))
+            }
         };
         plan.map_err(|error| match (self.origin, &self.recipe.path) {
+            _ if error.is::<Missing>() => error,
             (Some(origin), _) => error.context(format!("{}: in {origin}", self.input.name)),
             (None, Some(path)) => error.context(format!("in {}", path.display())),
             (None, None) => error,
@@ -104,31 +144,90 @@ impl Project {
         Ok(number - 1)
     }
 
+    /// Gives a model a batch of 1 if the format needs fixed shapes. Returns whether that is new.
+    pub fn aim_at(&mut self, format: Format) -> bool {
+        let recipe = format.recipe().and_then(|name| Recipe::built_in(name).ok());
+        let is_needed = matches!(self.input.form, Form::Model(_))
+            && recipe.is_some_and(|recipe| recipe.fixes_batch);
+        is_needed && !std::mem::replace(&mut self.import.fixes_batch, true)
+    }
+
     pub fn source(&self, case: usize) -> Source {
-        Source::new(self.input.clone(), self.cases[case].clone(), self.settings)
+        Source::new(
+            self.input.clone(),
+            self.cases[case].clone(),
+            self.engine,
+            self.settings,
+            self.import.clone(),
+        )
     }
 
     /// The files that it was read from, which nothing may overwrite.
     pub fn files(&self) -> Vec<PathBuf> {
-        let input = self.input.path.clone().unwrap_or_else(|| "/dev/stdin".into());
-        [input].into_iter().chain(self.recipe.path.clone()).collect()
+        self.input.files().into_iter().chain(self.recipe.path.clone()).collect()
     }
 
-    /// The command that runs these passes without passwalk, quoted for a POSIX shell.
-    pub fn command(&self, tool: &str, calls: &[PassCall]) -> Result<String> {
-        let file = match &self.input.path {
+    /// The command that runs a route's passes with the engines' own tools, for a POSIX shell.
+    pub fn command(&self, route: &Route) -> Result<String> {
+        let mut file = match &self.input.path {
             Some(_) if self.input.name.starts_with(['-', '@']) => format!("./{}", self.input.name),
             Some(_) => self.input.name.clone(),
             None => "-".into(),
         };
-        let mut words = vec![tool.to_owned(), shlex::try_quote(&file)?.into()];
-        words.extend(Flags::words_for(self.settings).into_iter().map(Into::into));
-        words.extend((self.cases.len() > 1).then(|| "--split-input-file".into()));
-        let mut pipeline = syntax::format(calls);
-        if self.settings.no_implicit_module {
-            pipeline = pipeline.replacen("builtin.module", "any", 1);
+        let mut commands = Vec::new();
+        if let Form::Model(_) = self.input.form {
+            commands.push(format!(
+                "passwalk run {}{} -- --mlir-print-debuginfo",
+                shlex::try_quote(&file)?,
+                self.import_flags()?
+            ));
+            file = "-".into();
         }
-        words.push(format!("--pass-pipeline={}", shlex::try_quote(&pipeline)?));
-        Ok(words.join(" "))
+        let mut parts = vec![(route.last_handover(route.last_state()), route.last_state())];
+        while let Some(&(start @ 1.., _)) = parts.first() {
+            parts.insert(0, (route.last_handover(start), start));
+        }
+        for (start, end) in parts {
+            let mut words =
+                vec![route.engine(end).opt_tool.to_owned(), shlex::try_quote(&file)?.into()];
+            let settings = Settings {
+                allow_unregistered: self.settings.allow_unregistered || start > 0,
+                ..self.settings
+            };
+            words.extend(Flags::words_for(settings).into_iter().map(Into::into));
+            words.extend((self.cases.len() > 1).then(|| "--split-input-file".into()));
+            let calls = route.plan.calls(start..end);
+            for (name, value) in calls.iter().take(1).flat_map(|call| &call.tool_options) {
+                words.push(format!("--{name}={}", shlex::try_quote(value)?));
+            }
+            let mut pipeline = syntax::format(&calls);
+            if self.settings.no_implicit_module {
+                pipeline = pipeline.replacen("builtin.module", "any", 1);
+            }
+            words.push(format!("--pass-pipeline={}", shlex::try_quote(&pipeline)?));
+            commands.push(words.join(" "));
+            file = "-".into();
+        }
+        Ok(commands.join(" | "))
+    }
+
+    fn import_flags(&self) -> Result<String> {
+        let ImportChoice { signature, inputs, outputs, shapes, fixes_batch } = &self.import;
+        let shape = |(name, shape): &(Option<String>, Vec<Option<u64>>)| {
+            let sizes: Vec<String> =
+                shape.iter().map(|size| size.map_or("?".into(), |size| size.to_string())).collect();
+            format!(
+                "--input-shape={}{}",
+                name.as_ref().map(|name| format!("{name}=")).unwrap_or_default(),
+                sizes.join("x")
+            )
+        };
+        let mut words: Vec<String> =
+            signature.iter().map(|name| format!("--signature={name}")).collect();
+        words.extend(inputs.iter().map(|name| format!("--inputs={name}")));
+        words.extend(outputs.iter().map(|name| format!("--outputs={name}")));
+        words.extend(shapes.iter().map(shape));
+        words.extend(fixes_batch.then(|| "--fixed-batch".into()));
+        words.iter().map(|word| Ok(format!(" {}", shlex::try_quote(word)?))).collect()
     }
 }

@@ -3,10 +3,13 @@
 use std::hash::Hash;
 use std::sync::Arc;
 
+use anyhow::Result;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
-use crate::engine::protocol::Settings;
-use crate::input::{Case, Input};
+use super::checkpoints::{Shared, lock};
+use crate::engine::Kind;
+use crate::engine::protocol::{Bytes, Import, ImportChoice, Report, Request, Settings};
+use crate::input::{Case, Form, Input};
 use crate::pipeline::{Action, Plan, Step};
 
 /// A hash of the input and of every enabled step so far. Results are filed under it, so one can
@@ -19,8 +22,11 @@ pub struct Key(u128);
 pub struct Source {
     pub input: Arc<Input>,
     pub case: Case,
+    pub engine: Kind,
     pub settings: Settings,
     pub key: Key,
+    choice: ImportChoice,
+    imported: Shared<Option<Arc<(Report, Bytes)>>>,
 }
 
 /// State 0 is the input, and state N is the module after step N.
@@ -39,13 +45,36 @@ impl Key {
 }
 
 impl Source {
-    pub fn new(input: Arc<Input>, case: Case, settings: Settings) -> Self {
-        let key = Key(xxh3_128(&input.bytes[case.bytes.clone()])).then((
-            &input.name,
-            case.first_line,
-            settings,
-        ));
-        Self { input, case, settings, key }
+    pub fn new(
+        input: Arc<Input>,
+        case: Case,
+        engine: Kind,
+        settings: Settings,
+        choice: ImportChoice,
+    ) -> Self {
+        let key = Key(xxh3_128(&input.bytes[case.bytes.clone()]));
+        let key =
+            key.then((&input.name, &input.variables, case.first_line, engine, settings, &choice));
+        Self { input, case, engine, settings, key, choice, imported: Arc::default() }
+    }
+
+    /// A model as bytecode, or `None` for IR. `import` is called only until it first answers.
+    pub fn imported(
+        &self,
+        import: impl FnOnce(&Request) -> Result<(Report, Bytes)>,
+    ) -> Result<Option<Arc<(Report, Bytes)>>> {
+        let Form::Model(model) = self.input.form else { return Ok(None) };
+        let mut imported = lock(&self.imported);
+        if imported.is_none() {
+            let job = Import {
+                model,
+                name: &self.input.name,
+                bytes: (&self.input.bytes).into(),
+                choice: self.choice.clone(),
+            };
+            *imported = Some(Arc::new(import(&Request::Import(job))?));
+        }
+        Ok(imported.clone())
     }
 }
 
@@ -66,6 +95,19 @@ impl Route {
     /// The step that leads to a state. The input has none.
     pub fn step(&self, state: usize) -> Option<&Step> {
         self.plan.steps.get(state.checked_sub(1)?)
+    }
+
+    /// The engine that holds the module in a state.
+    pub fn engine(&self, state: usize) -> Kind {
+        (1..=state)
+            .rev()
+            .find_map(|state| self.action(state))
+            .map_or(self.source.engine, Action::engine)
+    }
+
+    /// The last state, before this one, that went on to another engine. 0 if there is none.
+    pub fn last_handover(&self, state: usize) -> usize {
+        (0..state).rev().find(|&earlier| self.engine(earlier) != self.engine(state)).unwrap_or(0)
     }
 
     /// What must be done to reach a state from the one before.

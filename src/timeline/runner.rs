@@ -77,7 +77,7 @@ enum Dialects {
 
 impl Runner<'_> {
     fn load(&mut self, route: &Route) {
-        let mut walk = match self.live.checkpoints.blank() {
+        let mut walk = match self.live.checkpoints.blank(route) {
             Ok(walk) => walk,
             Err(error) => {
                 self.record(route, 0, Outcome::of_error("the engine", &error));
@@ -178,8 +178,8 @@ impl Runner<'_> {
     /// Lets the job be interrupted, at once if that has been asked for already.
     fn adopt(&self, walk: &Walk) {
         match &mut self.live.state().running {
-            Some(running) => running.interrupter = Some(walk.worker.interrupter()),
-            None => walk.worker.interrupter().interrupt(),
+            Some(running) => running.interrupter = Some(walk.leash()),
+            None => walk.leash().interrupt(),
         }
     }
 

@@ -11,7 +11,7 @@ pub struct Snapshot {
     pub is_invalid: bool,
     /// In text order. Empty for text that no engine printed.
     ops: Vec<PrintedOp>,
-    files: Vec<Arc<str>>,
+    names: Vec<Arc<str>>,
 }
 
 pub struct Comparison {
@@ -21,12 +21,12 @@ pub struct Comparison {
 
 impl Snapshot {
     pub fn new(view: View) -> anyhow::Result<Self> {
-        let View { text, ops, files, is_invalid } = view;
+        let View { text, ops, names, is_invalid } = view;
         anyhow::ensure!(
             text.len() <= crate::ir::MAX_TEXT_BYTES,
             "the module's text is too large to show"
         );
-        Ok(Self { outline: Arc::new(Outline::parse(text.into_vec())), is_invalid, ops, files })
+        Ok(Self { outline: Arc::new(Outline::parse(text.into_vec())), is_invalid, ops, names })
     }
 
     pub fn of_text(text: Vec<u8>) -> anyhow::Result<Self> {
@@ -53,12 +53,21 @@ impl Snapshot {
 
     pub fn source_of(&self, op: &PrintedOp) -> Option<Position> {
         let [file, line, column] = op.source?;
-        Some(Position { file: self.files[file as usize].clone(), line, column })
+        Some(Position { file: self.names[file as usize].clone(), line, column })
+    }
+
+    /// The name that the model gave the op on this line.
+    pub fn layer_at(&self, line: u32) -> Option<&str> {
+        let op = self
+            .ops
+            .get(self.ops.partition_point(|op| op.line < line))
+            .filter(|op| op.line == line)?;
+        Some(&self.names[op.layer? as usize])
     }
 
     /// The ops whose locations lead back to this place in a source file.
     pub fn ops_from(&self, source: &Position) -> impl Iterator<Item = &PrintedOp> {
-        let file = self.files.iter().position(|file| *file == source.file);
+        let file = self.names.iter().position(|file| *file == source.file);
         let wanted = file.map(|file| [file as u32, source.line, source.column]);
         self.ops.iter().filter(move |op| wanted.is_some() && op.source == wanted)
     }

@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 use super::live::Inner;
 use super::{Comparison, Key, Route, Snapshot};
 use crate::diff::{Side, Sides};
-use crate::engine::protocol::ViewStyle;
+use crate::engine::protocol::{Model, ViewStyle};
+use crate::input::Form;
 
 /// Beyond this, the comparisons that are wanted least are dropped, to be made again on demand.
 const MEMORY_BUDGET: usize = 1 << 30;
@@ -40,10 +41,6 @@ impl Wanted {
 impl Views {
     pub fn get(&self, wanted: &Wanted) -> Option<Result<Arc<Comparison>, String>> {
         self.made.get(&wanted.identity()).cloned()
-    }
-
-    pub fn forget_failures(&mut self) {
-        self.made.retain(|_, made| made.is_ok());
     }
 
     pub fn forget_all(&mut self) {
@@ -123,7 +120,11 @@ fn compare(live: &Inner, wanted: &Wanted) -> Result<Comparison> {
             // An input that does not parse is shown as it was written.
             None if state == 0 && !has_module => {
                 let input = &route.source.input;
-                let text = if input.is_bytecode() { Vec::new() } else { input.bytes.clone() };
+                let text = if input.is_ir_text() || input.form == Form::Model(Model::GraphText) {
+                    input.bytes.clone()
+                } else {
+                    Vec::new()
+                };
                 Ok(Arc::new(Snapshot::of_text(text)?))
             }
             None => {

@@ -1,82 +1,165 @@
-//! One worker, going through steps in order.
+//! One module going through steps in order, from engine to engine.
 
 use std::borrow::Cow;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
+use super::checkpoints::lock;
 use super::{Outcome, Route, Snapshot, Source};
-use crate::engine::Worker;
 use crate::engine::protocol::{
-    Bytes, Diagnostic, Inventory, PrintFlags, Report, Request, Severity, ViewStyle,
+    Bytes, Diagnostic, Identities, Inventory, OpId, PassCall, PrintFlags, Report, Request,
+    Settings, Severity, ViewStyle,
 };
+use crate::engine::{Engines, Interrupter, Kind, Worker};
 use crate::export::{self, Format, Product};
-use crate::input::reproducer;
+use crate::input::{Form, reproducer};
 use crate::pipeline::{Action, Plan};
 
 pub struct Walk {
     pub worker: Worker,
+    engines: Engines,
     /// How long one step may take.
-    pub limit: Option<Duration>,
+    limit: Option<Duration>,
+    settings: Settings,
+    follows_ops: bool,
+    /// Every pass of the plan, for the engines that the module has yet to reach.
+    calls: Vec<(Kind, PassCall)>,
+    leash: Leash,
+}
+
+/// Interrupts a walk from another thread, whichever worker it has by then.
+#[derive(Clone, Default)]
+pub struct Leash(Arc<Mutex<(Option<Interrupter>, bool)>>);
+
+impl Leash {
+    pub fn interrupt(&self) {
+        let (worker, is_pulled) = &mut *lock(&self.0);
+        *is_pulled = true;
+        worker.iter().for_each(Interrupter::interrupt);
+    }
+
+    fn hold(&self, worker: &Worker) {
+        let (held, is_pulled) = &mut *lock(&self.0);
+        if *is_pulled {
+            worker.interrupter().interrupt();
+        }
+        *held = Some(worker.interrupter());
+    }
 }
 
 impl Walk {
+    pub fn new(engines: &Engines, worker: Worker, limit: Option<Duration>) -> Self {
+        let leash = Leash::default();
+        leash.hold(&worker);
+        Self {
+            worker,
+            engines: engines.clone(),
+            limit,
+            settings: Settings::default(),
+            follows_ops: false,
+            calls: Vec::new(),
+            leash,
+        }
+    }
+
     pub fn fork(&mut self) -> Option<Self> {
-        Some(Self { worker: self.worker.fork()?, limit: self.limit })
+        let copy = Self::new(&self.engines, self.worker.fork()?, self.limit);
+        Some(Self {
+            settings: self.settings,
+            follows_ops: self.follows_ops,
+            calls: self.calls.clone(),
+            ..copy
+        })
+    }
+
+    pub fn leash(&self) -> Leash {
+        self.leash.clone()
     }
 
     /// Step 0.
-    pub fn load(&mut self, source: &Source, follow_ops: bool) -> Outcome {
-        let bytes = source.input.case_bytes(&source.case);
-        let request = Request::Load {
-            name: &source.input.name,
-            bytes,
-            settings: source.settings,
-            follow_ops,
-        };
-        let report = self.worker.ask_within(&request, self.limit);
-        self.outcome("the parser", report.map(|report| (report, None)).map_err(Into::into))
+    pub fn load(&mut self, source: &Source, follows_ops: bool) -> Outcome {
+        (self.settings, self.follows_ops) = (source.settings, follows_ops);
+        let loaded = self.try_load(source);
+        let culprit =
+            if let Form::Model(_) = source.input.form { "the importer" } else { "the parser" };
+        self.outcome(culprit, loaded.map(|report| (report, None)))
     }
 
-    /// Must come before the plan's steps. Returns the dialects that the plan loads.
+    /// Must come before the plan's steps. Returns the dialects that the plan loads in this engine.
     pub fn prepare(&mut self, plan: &Plan) -> Result<String> {
         let passes =
             plan.steps.iter().filter(|step| step.is_enabled).filter_map(|step| step.pass());
-        let mut calls: Vec<_> = passes.map(|pass| pass.call.clone()).collect();
         let mut seen = rustc_hash::FxHashSet::default();
-        calls.retain(|call| seen.insert(call.clone()));
-        Ok(self.worker.ask(&Request::Prepare(calls))?)
+        self.calls = passes
+            .map(|pass| (pass.engine, pass.call.clone()))
+            .filter(|call| seen.insert(call.clone()))
+            .collect();
+        self.load_dialects()
     }
 
     pub fn run(&mut self, action: &Action) -> Outcome {
         let started = Instant::now();
-        let mut outcome = match action {
+        let answer = self.enter(action.engine()).and_then(|()| match action {
             Action::Pass(pass) => {
                 let request = Request::Run { call: pass.call.clone(), part: pass.part };
-                let report = self.worker.ask_within(&request, self.limit).map_err(Into::into);
-                self.outcome(&format!("'{}'", pass.alone.name), report.map(|report| (report, None)))
+                Ok((self.worker.ask_within(&request, self.limit)?, None))
             }
-            Action::Export(export) => {
-                let compiled = export::compile(&mut self.worker, export, self.limit);
-                self.outcome("the export", compiled)
-            }
+            Action::Export(export) => export::compile(&mut self.worker, export, self.limit),
+        });
+        let culprit = match action {
+            Action::Pass(pass) => format!("'{}'", pass.alone.name),
+            Action::Export(_) => "the export".into(),
         };
+        let mut outcome = self.outcome(&culprit, answer);
         if outcome.death.is_some() {
             outcome.report.time = started.elapsed();
         }
         outcome
     }
 
+    /// Hands the module to another engine, as text: their bytecodes need not agree.
+    pub fn enter(&mut self, engine: Kind) -> Result<()> {
+        if engine == self.worker.kind {
+            return Ok(());
+        }
+        let mut next = self.engines.start(engine)?;
+        let text = self.print(PrintFlags { locations: true, ..PrintFlags::default() })?;
+        let ids: (Vec<OpId>, OpId) = self.worker.ask(&Request::Ids)?;
+        self.leash.hold(&next);
+        // Attributes of the last engine's dialects may remain, and its ops show up as blockers later.
+        let settings = Settings { allow_unregistered: true, ..self.settings };
+        let identities =
+            if self.follows_ops { Identities::Inherited(ids.0, ids.1) } else { Identities::None };
+        let name = format!("<from {}>", self.worker.kind.name);
+        let report: Report = next.ask_within(
+            &Request::Load { name: &name, bytes: text.into(), settings, identities },
+            self.limit,
+        )?;
+        let reason = report.diagnostics.first().map_or("", |error| &error.message);
+        ensure!(report.succeeded, "the {} engine cannot read the module: {reason}", engine.name);
+        self.worker = next;
+        self.load_dialects().map(drop)
+    }
+
     pub fn print(&mut self, flags: PrintFlags) -> Result<Vec<u8>> {
-        Ok(self.worker.ask_within::<Bytes>(&Request::Print(flags), self.limit)?.into_vec())
+        Ok(self.ask::<Bytes>(&Request::Print(flags))?.into_vec())
     }
 
     pub fn snapshot(&mut self, style: ViewStyle) -> Result<Snapshot> {
-        Snapshot::new(self.worker.ask_within(&Request::View(style), self.limit)?)
+        Snapshot::new(self.ask(&Request::View(style))?)
     }
 
     pub fn inventory(&mut self) -> Result<Inventory> {
-        Ok(self.worker.ask(&Request::Inventory)?)
+        self.ask(&Request::Inventory)
+    }
+
+    pub fn ask<Answer: serde::de::DeserializeOwned>(
+        &mut self,
+        request: &Request,
+    ) -> Result<Answer> {
+        Ok(self.worker.ask_within(request, self.limit)?)
     }
 
     /// The module as it is, in text or in bytecode.
@@ -89,22 +172,62 @@ impl Walk {
             ..flags
         };
         let bytes = match format {
-            Format::Bytecode => self.worker.ask::<Bytes>(&Request::Bytecode)?.into_vec(),
+            Format::Bytecode => self.ask::<Bytes>(&Request::Bytecode)?.into_vec(),
             _ => self.print(flags)?,
         };
         Ok(Product { bytes, header: None })
     }
 
-    /// The input as it was written, with the passes up to a state. Printed IR would be shorter,
-    /// but it loses the order of uses and unknown properties, and some crashes with them.
+    /// For a walk with no module: the input as it was written, with the passes up to a state.
+    /// Printed IR would be shorter, but it loses the order of uses and unknown properties, and some
+    /// crashes with them. One tool runs a reproducer, so it starts where the last engine took over.
     pub fn reproducer(&mut self, route: &Route, state: usize) -> Result<Product> {
         let Source { input, case, settings, .. } = &route.source;
+        let start = route.last_handover(state);
         let mut text = Cow::Borrowed(&input.bytes[case.bytes.clone()]);
-        if input.is_bytecode() {
+        if input.form != Form::Text || start > 0 {
             ensure!(self.load(&route.source, false).succeeded(), "the input does not parse");
+            self.prepare(&route.plan)?;
+            let mut earlier = (1..=start).filter_map(|state| route.action(state));
+            ensure!(earlier.all(|action| self.run(action).succeeded()), "an earlier step failed");
             text = self.print(PrintFlags { locations: true, ..PrintFlags::default() })?.into();
         }
-        Ok(Product { bytes: reproducer(&text, &route.plan.calls(state), *settings), header: None })
+        Ok(Product {
+            bytes: reproducer(&text, &route.plan.calls(start..state), *settings),
+            header: None,
+        })
+    }
+
+    fn try_load(&mut self, source: &Source) -> Result<Report> {
+        let imported = source.imported(|request| {
+            // In a worker of its own: importing starts threads, and then no copies could be made.
+            let mut importer = self.engines.start(&crate::engine::TENSORFLOW)?;
+            self.leash.hold(&importer);
+            Ok(importer.ask_within(request, self.limit)?)
+        })?;
+        self.leash.hold(&self.worker);
+        let bytes = match imported.as_deref() {
+            Some((report, _)) if !report.succeeded => return Ok(report.clone()),
+            Some((_, bytecode)) => Cow::Borrowed(&bytecode[..]),
+            None => source.input.case_bytes(&source.case),
+        };
+        let identities = if self.follows_ops { Identities::Fresh } else { Identities::None };
+        let mut report: Report = self.ask(&Request::Load {
+            name: &source.input.name,
+            bytes,
+            settings: source.settings,
+            identities,
+        })?;
+        if let Some((import, _)) = imported.as_deref() {
+            report.diagnostics.splice(..0, import.diagnostics.iter().cloned());
+            report.time += import.time;
+        }
+        Ok(report)
+    }
+
+    fn load_dialects(&mut self) -> Result<String> {
+        let own = self.calls.iter().filter(|call| call.0 == self.worker.kind);
+        self.ask(&Request::Prepare(own.map(|call| call.1.clone()).collect()))
     }
 
     fn outcome(&mut self, culprit: &str, answer: Result<(Report, Option<Product>)>) -> Outcome {
@@ -115,10 +238,8 @@ impl Walk {
         let has_error =
             report.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error);
         if !report.succeeded && !has_error {
-            report.diagnostics.push(Diagnostic::new(
-                Severity::Error,
-                format!("{culprit} failed without saying why"),
-            ));
+            let message = format!("{culprit} failed without saying why");
+            report.diagnostics.push(Diagnostic::new(Severity::Error, message));
         }
         Outcome { report, product, output: self.worker.take_output(), ..Outcome::default() }
     }

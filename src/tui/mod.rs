@@ -27,15 +27,13 @@ const TICK: Duration = Duration::from_millis(100);
 /// How long leaving waits for a file that is being written.
 const LAST_TASKS: Duration = Duration::from_secs(3);
 
-/// `problem` is shown at the start.
-pub fn run(startup: Startup, problem: Option<String>) -> Result<()> {
+pub fn run(startup: Startup) -> Result<()> {
     let (sender, events) = mpsc::channel();
     let mut app = App::new(startup, sender.clone())?;
     let watcher = watch::watch(&app.project.files(), sender.clone());
     if let Err(error) = &watcher {
         app.complain(format!("saved files will not be reloaded: {error:#}"));
     }
-    problem.into_iter().for_each(|problem| app.complain(problem));
 
     let signal = serve(&mut app, &mut Terminal::open(&sender)?, &events)?;
     while app.slow_tasks > 0

@@ -64,13 +64,27 @@ impl Census {
         census
     }
 
+    pub fn ids(&self) -> (Vec<OpId>, OpId) {
+        (self.ops.iter().map(|op| op.id).collect(), self.next_id)
+    }
+
+    /// Takes over another engine's IDs if it had as many ops, and otherwise keeps clear of them.
+    pub fn inherit(&mut self, ids: &[OpId], last: OpId) {
+        let is_same = ids.len() == self.ops.len();
+        for (at, op) in self.ops.iter_mut().enumerate() {
+            op.id = if is_same { ids[at] } else { op.id + last };
+        }
+        self.next_id += last;
+    }
+
     pub fn allocations(&self) -> Watched {
         self.ops.iter().map(|op| (op.allocation, AtomicBool::new(false))).collect()
     }
 }
 
 pub fn inventory(module: &Module) -> Inventory {
-    let mut inventory = Inventory::default();
+    let is_saved_model = module.root.has_attribute("tf_saved_model.semantics");
+    let mut inventory = Inventory { is_saved_model, ..Inventory::default() };
     module.for_each_op(|op| {
         *inventory.ops.entry(text_of(op.name())).or_default() += 1;
         let arguments = blocks_of(op).flat_map(arguments_of);

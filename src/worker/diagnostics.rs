@@ -50,6 +50,10 @@ impl Collector {
         Self(gathered)
     }
 
+    pub fn discard(&self) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Gathered::default();
+    }
+
     /// What was reported since the last call, tied to ops of the module before and after.
     pub fn take(&self, censuses: [&Census; 2]) -> Vec<Diagnostic> {
         let gathered = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));

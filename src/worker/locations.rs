@@ -25,7 +25,10 @@ pub fn frames(location: Location) -> impl Iterator<Item = Frame> {
                     (0..part.fused_num_locations()).rev().map(|at| part.fused_location(at)),
                 );
             } else if part.is_name() {
-                frame.name.get_or_insert_with(|| text_of(part.name_value()));
+                // TensorFlow puts the op's type, as `Conv2D:`, before its layer.
+                let name = Some(text_of(part.name_value()))
+                    .filter(|name| !name.is_empty() && !name.ends_with(':'));
+                frame.name = frame.name.or(name);
                 parts.push(part.name_child_location());
             } else if part.is_file_line_col_range() {
                 frame.position = Some(Position {

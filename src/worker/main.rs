@@ -7,6 +7,9 @@ mod census;
 mod confine;
 mod diagnostics;
 mod edge;
+mod export;
+mod functions;
+mod import;
 mod locations;
 mod native;
 mod passes;
@@ -66,13 +69,28 @@ impl Server {
                 self.reply(Ok(texts.collect::<Vec<_>>()))
             }
             Request::Expand(call) => self.reply(passes::expand(&self.compiler, &call)),
-            Request::Load { name, bytes, settings, follow_ops } => {
+            Request::Load { name, bytes, settings, identities } => {
                 self.session = None;
                 let (session, report) =
-                    Session::load(&self.compiler, name, &bytes, settings, follow_ops);
+                    Session::load(&self.compiler, name, &bytes, settings, identities);
                 self.session = session;
                 self.reply(Ok(report))
             }
+            Request::Import(job) => self.reply(import::import(&self.compiler, &job)),
+            Request::Ids => self.with_session(|session, _| Ok(session.census.ids())),
+            Request::EntryPoint => {
+                self.with_session(|session, _| functions::describe_entry(&session.module))
+            }
+            Request::Decode(None, bytes) => {
+                self.reply(import::portable_text(&self.compiler, &bytes).map(Bytes::from))
+            }
+            Request::Decode(Some(proto), bytes) => {
+                let text = edge::tensorflow::convert_proto(proto, &bytes, true);
+                self.reply(text.and_then(|text| {
+                    text.map(Bytes::from).context("it is not a message of that type")
+                }))
+            }
+            Request::Evaluate(job) => self.reply(edge::runtimes::evaluate(job)),
             Request::Prepare(calls) => {
                 self.with_session(|session, compiler| session.prepare(compiler, &calls))
             }
@@ -96,7 +114,7 @@ impl Server {
             Request::CheckTarget(target) => {
                 self.reply(edge::llvm::Machine::new(&target, 0).map(drop))
             }
-            Request::Compile(job) => self.with_session(|session, _| native::compile(session, &job)),
+            Request::Compile(job) => self.with_session(|session, _| export::compile(session, &job)),
             Request::Fork => self.fork(),
         }
     }

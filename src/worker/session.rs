@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::{Context as _, Result};
 use melior::Context;
 use melior::pass::PassManager;
-use passwalk::engine::protocol::{PassCall, PrintFlags, Report, Settings};
+use passwalk::engine::protocol::{Identities, PassCall, PrintFlags, Report, Settings};
 
 use crate::census::Census;
 use crate::diagnostics::Collector;
@@ -34,7 +34,7 @@ impl Session {
         name: &str,
         bytes: &[u8],
         settings: Settings,
-        follows_ops: bool,
+        identities: Identities,
     ) -> (Option<Self>, Report) {
         let started = Instant::now();
         let context = Box::leak(Box::new(Context::new_with_registry(&compiler.dialects, false)));
@@ -45,8 +45,12 @@ impl Session {
         let time = started.elapsed();
 
         let nothing = Census::default();
-        let census =
+        let mut census =
             module.as_ref().map(|module| Census::take(module, &nothing, &Watched::default()));
+        let follows_ops = identities != Identities::None;
+        if let (Some(census), Identities::Inherited(ids, last)) = (&mut census, identities) {
+            census.inherit(&ids, last);
+        }
         let report = Report {
             succeeded: module.is_some(),
             op_count: census.as_ref().map(|census| census.ops.len()),

@@ -37,7 +37,7 @@ struct Withheld {
 pub fn view(session: &mut Session, style: ViewStyle) -> View {
     let is_invalid = !session.is_verified && !session.module.root.verify();
     // The step has already said why it is invalid.
-    session.diagnostics.take([&session.census; 2]);
+    session.diagnostics.discard();
     let flags = PrintFlags {
         generic: style.generic || is_invalid,
         locations: style.locations,
@@ -52,23 +52,35 @@ pub fn view(session: &mut Session, style: ViewStyle) -> View {
     let lines = observer.lines;
     let (text, lines_removed) = session.constants.summarize(printed);
 
-    let mut files: Vec<Arc<str>> = Vec::new();
-    let mut sources = FxHashMap::default();
+    let (mut names, mut indices) = (Vec::<Arc<str>>::new(), FxHashMap::default());
+    let mut index_of = |name: Arc<str>| {
+        *indices.entry(name.clone()).or_insert_with(|| {
+            names.push(name);
+            names.len() as u32 - 1
+        })
+    };
+    let mut origins = FxHashMap::default();
     let mut ops = Vec::with_capacity(lines.len());
     for op in &session.census.ops {
         let Some(line) = lines.get(&op.address) else { continue };
-        let source = *sources.entry(op.location.to_raw().ptr.addr()).or_insert_with(|| {
-            let position = locations::frames(op.location).find_map(|frame| frame.position)?;
-            let file = files.iter().rposition(|file| *file == position.file).unwrap_or_else(|| {
-                files.push(position.file);
-                files.len() - 1
+        let (source, layer) =
+            *origins.entry(op.location.to_raw().ptr.addr()).or_insert_with(|| {
+                let frames: Vec<_> = locations::frames(op.location).collect();
+                let layer = frames
+                    .first()
+                    .and_then(|frame| frame.name.as_deref())
+                    .map(|name| index_of(name.into()));
+                let position = frames.into_iter().find_map(|frame| frame.position);
+                (
+                    position
+                        .map(|position| [index_of(position.file), position.line, position.column]),
+                    layer,
+                )
             });
-            Some([file as u32, position.line, position.column])
-        });
-        ops.push(PrintedOp { id: op.id, line: line.saturating_sub(lines_removed), source });
+        ops.push(PrintedOp { id: op.id, line: line.saturating_sub(lines_removed), source, layer });
     }
     ops.sort_by_key(|op| op.line);
-    View { text: Bytes::from(text), ops, files, is_invalid }
+    View { text: Bytes::from(text), ops, names, is_invalid }
 }
 
 /// The whole of a withheld constant, as numbers where MLIR can print them.

@@ -68,3 +68,22 @@ fn a_segfault_costs_one_step() {
             .shows("3 steps, 0 changed");
     }
 }
+
+#[test]
+fn tensorflows_cases_behave_too() {
+    let steps = |name: &str, passes: &str, code| {
+        let file = corpus().join("cases").join(name);
+        Desk::new().passwalk(&format!("steps '{}' {passes} --json", file.display())).exits(code)
+    };
+    assert_eq!(
+        steps("tpu_cluster.mlir", "--recipe tpu-bridge", 0).json()["steps"]
+            .as_array()
+            .unwrap()
+            .len(),
+        56
+    );
+    steps("tpu_validate_segfault.mlir", "-p tf-tpu-validate-inputs", 1).says("SIGSEGV");
+    let passes =
+        "-p tfl-prepare-tf,tfl-legalize-tf,tfl-prepare-quantize,tfl-quantize,tfl-post-quantize";
+    assert_eq!(steps("fake_quant_matmul.mlir", passes, 0).out.matches("\"warning\"").count(), 2);
+}

@@ -11,11 +11,11 @@ use crate::{corpus, lit_files};
 
 #[test]
 fn lit_files_pass_their_own_checks() {
-    let mut check = Command::new("python3");
-    let ran =
-        Ran::of(check.arg(corpus().join("check_lit.py")).args([PASSWALK, "--engine", "mlir"]))
-            .exits(0);
-    println!("{}", ran.out.trim());
+    for engine in ["mlir", "tensorflow"] {
+        let mut check = Command::new("python3");
+        check.arg(corpus().join("check_lit.py")).args([PASSWALK, "--engine", engine]);
+        println!("{engine}: {}", Ran::of(&mut check).exits(0).out.trim());
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod support;
 
 mod cases;
 mod lit;
+mod models;
 mod outline;
 
 use std::path::PathBuf;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use passwalk::diff::Diff;
-use passwalk::engine::Engine;
+use passwalk::engine::Engines;
 use passwalk::engine::protocol::ViewStyle;
 use passwalk::input::Input;
 use passwalk::ir::{ItemKind, Outline, Role};
@@ -14,13 +14,15 @@ use crate::{corpus, lit_files};
 
 #[test]
 fn every_printed_op_is_found_and_every_change_is_seen() {
-    let engine = Engine::open(None).unwrap();
+    let engines = Engines::new().unwrap();
     let (mut ops, mut steps, mut faults) = (0, 0, Vec::new());
-    for file in lit_files("mlir") {
-        let project =
-            Project::new(Arc::new(Input::read(&file).unwrap()), &PassChoice::default()).unwrap();
-        let mut walk = Walk { worker: engine.start().unwrap(), limit: None };
-        let plan = project.plan(&mut walk.worker).unwrap();
+    for file in ["mlir", "tensorflow"].into_iter().flat_map(lit_files) {
+        let engine =
+            if file.to_string_lossy().contains("lit/tensorflow") { "tensorflow" } else { "mlir" };
+        let choice = PassChoice { engine: Some(engine.into()), ..PassChoice::default() };
+        let project = Project::new(Arc::new(Input::read(&file).unwrap()), &choice).unwrap();
+        let mut walk = Walk::new(&engines, engines.start(project.engine).unwrap(), None);
+        let plan = project.plan(&engines).unwrap();
         for case in 0..project.cases.len() {
             let route = Route::new(project.source(case), plan.clone());
             let mut previous: Option<Snapshot> = None;

@@ -99,7 +99,7 @@ fn cases_run_apart_and_keep_their_lines() {
 fn what_cannot_be_read_is_named() {
     let desk = Desk::new();
     desk.passwalk("run missing.mlir").exits(2).says("cannot read missing.mlir: No such file");
-    desk.passwalk("run tmp").exits(2).says("tmp is a folder");
+    desk.passwalk("run tmp").exits(2).says("tmp is a folder with no saved_model.pb");
     std::fs::File::create(desk.path("huge.mlir")).unwrap().set_len(3 << 30).unwrap();
     desk.passwalk("run huge.mlir").exits(2).says("larger than the limit of 2 GiB");
     desk.write("in.mlir", "// RUN: mlir-opt %s -test-only-pass\n");

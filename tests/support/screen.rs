@@ -7,9 +7,9 @@ use std::sync::mpsc::{self, Receiver};
 use crossterm::event::{
     Event as Input, KeyCode, KeyEvent, KeyModifiers, MouseEvent, MouseEventKind,
 };
-use passwalk::engine::Engine;
+use passwalk::engine::Engines;
 use passwalk::input::Input as InputFile;
-use passwalk::timeline::{PassChoice, Project, Walk};
+use passwalk::timeline::{PassChoice, Project};
 use passwalk::tui::{self, App, Colours, Event, Startup, Theme};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
@@ -37,14 +37,15 @@ impl Screen {
             None => PassChoice { pipelines: vec![pipeline.into()], ..PassChoice::default() },
         };
         let project = Project::new(Arc::new(InputFile::read(path).unwrap()), &choice).unwrap();
-        let engine = Engine::open(None).unwrap();
-        let mut blank = Walk { worker: engine.start().unwrap(), limit: Some(PATIENCE) };
-        let plan = project.plan(&mut blank.worker).unwrap();
+        let engines = Engines::new().unwrap();
+        let plan = project.plan(&engines);
         let theme = Theme::load("dark", Colours::True).unwrap();
         let (sender, events) = mpsc::channel();
-        let app =
-            App::new(Startup { project, choice, case: 0, plan, engine, blank, theme }, sender)
-                .unwrap();
+        let app = App::new(
+            Startup { project, choice, case: 0, plan, engines, limit: Some(PATIENCE), theme },
+            sender,
+        )
+        .unwrap();
         let mut screen = Self { app, events };
         screen.send(Input::Resize(width, height));
         screen

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use crate::engine::Kind;
 use crate::engine::protocol::PassCall;
 use crate::pipeline::{self, Catalog, Flags, Plan, Recipe, Step};
 use crate::tui::state::{App, Choice, Picker, Prompt};
 
 /// Offers every pass. What is typed can also be a pipeline, or a pass with its options.
 pub fn add(app: &mut App, after: usize) {
-    with_catalog(app, move |app, catalog| {
+    with_catalog(app, after, move |app, catalog| {
         let choice = |pass: &pipeline::PassInfo| Choice {
             manual: pass.manual(),
             ..Choice::new(&pass.name, &pass.description)
@@ -37,11 +38,11 @@ pub fn add(app: &mut App, after: usize) {
 }
 
 fn add_text(app: &mut App, after: usize, text: String) {
-    let pipeline = text.clone();
-    let expand = move |worker: &mut _| {
+    let (pipeline, engine) = (text.clone(), engine_of(app, after));
+    let expand = move |engines: &_| {
         let mut flags = Flags::default();
         flags.add_pipeline(&pipeline)?;
-        Plan::of_recipe(worker, &Recipe::of_flags(&flags))
+        Plan::of_stages(engines, engine, &Recipe::of_flags(&flags).stages)
     };
     app.ask_engine(expand, move |app, added| match added {
         Ok(added) => splice(app, after..after, added.steps),
@@ -65,11 +66,7 @@ pub fn add_recipe(app: &mut App) {
         }
         let expand = move |live: &crate::timeline::Live| {
             let module = live.inspect(&route, after, |walk| walk.inventory())?;
-            let mut plan =
-                Plan::of_recipe(&mut live.blank()?.worker, &recipe?)?.for_module(&module);
-            // Its conditions were for this step, and would be tested on the input if saved.
-            plan.steps.iter_mut().for_each(|step| step.when.clear());
-            Ok(plan)
+            Plan::continuing(live.engines(), route.engine(after), &recipe?, &module)
         };
         app.in_background(expand, move |app, added| splice(app, after..after, added.steps));
     });
@@ -83,7 +80,7 @@ pub fn options(app: &mut App) {
 }
 
 fn ask_options(app: &mut App, call: PassCall, error: String) {
-    with_catalog(app, move |app, catalog| {
+    with_catalog(app, app.state, move |app, catalog| {
         let help = catalog.find(&call.name).map(|pass| pass.manual()).unwrap_or_default();
         let prompt = Prompt::new(
             format!("Options of {}, as name=value", call.name),
@@ -96,8 +93,11 @@ fn ask_options(app: &mut App, call: PassCall, error: String) {
                     .unwrap_or(typed);
                 let call = PassCall { options: options.into(), ..call };
                 let (asked, state) = (call.clone(), app.state);
+                let engine = engine_of(app, state);
                 app.ask_engine(
-                    move |worker| pipeline::expand(worker, &asked),
+                    move |engines| {
+                        engines.with_blank(engine, |worker| pipeline::expand(worker, &asked))
+                    },
                     move |app, steps| match steps {
                         Ok(steps) => splice(app, state - 1..state, steps),
                         Err(error) => ask_options(app, call, format!("{error:#}")),
@@ -168,15 +168,28 @@ fn splice(app: &mut App, old: std::ops::Range<usize>, mut steps: Vec<Step>) {
     app.edit(plan, old.start + 1);
 }
 
-fn with_catalog(app: &mut App, then: impl FnOnce(&mut App, Arc<Catalog>) + Send + 'static) {
-    if let Some(catalog) = app.catalog.clone() {
+/// Also for a step that is disabled.
+fn engine_of(app: &App, state: usize) -> Kind {
+    app.route.step(state).map_or(app.route.source.engine, |step| step.action.engine())
+}
+
+fn with_catalog(
+    app: &mut App,
+    state: usize,
+    then: impl FnOnce(&mut App, Arc<Catalog>) + Send + 'static,
+) {
+    let engine = engine_of(app, state);
+    if let Some(catalog) = app.catalogs.get(engine).cloned() {
         return then(app, catalog);
     }
-    app.ask_engine(Catalog::read, |app, catalog| match catalog {
-        Ok(catalog) => {
-            let catalog = app.catalog.insert(Arc::new(catalog)).clone();
-            then(app, catalog);
-        }
-        Err(error) => app.complain(format!("{error:#}")),
-    });
+    app.ask_engine(
+        move |engines| engines.with_blank(engine, Catalog::read),
+        move |app, catalog| match catalog {
+            Ok(catalog) => {
+                let catalog = app.catalogs.entry(engine).or_insert(Arc::new(catalog)).clone();
+                then(app, catalog);
+            }
+            Err(error) => app.report(&error),
+        },
+    );
 }

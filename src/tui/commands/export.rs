@@ -6,7 +6,7 @@ use clap::ValueEnum;
 
 use super::files::{confirm_replacing, typed_path};
 use crate::engine::protocol::{PrintFlags, Target};
-use crate::export::{self, Destination, Format, NativeExport};
+use crate::export::{self, Destination, ExportStep, Format};
 use crate::pipeline::{Action, Plan, Step};
 use crate::timeline::Live;
 use crate::tui::state::{App, Choice, Picker, Prompt};
@@ -28,6 +28,8 @@ pub fn export(app: &mut App) {
             if target.is_empty() { "this machine" } else { &target }
         ),
     ));
+    let version = app.target.stablehlo_version.as_deref().unwrap_or("XLA's own choice");
+    choices.push(Choice::new("version…", format!("Choose the StableHLO version; now {version}")));
     choices.push(match app.lowers_on_export {
         true => Choice::new("as it is", "Add no lowering, and list the ops that block the export"),
         false => Choice::new("lower first", "Add the lowering that is still missing"),
@@ -41,6 +43,15 @@ pub fn export(app: &mut App) {
             ask_path(app, format, name.to_string_lossy().into_owned(), String::new());
         }
         None if choice == formats.len() => ask_target(app, describe(&app.target), String::new()),
+        None if choice == formats.len() + 1 => {
+            let version = app.target.stablehlo_version.clone().unwrap_or_default();
+            let prompt = Prompt::new("StableHLO version, such as 1.8.0", version, |app, text| {
+                app.target.stablehlo_version =
+                    Some(text.trim().to_owned()).filter(|text| !text.is_empty());
+                export(app);
+            });
+            prompt.open(app);
+        }
         None => {
             app.lowers_on_export ^= true;
             export(app);
@@ -57,8 +68,8 @@ fn ask_target(app: &mut App, text: String, error: String) {
         let mut words = text.split_whitespace().map(str::to_owned).peekable();
         // A CPU can have one dash, as in `cortex-a72`. A triple's second part says which it is.
         let triple = words.next_if(|word| text.trim().contains(' ') || is_triple(word));
-        let target = Target { triple, cpu: words.next(), opt_level: None };
-        let check = move |worker: &mut _| export::check_target(worker, &target).map(|()| target);
+        let target = Target { triple, cpu: words.next(), ..app.target.clone() };
+        let check = move |engines: &_| export::check_target(engines, &target).map(|()| target);
         app.ask_engine(check, |app, checked| match checked {
             Ok(target) => {
                 app.target = target;
@@ -90,6 +101,13 @@ fn ask_path(app: &mut App, format: Format, name: String, error: String) {
 }
 
 fn start(app: &mut App, format: Format, destination: Destination) {
+    if app.has_module(app.state) && app.project.aim_at(format) {
+        // The model is imported again, and the export goes on once the selected step is back.
+        app.choice.import.fixes_batch = true;
+        app.follow(app.route.plan.clone());
+        app.when_settled = Some(Box::new(move |app| start(app, format, destination)));
+        return app.say("importing again with a batch of 1…");
+    }
     let (route, mut state) = (app.route.clone(), app.state);
     // An earlier export step has the module of the step before it.
     if route.step(state).is_some_and(|step| step.pass().is_none()) {
@@ -103,13 +121,14 @@ fn start(app: &mut App, format: Format, destination: Destination) {
     }
     app.say("exporting…");
     if format.code().is_some() {
-        let export = NativeExport { format, target: app.target.clone() };
+        let export = ExportStep { format, target: app.target.clone() };
         if !app.lowers_on_export {
             return add_steps(app, state, Plan::default(), export, destination);
         }
         let lower = move |live: &Live| {
             Plan::lowering(
-                &mut live.blank()?.worker,
+                live.engines(),
+                format,
                 &live.inspect(&route, state, |walk| walk.inventory())?,
             )
         };
@@ -129,7 +148,7 @@ fn start(app: &mut App, format: Format, destination: Destination) {
     };
     let write = move |live: &Live| {
         destination.write(&match format {
-            Format::Reproducer => live.blank()?.reproducer(&route, state)?,
+            Format::Reproducer => live.blank(&route)?.reproducer(&route, state)?,
             _ => live.inspect(&route, state, |walk| walk.save(format, flags))?,
         })?;
         Ok(destination)
@@ -142,7 +161,7 @@ fn add_steps(
     app: &mut App,
     state: usize,
     lowering: Plan,
-    export: NativeExport,
+    export: ExportStep,
     destination: Destination,
 ) {
     let mut steps = app.route.plan.steps.clone();
@@ -158,7 +177,7 @@ fn add_steps(
     };
     // They were meant for the module as it was before the lowering.
     later.iter_mut().for_each(|step| step.is_enabled &= lowering.steps.is_empty());
-    steps.extend(lowering.steps.into_iter().map(|step| Step { when: Vec::new(), ..step }));
+    steps.extend(lowering.steps);
     steps.push(Step::new(Action::Export(export)));
     let export_state = steps.len();
     steps.extend(later);

@@ -20,11 +20,13 @@ pub fn reload(app: &mut App) {
     let reload = app.reloads;
     let read = move |live: &Live| -> Result<(Project, Result<Plan>)> {
         let input = match &input.path {
-            Some(path) if path.is_file() || !path.exists() => Arc::new(Input::read(path)?),
+            Some(path) if path.is_file() || path.is_dir() || !path.exists() => {
+                Arc::new(Input::read(path)?)
+            }
             _ => input,
         };
         let project = Project::new(input, &choice)?;
-        let plan = project.plan(&mut live.blank()?.worker);
+        let plan = project.plan(live.engines());
         Ok((project, plan))
     };
     app.in_background(
@@ -40,7 +42,9 @@ pub fn reload(app: &mut App) {
 fn adopt(app: &mut App, project: Project, plan: Result<Plan>) {
     let is_new_input =
         project.input.bytes != app.project.input.bytes || project.settings != app.project.settings;
-    let is_new_recipe = project.recipe.stages != app.project.recipe.stages;
+    let is_new_recipe = std::mem::replace(&mut app.lacks_plan, plan.is_err())
+        && app.route.plan.steps.is_empty()
+        || project.recipe.stages != app.project.recipe.stages;
     let is_what_was_saved = project.recipe.stages == app.as_recipe().stages;
     // A case is known by its title, since others may have been added above it.
     let title = app.project.cases[app.case].title(&app.project.input.bytes);
@@ -58,6 +62,7 @@ fn adopt(app: &mut App, project: Project, plan: Result<Plan>) {
         Ok(plan) if is_new_recipe && !is_what_was_saved => {
             let had_edits = app.pipeline.has_unsaved_edits;
             app.remember();
+            app.state = app.state.max(app.route.plan.steps.is_empty().into());
             app.adopt_recipe(plan);
             app.say(if had_edits {
                 "reloaded the passes; u brings back your edits"
@@ -72,7 +77,7 @@ fn adopt(app: &mut App, project: Project, plan: Result<Plan>) {
 
 fn mark_stale(app: &mut App, error: &anyhow::Error) {
     app.stale = Some(format!("{error:#}"));
-    app.complain(format!("{error:#}"));
+    app.report(error);
 }
 
 pub fn pick_case(app: &mut App) {
@@ -118,7 +123,7 @@ pub fn save_recipe(app: &mut App) {
         .map_or("recipe.toml".into(), |path| path.to_string_lossy().into_owned());
     let prompt = Prompt::new("Save the recipe as", name, |app, name| {
         let path = typed_path(&name);
-        if let Err(error) = files::ensure_distinct(&path, &app.project.files()[..1]) {
+        if let Err(error) = files::ensure_distinct(&path, &app.project.input.files()) {
             return app.complain(format!("{error:#}"));
         }
         confirm_replacing(app, &path.clone(), move |app| {
@@ -142,7 +147,7 @@ pub fn save_recipe(app: &mut App) {
 }
 
 pub fn copy_command(app: &mut App) {
-    match app.project.command(app.engine.opt_tool, &app.route.plan.calls(app.route.last_state())) {
+    match app.project.command(&app.route) {
         Ok(command) => {
             app.effects.push(Effect::Copy(command.clone()));
             Pager::open(app, "Sent to the terminal's clipboard", command);
@@ -156,8 +161,7 @@ pub fn edit_source(app: &mut App) {
     let input = &app.project.input;
     let at_line = |line| Position { file: input.name.as_str().into(), line, column: 1 };
     let is_editable = |position: &Position| {
-        Path::new(&*position.file).is_file()
-            && !(input.is_bytecode() && *position.file == input.name)
+        Path::new(&*position.file).is_file() && (input.is_ir_text() || *position.file != input.name)
     };
     let of_cursor =
         app.code.comparison.as_ref().zip(app.code.cursor_line()).and_then(|(comparison, line)| {

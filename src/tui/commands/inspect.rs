@@ -6,7 +6,6 @@ use bstr::ByteSlice;
 
 use crate::diff::Side;
 use crate::engine::protocol::{Bytes, Diagnostic, Request};
-use crate::export::Format;
 use crate::ir::{ItemId, Mention, Role, literal};
 use crate::pipeline::{Action, syntax};
 use crate::present::line::ShownLine;
@@ -148,6 +147,11 @@ pub fn open_line(app: &mut App) {
     let line = comparison.diff.outlines[cursor.side].line(cell.line).trim_ascii();
     let title = format!("Line {}", cell.line + 1);
     let digests: Vec<u64> = literal::withheld_digests(line).collect();
+    if !app.decoded.sections.is_empty() {
+        let sections: Vec<String> =
+            app.decoded.sections.iter().map(|(name, text)| format!("{name}\n{text}")).collect();
+        return Pager::open(app, title, format!("{}\n\n{}", sections.join("\n\n"), line.as_bstr()));
+    }
     if digests.is_empty() {
         return Pager::open(app, title, line.to_str_lossy().into_owned());
     }
@@ -228,7 +232,7 @@ pub fn details(app: &mut App) {
         if let Some((product, Action::Export(export))) =
             outcome.product.as_ref().zip(step.map(|step| &step.action))
         {
-            let is_text = matches!(export.format, Format::LlvmIr | Format::Asm);
+            let is_text = export.format.is_text();
             sections.extend(
                 is_text
                     .then(|| product.bytes.to_str_lossy().into_owned())

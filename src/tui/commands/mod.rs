@@ -5,6 +5,7 @@ mod edit;
 mod export;
 mod files;
 mod inspect;
+mod install;
 mod step;
 mod table;
 

@@ -1,6 +1,6 @@
 //! Every command. The keys, the help, the palette and `docs/keys.md` all come from here.
 
-use super::{browse, edit, export, files, inspect, step};
+use super::{browse, edit, export, files, inspect, install, step};
 use crate::tui::state::{App, Choice, Effect, Pager, Picker};
 
 pub struct Command {
@@ -91,6 +91,7 @@ pub const COMMANDS: &[(&str, &[Command])] = &[
     ("General", &[
         command(&[":", "ctrl-p"], "palette", "Run a command by its name", palette),
         command(&["?", "f1"], "help", "Show the keys", help),
+        command(&["I"], "install-engine", "Install the engine that is missing", install::install_engine),
         command(&["ctrl-l"], "redraw", "Draw the screen again", |app| app.effects.push(Effect::Redraw)),
         command(&["ctrl-z"], "suspend", "Go to the shell for a while", |app| app.effects.push(Effect::Suspend)),
         command(&["ctrl-c"], "interrupt", "Cancel the run, or else quit", files::interrupt),

@@ -28,7 +28,9 @@ pub fn header(app: &App, screen: &mut Buffer) {
         plain.bold(),
     ));
     let cases = app.project.cases.len();
+    let engine = app.route.engine(app.state.min(app.route.last_state()));
     let labels = [
+        (!engine.is_built_in(), engine.name.into()),
         (cases > 1, format!("case {}/{cases}", app.case + 1)),
         (app.pipeline.has_unsaved_edits, "edited".into()),
         (app.style.generic, "generic".into()),
@@ -39,6 +41,10 @@ pub fn header(app: &App, screen: &mut Buffer) {
 
     let last = app.route.last_state();
     let right = match (app.progress.running, app.first_failure()) {
+        _ if let Some(progress) = &app.installation => span(format!(" {progress} "), theme.accent),
+        _ if let Some(engine) = app.missing_engine() => {
+            span(format!(" {} is not installed ", engine.name), error)
+        }
         (Some((0, since)), _) => {
             span(format!(" parsing {} ", short_duration(since.elapsed())), theme.accent)
         }
@@ -138,6 +144,7 @@ fn hints(app: &App) -> Vec<(&'static str, &'static str)> {
     let on = |pane| app.focus == pane;
     let edits = is_pass && (has_failed || on(Focus::Steps));
     let all = [
+        (app.missing_engine().is_some() && app.installation.is_none(), "I", "install the engine"),
         (has_steps, "←→", "step"),
         (
             app.progress.running.is_some() && code.search.is_none() && app.base.is_none(),

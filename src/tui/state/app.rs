@@ -4,19 +4,22 @@ use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
+use std::time::Duration;
 
 use anyhow::Result;
 use ratatui::layout::Rect;
+use rustc_hash::FxHashMap;
 
+use super::decoded::Decoded;
 use super::diagnostics::DiagnosticList;
 use super::pipeline::PipelineEditor;
 use super::steps::StepList;
 use super::{CodeView, Layout, Popup};
 use crate::engine::protocol::{Position, Target, ViewStyle};
-use crate::engine::{Engine, EngineKind};
+use crate::engine::{Engines, Kind, Missing};
 use crate::export::Destination;
 use crate::pipeline::{Catalog, Plan};
-use crate::timeline::{Key, Live, PassChoice, Progress, Project, Route, Walk};
+use crate::timeline::{Key, Live, PassChoice, Progress, Project, Route};
 use crate::tui::look::{Highlighter, Theme};
 
 pub enum Event {
@@ -27,8 +30,10 @@ pub enum Event {
     Saved,
     Signal(i32),
     /// The last part of a background task.
-    Done(Box<dyn FnOnce(&mut App) + Send>),
+    Done(Deed),
 }
+
+pub type Deed = Box<dyn FnOnce(&mut App) + Send>;
 
 /// What only the owner of the terminal can do.
 #[derive(Debug, PartialEq, Eq)]
@@ -56,9 +61,10 @@ pub struct Startup {
     pub project: Project,
     pub choice: PassChoice,
     pub case: usize,
-    pub plan: Plan,
-    pub engine: Engine,
-    pub blank: Walk,
+    /// An error is shown, and the file opens without passes.
+    pub plan: Result<Plan>,
+    pub engines: Engines,
+    pub limit: Option<Duration>,
     pub theme: Theme,
 }
 
@@ -66,7 +72,12 @@ pub struct App {
     pub project: Project,
     pub choice: PassChoice,
     pub case: usize,
-    pub engine: &'static EngineKind,
+    /// An engine that planning needed and did not find.
+    pub missing: Option<Kind>,
+    /// How far its installation has got.
+    pub installation: Option<String>,
+    /// Whether the recipe has yet to be made into a plan.
+    pub lacks_plan: bool,
     /// Why what is shown may no longer be what is on disk.
     pub stale: Option<String>,
     /// Counts reloads, so that one that is overtaken is dropped.
@@ -76,7 +87,7 @@ pub struct App {
     pub route: Arc<Route>,
     pub progress: Progress,
     pub pipeline: PipelineEditor,
-    pub catalog: Option<Arc<Catalog>>,
+    pub catalogs: FxHashMap<Kind, Arc<Catalog>>,
 
     /// The selected state: 0 for the input, N for step N.
     pub state: usize,
@@ -87,6 +98,7 @@ pub struct App {
     pub code: CodeView,
     pub steps: StepList,
     pub diagnostics: DiagnosticList,
+    pub decoded: Decoded,
     pub popup: Option<Popup>,
     pub notice: Option<Notice>,
 
@@ -101,6 +113,8 @@ pub struct App {
     pub lowers_on_export: bool,
     /// Where the product goes once the export step has succeeded.
     pub pending_export: Option<Destination>,
+    /// What to do once every step has run.
+    pub when_settled: Option<Deed>,
     pub recipe_path: Option<PathBuf>,
     /// States whose IR turned out to be invalid, and so are compared in generic form.
     pub(super) invalid: Vec<Key>,
@@ -110,14 +124,14 @@ pub struct App {
     pub typed_ahead: VecDeque<crossterm::event::Event>,
     pub quick_tasks: usize,
     pub slow_tasks: usize,
-    events: Sender<Event>,
+    pub events: Sender<Event>,
 }
 
 impl App {
     pub fn new(startup: Startup, events: Sender<Event>) -> Result<Self> {
-        let Startup { project, choice, case, plan, engine, blank, theme } = startup;
-        let (kind, wake) = (engine.kind, events.clone());
-        let live = Live::start(engine, blank, move || _ = wake.send(Event::Progress));
+        let Startup { project, choice, case, plan, engines, limit, theme } = startup;
+        let wake = events.clone();
+        let live = Live::start(engines, limit, move || _ = wake.send(Event::Progress));
         let mut app = Self {
             route: Arc::new(Route::new(project.source(case), Plan::default())),
             style: ViewStyle { generic: project.print.generic, locations: project.print.locations },
@@ -127,12 +141,15 @@ impl App {
             project,
             choice,
             case,
-            engine: kind,
+            missing: None,
+            installation: None,
+            lacks_plan: plan.is_err(),
             stale: None,
             reloads: 0,
             live,
             progress: Progress::default(),
-            catalog: None,
+            catalogs: FxHashMap::default(),
+            decoded: Decoded::default(),
             state: 1,
             base: None,
             focus: Focus::Code,
@@ -148,6 +165,7 @@ impl App {
             target: Target::default(),
             lowers_on_export: true,
             pending_export: None,
+            when_settled: None,
             invalid: Vec::new(),
             effects: Vec::new(),
             typed_ahead: VecDeque::new(),
@@ -155,20 +173,42 @@ impl App {
             slow_tasks: 0,
             events,
         };
+        let plan = plan.unwrap_or_else(|error| {
+            app.report(&error);
+            Plan::default()
+        });
         app.adopt_recipe(plan);
         Ok(app)
     }
 
     /// Brings all that is derived up to date. Called after events and before drawing.
     pub fn settle(&mut self) {
+        self.derive();
+        // The cursor's place is known only at the end, and what is decoded there takes room.
+        let decoded = self.decoded.sections.clone();
+        self.decode_at_cursor();
+        if decoded != self.decoded.sections {
+            self.derive();
+        }
+    }
+
+    fn derive(&mut self) {
         self.progress = self.live.progress();
         self.resolve_conditions();
+        if let Some(deed) = self.when_settled.take_if(|_| self.progress.is_settled) {
+            deed(self);
+        }
         self.write_pending_export();
         let comparison = self.request_comparisons();
 
         let outcome = self.reported().cloned();
         let width = Layout::new(self, 0).diagnostics.width;
-        self.diagnostics.show(outcome.as_ref(), &self.route.source.input, width);
+        self.diagnostics.show(
+            outcome.as_ref(),
+            &self.decoded.sections,
+            &self.route.source.input,
+            width,
+        );
         self.layout = Layout::new(self, self.diagnostics.lines.len());
         self.diagnostics.scroll_within(self.layout.diagnostics.height.saturating_sub(1));
         self.steps.show(&self.route, self.state, &self.layout);
@@ -192,6 +232,16 @@ impl App {
         self.notice = Some(Notice { text: text.into(), is_error: true });
     }
 
+    pub fn report(&mut self, error: &anyhow::Error) {
+        self.missing = error.downcast_ref().map(|Missing(kind)| *kind).or(self.missing);
+        let key = if error.is::<Missing>() { ". Or press I" } else { "" };
+        self.complain(format!("{error:#}{key}"));
+    }
+
+    pub fn missing_engine(&self) -> Option<Kind> {
+        self.first_failure().and_then(|state| self.outcome(state)?.missing).or(self.missing)
+    }
+
     /// Does `work` on another thread, then `finish` on this one. An error becomes a notice.
     pub fn in_background<T: Send + 'static>(
         &mut self,
@@ -203,7 +253,7 @@ impl App {
             app.slow_tasks -= 1;
             match result {
                 Ok(value) => finish(app, value),
-                Err(error) => app.complain(format!("{error:#}")),
+                Err(error) => app.report(&error),
             }
         });
     }
@@ -211,12 +261,12 @@ impl App {
     /// For a question that runs no pass. Keys wait for its answer, so typing ahead is safe.
     pub fn ask_engine<T: Send + 'static>(
         &mut self,
-        ask: impl FnOnce(&mut crate::engine::Worker) -> Result<T> + Send + 'static,
+        ask: impl FnOnce(&Engines) -> Result<T> + Send + 'static,
         finish: impl FnOnce(&mut Self, Result<T>) + Send + 'static,
     ) {
         self.quick_tasks += 1;
         self.spawn(
-            |live| ask(&mut live.blank()?.worker),
+            |live| ask(live.engines()),
             |app, result| {
                 app.quick_tasks -= 1;
                 // They were meant for what would have followed.

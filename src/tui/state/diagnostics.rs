@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
+use super::decoded::Sections;
 use crate::engine::protocol::{Diagnostic, Severity};
 use crate::input::Input;
 use crate::present::diagnostics::{call_sites, excerpt, group};
@@ -13,6 +14,7 @@ use crate::timeline::Outcome;
 /// The pane lists no more than this. The details of the step have everything.
 const MOST_GROUPS: usize = 200;
 const MOST_LINES_EACH: usize = 12;
+const MOST_DECODED_LINES: usize = 4;
 const MOST_OUTPUT_LINES: usize = 200;
 
 #[derive(Default)]
@@ -25,7 +27,9 @@ pub struct DiagnosticList {
     pub top: usize,
     /// The item and the repeat that were last gone to.
     pub visited: Option<(usize, usize)>,
-    shown: Option<(Arc<Outcome>, u16)>,
+    outcome: Option<Arc<Outcome>>,
+    decoded: Sections,
+    width: u16,
 }
 
 pub struct DiagnosticLine {
@@ -41,13 +45,25 @@ pub enum Tone {
 }
 
 impl DiagnosticList {
-    pub fn show(&mut self, outcome: Option<&Arc<Outcome>>, input: &Input, width: u16) {
-        if self.shown.as_ref().map(|(shown, width)| (Arc::as_ptr(shown), *width))
-            == outcome.map(|new| (Arc::as_ptr(new), width))
-        {
+    pub fn show(
+        &mut self,
+        outcome: Option<&Arc<Outcome>>,
+        decoded: &Sections,
+        input: &Input,
+        width: u16,
+    ) {
+        let is_same = self.outcome.as_ref().map(Arc::as_ptr) == outcome.map(Arc::as_ptr);
+        if is_same && self.width == width && self.decoded == *decoded {
             return;
         }
-        *self = Self { shown: outcome.map(|outcome| (outcome.clone(), width)), ..Self::default() };
+        let visited = self.visited.filter(|_| is_same);
+        *self = Self {
+            outcome: outcome.cloned(),
+            decoded: decoded.clone(),
+            width,
+            visited,
+            ..Self::default()
+        };
         let Some(outcome) = outcome else { return };
         let mut groups = group(&outcome.report.diagnostics);
         groups.sort_by_key(|repeats| repeats[0].severity);
@@ -57,6 +73,7 @@ impl DiagnosticList {
                 self.add(&notes, input, width);
             }
         }
+        decoded.iter().for_each(|(name, text)| self.add_decoded(name, text));
         let output = outcome.output.stdout.lines().chain(outcome.output.stderr.lines());
         for line in output.clone().take(MOST_OUTPUT_LINES) {
             let line: String = line.chars().take(width.into()).collect();
@@ -78,6 +95,29 @@ impl DiagnosticList {
         self.top =
             self.top.min(self.cursor).max((self.cursor + 1).saturating_sub(height.max(1).into()));
         self.top = self.top.min(self.lines.len().saturating_sub(height.into()));
+    }
+
+    /// Run together, so that several attributes fit in the pane.
+    fn add_decoded(&mut self, name: &str, text: &str) {
+        let words = text.split_whitespace().take(usize::from(self.width) * MOST_DECODED_LINES);
+        let text = format!("{name}: {}", words.collect::<Vec<_>>().join(" "));
+        let lines = textwrap::wrap(
+            &text,
+            textwrap::Options::new(usize::from(self.width).max(30) - 2).subsequent_indent("  "),
+        );
+        for (index, line) in lines.iter().enumerate().take(MOST_DECODED_LINES + 1) {
+            let parts = match line.strip_prefix(name).filter(|_| index == 0) {
+                Some(rest) => vec![
+                    (Tone::Severity(Severity::Remark), name.into()),
+                    (Tone::Plain, rest.into()),
+                ],
+                None if index == MOST_DECODED_LINES => {
+                    vec![(Tone::Dim, "  … Enter on the op shows all of it".into())]
+                }
+                None => vec![(Tone::Plain, line.to_string())],
+            };
+            self.lines.push(DiagnosticLine { item: None, parts });
+        }
     }
 
     fn add(&mut self, repeats: &[&Diagnostic], input: &Input, width: u16) {

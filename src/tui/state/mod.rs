@@ -3,6 +3,7 @@
 mod anchor;
 mod app;
 mod code;
+mod decoded;
 mod diagnostics;
 mod folds;
 mod layout;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::App;
-use crate::pipeline::{Flags, Plan, Recipe};
+use crate::pipeline::{Flags, Plan, Recipe, meets};
 use crate::timeline::{Key, Route};
 
 #[derive(Default)]
@@ -86,7 +86,11 @@ impl App {
 
     /// Runs a plan on the current case.
     pub fn follow(&mut self, plan: Plan) {
-        self.route = Arc::new(Route::new(self.project.source(self.case), plan));
+        // The same source keeps its import.
+        let source =
+            Some(self.project.source(self.case)).filter(|new| new.key != self.route.source.key);
+        self.route =
+            Arc::new(Route::new(source.unwrap_or_else(|| self.route.source.clone()), plan));
         self.live.follow(self.route.clone());
         self.progress = self.live.progress();
     }
@@ -95,17 +99,17 @@ impl App {
     pub fn as_recipe(&self) -> Recipe {
         let mut stages = self.route.plan.stages();
         let module = self.outcome(0).and_then(|loaded| loaded.inventory.as_deref());
-        let needed = module
-            .map(|module| self.pipeline.recipe.for_module(module).stages())
-            .unwrap_or_default();
+
         let mut place = 0;
-        for stage in self.pipeline.recipe.stages() {
+        for stage in self.project.recipe.stages.iter().cloned() {
             match stages
                 .iter()
                 .rposition(|kept| (&kept.name, &kept.when) == (&stage.name, &stage.when))
             {
                 Some(at) => place = at + 1,
-                None if !stage.when.is_empty() && !needed.contains(&stage) => {
+                None if !stage.when.is_empty()
+                    && !module.is_some_and(|module| meets(module, &stage.when)) =>
+                {
                     stages.insert(place, stage);
                     place += 1;
                 }

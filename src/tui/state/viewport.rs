@@ -165,7 +165,10 @@ impl CodeView {
             let line = self.lines.entry((side, cell.line)).or_insert_with(|| {
                 let most_rows =
                     if cell.mark == Mark::Changed { height } else { MOST_CONTEXT_ROWS.min(height) };
-                let line = ShownLine::new(&comparison.diff, side, cell);
+                let mut line = ShownLine::new(&comparison.diff, side, cell);
+                if let Some(layer) = comparison.snapshots[side].layer_at(cell.line) {
+                    line.add_layer(layer);
+                }
                 Rc::new(WrappedLine::new(line, width, skip, if wraps { most_rows } else { 1 }))
             });
             placed.height = placed.height.max(line.pieces.len());

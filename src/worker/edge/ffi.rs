@@ -5,7 +5,6 @@ use std::ffi::c_void;
 use mlir_sys::{
     MlirAttribute, MlirContext, MlirDialectRegistry, MlirOperation, MlirPass, MlirStringRef,
 };
-use passwalk::engine::protocol::Code;
 
 #[repr(C)]
 pub struct Sink {
@@ -71,22 +70,6 @@ unsafe extern "C" {
     pub fn passwalkPassRunsOnModules(pass: MlirPass, context: MlirContext) -> bool;
     pub fn passwalkPassAddDialects(pass: MlirPass, registry: MlirDialectRegistry);
     pub fn passwalkLoadDialects(context: MlirContext, registry: MlirDialectRegistry, names: Sink);
-
-    pub fn passwalkRegisterTranslations(context: MlirContext);
-    pub fn passwalkDialectTranslates(op: MlirOperation) -> bool;
-    pub fn passwalkMachineCreate(
-        triple: MlirStringRef,
-        cpu: MlirStringRef,
-        level: u32,
-        errors: Sink,
-    ) -> *mut c_void;
-    pub fn passwalkMachineDestroy(machine: *mut c_void);
-    pub fn passwalkCompile(
-        root: MlirOperation,
-        machine: *mut c_void,
-        code: Code,
-        sink: Sink,
-    ) -> bool;
 }
 
 /// Calls `produce` with a sink, and returns what was written to it. The sink must not be kept.

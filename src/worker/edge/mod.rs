@@ -10,3 +10,6 @@ mod ffi;
 pub mod fork;
 pub mod llvm;
 pub mod module;
+mod optional;
+pub mod runtimes;
+pub mod tensorflow;

@@ -35,6 +35,10 @@ pub trait PrintObserver {
 pub struct Constant(pub Attribute<'static>);
 
 impl Module {
+    pub fn of(context: &'static Context, root: Operation<'static>) -> Self {
+        Self { context, root: ManuallyDrop::new(root), resources: ffi::passwalkResourcesCreate() }
+    }
+
     /// Reads text or bytecode. `None` after a diagnostic.
     pub fn parse(
         context: &'static Context,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "mlir/CAPI/IR.h"
+#include "mlir/CAPI/Pass.h"
 #include "mlir/CAPI/Support.h"
 #include "mlir/CAPI/Utils.h"
 
@@ -15,3 +16,10 @@ struct PasswalkSink {
 
   void operator()(llvm::StringRef text) const { write(wrap(text), state); }
 };
+
+// Takes ownership of a pass. `nesting` is a name and a space for each op that it is nested under.
+using PasswalkPassReceiver = void (*)(MlirPass, MlirStringRef nesting, void *state);
+
+// Empties a pass manager, pass by pass.
+void passwalkHandOver(mlir::OpPassManager &manager, const std::string &nesting,
+                      PasswalkPassReceiver receive, void *state);

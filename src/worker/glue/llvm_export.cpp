@@ -50,8 +50,6 @@ PASSWALK_API llvm::TargetMachine *passwalkMachineCreate(MlirStringRef tripleName
                                      *llvm::CodeGenOpt::getLevel(level));
 }
 
-PASSWALK_API void passwalkMachineDestroy(llvm::TargetMachine *machine) { delete machine; }
-
 // Failures are reported as diagnostics.
 PASSWALK_API bool passwalkCompile(MlirOperation root, llvm::TargetMachine *machine, PasswalkCode code,
                                   PasswalkSink sink) {

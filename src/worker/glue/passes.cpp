@@ -7,27 +7,12 @@
 
 using namespace mlir;
 
-// Takes ownership of a pass. `nesting` is a name and a space for each op that it is nested under.
-using PasswalkPassReceiver = void (*)(MlirPass, MlirStringRef nesting, void *state);
-
 namespace {
 // The layout of MLIR 22's OpToOpPassAdaptor, whose header is not installed: a Pass, then the
 // nested managers. Every engine is pinned to that version.
 struct AdaptorLayout : OperationPass<> {
   SmallVector<OpPassManager, 1> managers;
 };
-
-void handOver(OpPassManager &manager, const std::string &nesting, PasswalkPassReceiver receive,
-              void *state) {
-  for (auto at = manager.begin(); at != manager.end(); ++at) {
-    if (at->getName() != "mlir::detail::OpToOpPassAdaptor") {
-      receive(wrap(at.wrapped()->release()), wrap(StringRef(nesting)), state);
-      continue;
-    }
-    for (OpPassManager &nested : static_cast<AdaptorLayout &>(*at).managers)
-      handOver(nested, nesting + nested.getOpAnchorName().str() + " ", receive, state);
-  }
-}
 
 // MLIR reads wild memory when it prints an enum whose value has no name, as the default of
 // llvm-use-default-visibility has none. LLVM can tell, but only by writing to standard output.
@@ -41,10 +26,24 @@ bool hasPrintableValue(const llvm::cl::Option &option) {
 }
 } // namespace
 
+void passwalkHandOver(OpPassManager &manager, const std::string &nesting, PasswalkPassReceiver receive,
+                      void *state) {
+  for (auto at = manager.begin(); at != manager.end(); ++at) {
+    if (at->getName() != "mlir::detail::OpToOpPassAdaptor") {
+      receive(wrap(at.wrapped()->release()), wrap(StringRef(nesting)), state);
+      continue;
+    }
+    for (OpPassManager &nested : static_cast<AdaptorLayout &>(*at).managers)
+      passwalkHandOver(nested, nesting + nested.getOpAnchorName().str() + " ", receive, state);
+  }
+}
+
 // Writes the pass section of `--help` to standard output. MLIR has no other way to list pipelines.
 PASSWALK_API void passwalkPrintPassHelp() {
   static PassPipelineCLParser parser("passwalk-passes", "");
-  llvm::cl::Option *option = llvm::cl::getRegisteredOptions()["passwalk-passes"];
+  // The list of passes is the first member of the parser's private part. LLVM's own table of options
+  // has another type in IREE's build.
+  auto *option = reinterpret_cast<llvm::cl::Option *>(parser.impl.get());
   option->printOptionInfo(option->getOptionWidth());
 }
 
@@ -63,7 +62,7 @@ PASSWALK_API bool passwalkBuildPasses(MlirStringRef anchor, MlirStringRef name,
   auto report = [&](const Twine &message) { return errors(message.str()), failure(); };
   if (!entry || failed(entry->addToPipeline(manager, unwrap(options), report)))
     return false;
-  handOver(manager, "", receive, state);
+  passwalkHandOver(manager, "", receive, state);
   return true;
 }
 

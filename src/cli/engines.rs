@@ -1,0 +1,51 @@
+//! `passwalk engines`
+
+use std::io::IsTerminal;
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::json;
+
+use super::{Passed, args, lists, report};
+use crate::engine::{ENGINES, EngineKind, Kind, install};
+
+pub fn engines(args: &args::EngineList) -> Result<Passed> {
+    if let Some(args::EngineCommand::Install { name, wheel }) = &args.command {
+        let kind = EngineKind::named(name)?;
+        let style =
+            ProgressStyle::with_template("{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}")?;
+        let bar = ProgressBar::no_length().with_style(style);
+        let is_new = install::install(kind, wheel, &mut |task, done, size| {
+            if bar.message() != task && !std::io::stderr().is_terminal() {
+                report::progress(task);
+            }
+            bar.set_message(task.to_owned());
+            bar.set_length(size);
+            bar.set_position(done);
+        });
+        bar.finish_and_clear();
+        report::progress(&format!(
+            "{name} is {}",
+            if is_new? { "installed" } else { "installed already" }
+        ));
+    } else if args.json {
+        let describe = |kind: Kind| json!({ "name": kind.name, "compiler": kind.compiler, "installed": kind.is_installed() });
+        report::json_output(&json!({ "engines": ENGINES.map(describe) }))?;
+    } else {
+        let state = |kind: Kind| match (kind.is_built_in(), kind.is_installed(), kind.folder()) {
+            (true, ..) => "built in".into(),
+            (false, true, Ok(folder)) => format!("installed in {}", folder.display()),
+            _ => format!(
+                "not installed ({} MB): passwalk engines install {}",
+                kind.megabytes(),
+                kind.name
+            ),
+        };
+        lists::write_table(
+            ENGINES
+                .map(|kind| (kind.name, format!("{:<18} {}", kind.compiler, state(kind))))
+                .into(),
+        )?;
+    }
+    Ok(true)
+}

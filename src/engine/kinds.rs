@@ -1,0 +1,196 @@
+//! The engines that there are.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+use etcetera::BaseStrategy;
+
+use crate::text::nearest_hint;
+
+/// An engine is a `libMLIR-C.so` that offers MLIR's C API and our glue over one compiler.
+pub struct EngineKind {
+    pub name: &'static str,
+    pub compiler: &'static str,
+    /// The tool whose output it matches.
+    pub opt_tool: &'static str,
+    /// The dialects that the built-in engine lacks and this one has. `iree_` is a prefix.
+    dialects: &'static [&'static str],
+    pub(super) library: &'static [u8],
+    /// The glue depends on their exact layout in memory, so no other version will do.
+    pub wheels: &'static [Wheel],
+}
+
+pub struct Wheel {
+    pub project: &'static str,
+    pub file: &'static str,
+    pub sha256: &'static str,
+    pub megabytes: u32,
+    /// The files that are taken out of it.
+    pub libraries: &'static [&'static str],
+}
+
+pub type Kind = &'static EngineKind;
+
+pub static MLIR: EngineKind = EngineKind {
+    name: "mlir",
+    compiler: "MLIR 22",
+    opt_tool: "mlir-opt",
+    dialects: &[],
+    library: include_bytes!(concat!(env!("OUT_DIR"), "/mlir/libMLIR-C.so")),
+    wheels: &[],
+};
+
+pub static TENSORFLOW: EngineKind = EngineKind {
+    name: "tensorflow",
+    compiler: "TensorFlow 2.21.0",
+    opt_tool: "tf-opt",
+    dialects: &[
+        "tf",
+        "tf_",
+        "tfg",
+        "tfl",
+        "quantfork",
+        "quantization",
+        "stablehlo",
+        "mhlo",
+        "chlo",
+        "vhlo",
+        "sdy",
+    ],
+    library: include_bytes!(concat!(env!("OUT_DIR"), "/tensorflow/libMLIR-C.so")),
+    wheels: &[
+        Wheel {
+            project: "tensorflow-cpu",
+            file: "tensorflow_cpu-2.21.0-cp311-cp311-manylinux_2_27_x86_64.whl",
+            sha256: "2b847d217b02ee7731ed91431daf3250daa0196c3c94614d23be27232e6e5b6c",
+            megabytes: 274,
+            libraries: &[
+                "tensorflow/libtensorflow_cc.so.2",
+                "tensorflow/libtensorflow_framework.so.2",
+            ],
+        },
+        // TensorFlow's own wheel offers TFLite's kernels only to Python.
+        Wheel {
+            project: "ai-edge-litert",
+            file: "ai_edge_litert-2.1.0-cp311-cp311-manylinux_2_27_x86_64.whl",
+            sha256: "dcf7d79374ab467cec19f2edadd3beb243ad17833f8c5ad59bf76712bf1449b1",
+            megabytes: 10,
+            libraries: &["ai_edge_litert/libLiteRt.so"],
+        },
+    ],
+};
+
+pub static IREE: EngineKind = EngineKind {
+    name: "iree",
+    compiler: "IREE 3.10.0",
+    opt_tool: "iree-opt",
+    dialects: &[
+        "flow",
+        "stream",
+        "hal",
+        "hal_",
+        "util",
+        "vm",
+        "iree_",
+        "torch",
+        "stablehlo",
+        "chlo",
+        "vhlo",
+    ],
+    library: include_bytes!(concat!(env!("OUT_DIR"), "/iree/libMLIR-C.so")),
+    wheels: &[Wheel {
+        project: "iree-base-compiler",
+        file: "iree_base_compiler-3.10.0-cp311-cp311-manylinux_2_27_x86_64.manylinux_2_28_x86_64.whl",
+        sha256: "421f83902d76936a6734eeb808332f141cccb67e68ccf5a54570d1c02d023e09",
+        megabytes: 86,
+        libraries: &["iree/compiler/_mlir_libs/libIREECompiler.so"],
+    }],
+};
+
+pub static ENGINES: [Kind; 3] = [&MLIR, &TENSORFLOW, &IREE];
+
+/// An engine that is needed and not installed.
+#[derive(Debug)]
+pub struct Missing(pub Kind);
+
+impl EngineKind {
+    pub fn named(name: &str) -> Result<Kind> {
+        let names = || ENGINES.iter().map(|kind| kind.name);
+        match ENGINES.into_iter().find(|kind| kind.name == name) {
+            Some(kind) => Ok(kind),
+            None => {
+                let all = names().collect::<Vec<_>>().join(", ");
+                bail!(
+                    "there is no engine '{name}'{} The engines are: {all}",
+                    nearest_hint(name, names())
+                )
+            }
+        }
+    }
+
+    /// The one that has most of these dialects. Of two that are as good, one that is installed.
+    pub fn for_dialects(dialects: &[String]) -> Kind {
+        let score = |kind: &Kind| {
+            (dialects.iter().filter(|dialect| kind.has(dialect)).count(), kind.is_installed())
+        };
+        ENGINES.into_iter().rev().max_by_key(score).unwrap_or(&MLIR)
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        self.wheels.is_empty()
+    }
+
+    pub fn is_installed(&self) -> bool {
+        self.is_built_in() || self.folder().is_ok_and(|folder| folder.is_dir())
+    }
+
+    pub fn megabytes(&self) -> u32 {
+        self.wheels.iter().map(|wheel| wheel.megabytes).sum()
+    }
+
+    /// Where its libraries are once it is installed. It is named for what it holds.
+    pub fn folder(&self) -> Result<PathBuf> {
+        let base = etcetera::choose_base_strategy()
+            .context("there is no home folder to keep engines in")?;
+        let pins: String = self.wheels.iter().map(|wheel| &wheel.sha256[..6]).collect();
+        Ok(base.data_dir().join(format!("passwalk/engines/{}-{pins}", self.name)))
+    }
+
+    fn has(&self, dialect: &str) -> bool {
+        self.dialects
+            .iter()
+            .any(|own| *own == dialect || (own.ends_with('_') && dialect.starts_with(own)))
+    }
+}
+
+impl PartialEq for EngineKind {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for EngineKind {}
+
+impl std::hash::Hash for EngineKind {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        self.name.hash(hasher);
+    }
+}
+
+impl std::fmt::Debug for EngineKind {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(self.name)
+    }
+}
+
+impl std::fmt::Display for Missing {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let (name, size) = (self.0.name, self.0.megabytes());
+        write!(
+            formatter,
+            "this needs the {name} engine, a download of {size} MB: passwalk engines install {name}"
+        )
+    }
+}
+
+impl std::error::Error for Missing {}

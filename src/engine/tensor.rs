@@ -1,0 +1,139 @@
+//! Tensors and their types, as they cross to a worker.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// `None` for a size that is not known.
+pub type Shape = Vec<Option<u64>>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TensorType {
+    /// `None` if even the rank is not known.
+    pub shape: Option<Shape>,
+    /// In MLIR's syntax.
+    pub element: String,
+}
+
+/// Dense and row-major.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tensor {
+    pub shape: Vec<u64>,
+    pub element: Element,
+    #[serde(with = "serde_bytes")]
+    pub data: Vec<u8>,
+}
+
+/// A row of [`ELEMENTS`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Element(usize);
+
+/// The name in MLIR, the name in NumPy, and the numbers in TensorFlow and in TFLite.
+const ELEMENTS: [(&str, &str, i32, i32); 12] = [
+    ("f32", "f4", 1, 1),
+    ("f64", "f8", 2, 11),
+    ("f16", "f2", 19, 10),
+    ("i1", "b1", 10, 6),
+    ("i8", "i1", 6, 9),
+    ("i16", "i2", 5, 7),
+    ("i32", "i4", 3, 2),
+    ("i64", "i8", 9, 4),
+    ("ui8", "u1", 4, 3),
+    ("ui16", "u2", 17, 17),
+    ("ui32", "u4", 22, 16),
+    ("ui64", "u8", 23, 13),
+];
+
+impl Element {
+    /// A quantized type goes by the integers that store it.
+    pub fn of_mlir(name: &str) -> Option<Self> {
+        let stored =
+            name.strip_prefix("!quant.uniform<").and_then(|rest| rest.split([':', '<']).next());
+        let name = stored.map_or(name.into(), |stored| stored.replace('u', "ui"));
+        ELEMENTS.iter().position(|row| row.0 == name).map(Self)
+    }
+
+    /// Such as `f4`, without the byte order.
+    pub fn of_numpy(code: &str) -> Option<Self> {
+        ELEMENTS.iter().position(|row| row.1 == code).map(Self)
+    }
+
+    pub fn mlir(self) -> &'static str {
+        ELEMENTS[self.0].0
+    }
+
+    pub fn numpy(self) -> &'static str {
+        ELEMENTS[self.0].1
+    }
+
+    pub fn tensorflow(self) -> i32 {
+        ELEMENTS[self.0].2
+    }
+
+    pub fn tflite(self) -> i32 {
+        ELEMENTS[self.0].3
+    }
+
+    pub fn bytes(self) -> usize {
+        usize::from(self.numpy().as_bytes()[1] - b'0')
+    }
+}
+
+impl TensorType {
+    /// A tensor or a memref without a layout. `None` for any other type.
+    pub fn parse(mlir: &str) -> Option<Self> {
+        let mut rest =
+            mlir.strip_prefix("tensor<").or(mlir.strip_prefix("memref<"))?.strip_suffix('>')?;
+        if let Some(element) = rest.strip_prefix("*x") {
+            return Some(Self { shape: None, element: element.into() });
+        }
+        let mut shape = Shape::new();
+        while rest.starts_with(|c: char| c == '?' || c.is_ascii_digit()) {
+            let (size, after) = rest.split_once('x')?;
+            shape.push(size.parse().ok());
+            rest = after;
+        }
+        Some(Self { shape: Some(shape), element: rest.into() })
+    }
+
+    /// Whether the other's shape is this one's, or a more exact one.
+    pub fn admits(&self, other: &Self) -> bool {
+        self.shape.as_ref().is_none_or(|own| {
+            let fits = |other: &Shape| {
+                own.len() == other.len()
+                    && own.iter().zip(other).all(|(own, other)| own.is_none() || own == other)
+            };
+            other.shape.as_ref().is_some_and(fits)
+        })
+    }
+}
+
+impl Tensor {
+    /// Where each element of a strided array is, in row-major order.
+    pub fn offsets(shape: &[u64], strides: &[i64]) -> impl Iterator<Item = i64> {
+        (0..shape.iter().product()).map(move |mut index: u64| {
+            let mut offset = 0;
+            for axis in shape.iter().zip(strides).rev() {
+                offset += (index % axis.0) as i64 * axis.1;
+                index /= axis.0;
+            }
+            offset
+        })
+    }
+
+    pub fn tensor_type(&self) -> TensorType {
+        TensorType {
+            shape: Some(self.shape.iter().copied().map(Some).collect()),
+            element: self.element.mlir().into(),
+        }
+    }
+}
+
+impl fmt::Display for TensorType {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let size = |size: &Option<u64>| size.map_or("?x".into(), |size| format!("{size}x"));
+        let sizes: String =
+            self.shape.as_ref().map_or("*x".into(), |shape| shape.iter().map(size).collect());
+        write!(formatter, "tensor<{sizes}{}>", self.element)
+    }
+}

@@ -1,0 +1,63 @@
+//! What running a module on real inputs needs besides an export.
+
+pub mod npy;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::engine::protocol::{Element, EntryPoint, Inventory, Tensor};
+use crate::export::Format;
+use crate::pipeline::meets;
+use crate::text::plural;
+
+/// The export whose runtime can run this module.
+pub fn format_for(module: &Inventory) -> Format {
+    let has = |dialects: &[&str]| {
+        meets(module, &dialects.iter().map(|&name| name.into()).collect::<Vec<_>>())
+    };
+    match (has(&["tfl"]), has(&["tf", "tf_executor", "stablehlo", "mhlo", "chlo"])) {
+        (true, _) => Format::Tflite,
+        (false, true) => Format::Stablehlo,
+        (false, false) => Format::SharedLib,
+    }
+}
+
+/// Nothing is converted: a silent cast would change the numbers that the user came to check.
+pub fn check_inputs(entry: &EntryPoint, inputs: &[Tensor], paths: &[PathBuf]) -> Result<()> {
+    let describe = |(name, wanted): &(String, Option<_>)| {
+        wanted.as_ref().map_or(name.clone(), |wanted| format!("{name}: {wanted}"))
+    };
+    let all: Vec<String> = entry.inputs.iter().map(describe).collect();
+    ensure!(
+        all.len() == inputs.len(),
+        "@{} takes {} ({}), and --input gave {}",
+        entry.name,
+        plural(all.len(), "input"),
+        all.join(", "),
+        inputs.len()
+    );
+    for (((name, wanted), input), path) in entry.inputs.iter().zip(inputs).zip(paths) {
+        let wanted = wanted
+            .as_ref()
+            .with_context(|| format!("the input {name} is not a tensor or a memref"))?;
+        let given = input.tensor_type();
+        let fits =
+            wanted.admits(&given) && Element::of_mlir(&wanted.element) == Some(input.element);
+        ensure!(fits, "the input {name} is {wanted}, but {} holds {given}", path.display());
+    }
+    Ok(())
+}
+
+pub fn result_kinds(entry: &EntryPoint) -> Result<Vec<(Element, usize)>> {
+    ensure!(!entry.results.is_empty(), "@{} returns nothing", entry.name);
+    let kind = |(at, result): (usize, &Option<crate::engine::protocol::TensorType>)| {
+        let kind = result.as_ref().and_then(|result| {
+            Some((Element::of_mlir(&result.element)?, result.shape.as_ref().map_or(0, Vec::len)))
+        });
+        kind.with_context(|| {
+            format!("result {at} of @{} is not a tensor that a .npy file can hold", entry.name)
+        })
+    };
+    entry.results.iter().enumerate().map(kind).collect()
+}

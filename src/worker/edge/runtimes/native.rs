@@ -1,0 +1,76 @@
+//! Calls lowered code through its C interface.
+
+use anyhow::{Result, ensure};
+use libloading::os::unix::{Library, RTLD_NOW};
+use passwalk::engine::protocol::{Evaluate, Tensor};
+
+/// The caller pops the arguments, so a function ignores any that it does not take.
+const MOST_ARGUMENTS: usize = 64;
+
+/// Words after the sixth go on the stack, just as this array does.
+type Entry = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, Overflow);
+
+#[repr(C)]
+struct Overflow([usize; MOST_ARGUMENTS - 6]);
+
+pub fn run(job: &mut Evaluate, symbol: &str) -> Result<Vec<Tensor>> {
+    let in_registers = if cfg!(target_arch = "x86_64") { MOST_ARGUMENTS } else { 6 };
+    ensure!(
+        job.inputs.len() < in_registers,
+        "lowered code can be run on at most {} inputs",
+        in_registers - 1
+    );
+    let path = std::env::temp_dir().join(format!("program-{}.so", std::process::id()));
+    std::fs::write(&path, &job.program)?;
+
+    // A descriptor is two pointers, an offset, the sizes and the strides.
+    let describe = |input: &mut Tensor| -> Vec<i64> {
+        let data = input.data.as_mut_ptr().expose_provenance() as i64;
+        let strides = (0..input.shape.len())
+            .map(|axis| input.shape[axis + 1..].iter().product::<u64>() as i64);
+        [data, data, 0]
+            .into_iter()
+            .chain(input.shape.iter().map(|&size| size as i64))
+            .chain(strides)
+            .collect()
+    };
+    let inputs: Vec<Vec<i64>> = job.inputs.iter_mut().map(describe).collect();
+    let mut results = vec![0i64; job.results.iter().map(|(_, rank)| 3 + 2 * rank).sum()];
+    let mut words = [0; MOST_ARGUMENTS];
+    words[0] = results.as_mut_ptr().expose_provenance();
+    inputs
+        .iter()
+        .zip(&mut words[1..])
+        .for_each(|(input, word)| *word = input.as_ptr().expose_provenance());
+
+    // SAFETY: the library was just compiled from a function of these memrefs. It is the user's own
+    // program, and if it is wrong, it takes only this worker with it.
+    unsafe {
+        let library = Box::leak(Box::new(Library::open(Some(&path), RTLD_NOW)?));
+        let [a, b, c, d, e, f, rest @ ..] = words;
+        library.get::<Entry>(symbol)?(a, b, c, d, e, f, Overflow(rest));
+    }
+
+    let mut descriptors = &results[..];
+    let read = |&(element, rank): &(passwalk::engine::protocol::Element, usize)| {
+        let (descriptor, rest) = descriptors.split_at(3 + 2 * rank);
+        descriptors = rest;
+        let shape: Vec<u64> = descriptor[3..3 + rank].iter().map(|&size| size as u64).collect();
+        let element_at = |offset: i64| {
+            let address = descriptor[1] + (descriptor[2] + offset) * element.bytes() as i64;
+            // SAFETY: the program says that an element is there.
+            unsafe {
+                std::slice::from_raw_parts(
+                    std::ptr::with_exposed_provenance::<u8>(address as usize),
+                    element.bytes(),
+                )
+            }
+        };
+        let data = Tensor::offsets(&shape, &descriptor[3 + rank..])
+            .flat_map(element_at)
+            .copied()
+            .collect();
+        Tensor { shape, element, data }
+    };
+    Ok(job.results.iter().map(read).collect())
+}

@@ -1,0 +1,48 @@
+"""Runs passwalk's exports in TensorFlow and JAX themselves, in the current folder.
+
+    reference.py tflite SAVED_MODEL X.npy    ours.tflite beside the converter's own result
+    reference.py jax X.npy                   the files stablehlo, hlo and hlo-text
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+
+def tflite(saved_model: str, x: str) -> None:
+    import tensorflow as tf
+
+    theirs = tf.lite.TFLiteConverter.from_saved_model(saved_model).convert()
+    for name, model in ("theirs", theirs), ("ours", Path("ours.tflite").read_bytes()):
+        interpreter = tf.lite.Interpreter(model_content=model)
+        ops = [op["op_name"] for op in interpreter._get_ops_details()]
+        Path(f"{name}.ops").write_text("\n".join(ops))
+        interpreter.allocate_tensors()
+        interpreter.set_tensor(interpreter.get_input_details()[0]["index"], np.load(x))
+        interpreter.invoke()
+        np.save(name, interpreter.get_tensor(interpreter.get_output_details()[0]["index"]))
+
+
+def in_jax(x: str) -> None:
+    import jax
+    from jax.extend import backend
+    from jaxlib import _hlo, _jax
+
+    cpu = backend.get_backend("cpu")
+    from_text = _hlo.hlo_module_from_text(Path("hlo-text").read_text())
+    programs = {
+        "stablehlo": Path("stablehlo").read_bytes(),
+        "hlo": _jax.mlir.hlo_to_stablehlo(Path("hlo").read_bytes()),
+        "hlo-text": _jax.mlir.hlo_to_stablehlo(from_text.as_serialized_hlo_module_proto()),
+    }
+    for name, program in programs.items():
+        executable = cpu.compile_and_load(program, cpu.devices()[:1])
+        np.save(name, np.asarray(executable.execute([jax.device_put(np.load(x))])[0]))
+
+
+if __name__ == "__main__":
+    if sys.argv[1] == "tflite":
+        tflite(*sys.argv[2:])
+    else:
+        in_jax(*sys.argv[2:])

@@ -4,7 +4,7 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 packages=(g++ lld-22 libmlir-22-dev mlir-22-tools llvm-22-dev llvm-22-tools libpolly-22-dev
-  libclang-22-dev libzstd-dev)
+  libclang-22-dev libzstd-dev zlib1g-dev libxml2-dev libz3-dev)
 
 fail() {
   printf '%s\n' "$@" >&2
@@ -51,11 +51,11 @@ export MLIR_SYS_220_PREFIX TABLEGEN_220_PREFIX=$MLIR_SYS_220_PREFIX MLIR_SYS_LIN
 manifest=(--locked --manifest-path "$root/Cargo.toml")
 target=${CARGO_TARGET_DIR:-$root/target}
 
-# Installs the engines that are fetched, into the user's data folder. Arguments go to `cargo run`.
+# Installs the engines that are fetched, into the user's data folder. $1 is a Cargo profile.
 install_engines() {
   local engine
   for engine in tensorflow iree; do
-    cargo run --quiet "${manifest[@]}" "$@" -- engines install "$engine"
+    cargo run --quiet "${manifest[@]}" --profile "$1" -- engines install "$engine"
   done
 }
 

@@ -108,8 +108,9 @@ fn queue_steps(
 ) -> Result<Passed> {
     let mut before = Module::of(&mut session.walk, options.style)?;
     for state in states {
-        let Some(step) = route.step(state).filter(|step| step.is_enabled) else { continue };
-        let outcome = session.walk.run(&step.action);
+        let Some((step, outcome)) = route.step(state).zip(session.walk.run(route, state)) else {
+            continue;
+        };
         report::diagnostics(route, state, &outcome);
         let (report, succeeded) = (&outcome.report, outcome.succeeded());
         let mut modules = None;

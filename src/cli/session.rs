@@ -90,8 +90,7 @@ impl Session {
         mut seen: impl FnMut(usize, Outcome) -> Result<()>,
     ) -> Result<Option<usize>> {
         for state in states {
-            let Some(action) = route.action(state) else { continue };
-            let outcome = self.walk.run(action);
+            let Some(outcome) = self.walk.run(route, state) else { continue };
             if let Some(engine) = outcome.missing {
                 return Err(Missing(engine).into());
             }

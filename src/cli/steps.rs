@@ -25,9 +25,8 @@ pub fn steps(args: &args::Steps) -> Result<Passed> {
             write_heading(&mut table, &route, number)?;
         }
         for state in 0..=route.last_state() {
-            let outcome = loaded
-                .take()
-                .or_else(|| Some(session.walk.run(route.action(state).filter(|_| is_running)?)));
+            let outcome =
+                loaded.take().or_else(|| is_running.then(|| session.walk.run(&route, state))?);
             let line = Line { route: &route, state, outcome: outcome.as_ref(), ops_before: ops };
             if args.json {
                 if state == 0 { &mut inputs } else { &mut steps }.push(line.json(number));

@@ -43,7 +43,13 @@ pub enum Request<'a> {
     /// loads them all before its first pass, and `canonicalize` takes patterns from each.
     Prepare(Vec<PassCall>),
     /// `Report`. Runs one pass of the call's expansion.
-    Run { call: PassCall, part: usize },
+    Run {
+        call: PassCall,
+        part: usize,
+        /// Whether the next pass has the same nesting. One run would not verify the module between
+        /// the two, only the ops that they run on.
+        is_mid_nest: bool,
+    },
     /// `Bytes`: the module as the engine's own tool prints it.
     Print(PrintFlags),
     /// `View`
@@ -184,6 +190,9 @@ pub struct Report {
     pub succeeded: bool,
     pub changed: bool,
     pub locations_changed: bool,
+    /// Whether all that is wrong is outside the ops that it ran on. Its success then depends on
+    /// the next pass.
+    pub breaks_only_module: bool,
     /// Whether it made new ops, even ones just like the old.
     pub made_ops: bool,
     /// `None` if there is no module.

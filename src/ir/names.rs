@@ -102,6 +102,14 @@ impl<'a> Names<'a> {
         // A branch cannot leave its region.
         let in_reach = |binding: &&Binding| name[0] != b'^' || binding.depth == self.depth();
         let target = self.visible.get(name).filter(in_reach).map(|b| numbered(b.target, number));
+        // TensorFlow's graph dialect gives each argument an unwritten twin, `%name.ctl`.
+        let twin = || match self.visible.get(name.strip_suffix(b".ctl")?)?.target {
+            Target { item, slot: Slot::Argument(index) } => {
+                Some(Target { item, slot: Slot::Argument(!index) })
+            }
+            _ => None,
+        };
+        let target = target.or_else(twin);
         if target.is_none() {
             let index = self.count();
             self.waiting.entry(name).or_default().push(index);

@@ -53,7 +53,7 @@ impl Flags {
             return self.add_pipeline(bare);
         }
         match &shlex::split(text).context("the pipeline has a quote that is never closed")?[..] {
-            [quoted] if !text.starts_with('-') => self.add_pipeline(quoted),
+            [quoted] if !text.starts_with('-') && quoted != text => self.add_pipeline(quoted),
             words => self.add_words(words),
         }
     }

@@ -10,5 +10,5 @@ pub mod syntax;
 pub use catalog::{Catalog, PassInfo, PassOption};
 pub use flags::Flags;
 pub use plan::{Action, PassStep, Plan, Step, expand};
-pub use recipe::{Recipe, RecipeListing, Stage, meets};
+pub use recipe::{Entry, Recipe, RecipeListing, Stage, meets};
 pub use recipe_file::recipe_text;

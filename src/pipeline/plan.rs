@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 
-use super::{Catalog, Recipe, Stage, meets, syntax};
+use super::{Catalog, Entry, Recipe, Stage, meets, syntax};
 use crate::engine::protocol::{ExpandedPass, Expansion, Inventory, PassCall, Request};
 use crate::engine::{Engines, Failure, Kind, Worker};
 use crate::export::{ExportStep, Format};
@@ -50,10 +50,10 @@ impl Plan {
         let mut steps = Vec::new();
         for stage in stages {
             engine = stage.engine.unwrap_or(engine);
-            for (call, is_enabled) in &stage.passes {
-                let expanded = engines.with_blank(engine, |worker| expand(worker, call))?;
+            for entry in &stage.passes {
+                let expanded = engines.with_blank(engine, |worker| expand_entry(worker, entry))?;
                 steps.extend(expanded.into_iter().map(|step| Step {
-                    is_enabled: *is_enabled,
+                    is_enabled: entry.is_enabled,
                     stage: stage.name.clone(),
                     when: stage.when.clone(),
                     ..step
@@ -113,7 +113,7 @@ impl Plan {
     /// The enabled passes among these steps, as a pipeline would name them.
     pub fn calls(&self, steps: std::ops::Range<usize>) -> Vec<PassCall> {
         let entries = entries(&self.steps[steps]);
-        entries.into_iter().filter_map(|(call, is_enabled)| is_enabled.then_some(call)).collect()
+        entries.into_iter().filter(|entry| entry.is_enabled).map(|entry| entry.call).collect()
     }
 
     /// They name their engines unless all are the built-in one.
@@ -142,7 +142,7 @@ impl Action {
 }
 
 /// A named pipeline that is still whole keeps its name.
-fn entries(mut steps: &[Step]) -> Vec<(PassCall, bool)> {
+fn entries(mut steps: &[Step]) -> Vec<Entry> {
     let mut entries = Vec::new();
     while let Some(first) = steps.first() {
         let mut length = 1;
@@ -157,10 +157,14 @@ fn entries(mut steps: &[Step]) -> Vec<(PassCall, bool)> {
                 steps.get(..all).is_some_and(|all| all.iter().enumerate().all(is_part))
             });
             length = whole.unwrap_or(1);
-            entries.push((
-                if whole.is_some() { &pass.call } else { &pass.alone }.clone(),
-                first.is_enabled,
-            ));
+            // The built-in engine's pipelines hold only passes that print as they are.
+            let is_opaque =
+                whole.is_none() && pass.pipeline_length.is_some() && !pass.engine.is_built_in();
+            entries.push(Entry {
+                call: if whole.is_some() { &pass.call } else { &pass.alone }.clone(),
+                is_enabled: first.is_enabled,
+                origin: is_opaque.then(|| (pass.call.clone(), pass.part)),
+            });
         }
         steps = &steps[length..];
     }
@@ -235,6 +239,18 @@ pub fn expand(worker: &mut Worker, call: &PassCall) -> Result<Vec<Step>> {
         }))
     };
     Ok(expansion.passes.into_iter().enumerate().map(step).collect())
+}
+
+/// A part is taken from its pipeline as long as the pipeline has that very pass there.
+fn expand_entry(worker: &mut Worker, entry: &Entry) -> Result<Vec<Step>> {
+    let part = entry
+        .origin
+        .as_ref()
+        .and_then(|(pipeline, part)| expand(worker, pipeline).ok()?.into_iter().nth(*part));
+    match part.filter(|step| step.pass().is_some_and(|pass| pass.alone == entry.call)) {
+        Some(step) => Ok(vec![step]),
+        None => expand(worker, &entry.call),
+    }
 }
 
 fn without_defaults(pass: ExpandedPass) -> PassCall {

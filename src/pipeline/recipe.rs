@@ -40,8 +40,15 @@ pub struct Stage {
     pub engine: Option<Kind>,
     /// It runs only if the module starts with one of these dialects or ops. Empty for always.
     pub when: Vec<String>,
-    /// Each with whether it is enabled.
-    pub passes: Vec<(PassCall, bool)>,
+    pub passes: Vec<Entry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub call: PassCall,
+    pub is_enabled: bool,
+    /// The named pipeline that builds this pass, and its place there, if its text might not.
+    pub origin: Option<(PassCall, usize)>,
 }
 
 pub struct RecipeListing {
@@ -64,7 +71,11 @@ pub fn meets(module: &Inventory, when: &[String]) -> bool {
 
 impl Recipe {
     pub fn of_flags(flags: &Flags) -> Self {
-        let passes = flags.calls.iter().map(|call| (call.clone(), true)).collect();
+        let passes = flags
+            .calls
+            .iter()
+            .map(|call| Entry { call: call.clone(), is_enabled: true, origin: None })
+            .collect();
         Self { stages: vec![Stage { passes, ..Stage::default() }], ..Self::default() }
     }
 

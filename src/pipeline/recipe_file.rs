@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
-use super::{Flags, Recipe, Stage, syntax};
+use super::{Entry, Flags, Recipe, Stage, syntax};
 use crate::engine::EngineKind;
 
 const FORMAT: u32 = 1;
@@ -49,14 +49,23 @@ struct StageFile {
 )]
 enum Passes {
     Text(String),
-    List(Vec<Entry>),
+    List(Vec<EntryFile>),
 }
 
 #[derive(Deserialize, Serialize)]
 #[serde(untagged, deny_unknown_fields)]
-enum Entry {
+enum EntryFile {
     Enabled(String),
-    Disabled { disabled: String },
+    Disabled {
+        disabled: String,
+    },
+    Part {
+        pass: String,
+        of: String,
+        part: usize,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        disabled: bool,
+    },
 }
 
 pub fn parse(text: &str) -> Result<Recipe> {
@@ -98,20 +107,29 @@ pub fn parse(text: &str) -> Result<Recipe> {
     })
 }
 
-fn read_passes(passes: Passes) -> Result<Vec<(crate::engine::protocol::PassCall, bool)>> {
+fn read_passes(passes: Passes) -> Result<Vec<Entry>> {
     let entries = match passes {
-        Passes::Text(text) => vec![Entry::Enabled(text)],
+        Passes::Text(text) => vec![EntryFile::Enabled(text)],
         Passes::List(entries) => entries,
     };
     let mut passes = Vec::new();
     for entry in entries {
-        let (Entry::Enabled(text) | Entry::Disabled { disabled: text }) = &entry;
+        let (text, is_enabled, origin) = match entry {
+            EntryFile::Enabled(text) => (text, true, None),
+            EntryFile::Disabled { disabled } => (disabled, false, None),
+            EntryFile::Part { pass, of, part, disabled } => {
+                (pass, !disabled, syntax::parse(&of)?.pop().zip(part.checked_sub(1)))
+            }
+        };
         let mut flags = Flags::default();
-        flags.add_pipeline(text)?;
+        flags.add_pipeline(&text)?;
         let has_settings = Flags { calls: Vec::new(), ..flags.clone() } != Flags::default();
         ensure!(!has_settings, "'{text}' has flags that are not passes; those go in `flags`");
-        passes
-            .extend(flags.calls.into_iter().map(|call| (call, matches!(entry, Entry::Enabled(_)))));
+        passes.extend(flags.calls.into_iter().map(|call| Entry {
+            call,
+            is_enabled,
+            origin: origin.clone(),
+        }));
     }
     Ok(passes)
 }
@@ -139,10 +157,25 @@ pub fn recipe_text(recipe: &Recipe) -> String {
             lines.push(format!("when = {}", toml(&stage.when)));
         }
         lines.push("passes = [".into());
-        for (call, is_enabled) in &stage.passes {
-            let text = syntax::format_one(call);
-            let entry =
-                if *is_enabled { Entry::Enabled(text) } else { Entry::Disabled { disabled: text } };
+        for Entry { call, is_enabled, origin } in &stage.passes {
+            let mut text = syntax::format_one(call);
+            if !call.tool_options.is_empty() {
+                let options =
+                    call.tool_options.iter().map(|(name, value)| format!("--{name}={value}"));
+                let words: Vec<String> =
+                    [format!("--pass-pipeline={text}")].into_iter().chain(options).collect();
+                text = shlex::try_join(words.iter().map(String::as_str)).unwrap_or(text);
+            }
+            let entry = match origin {
+                Some((of, part)) => EntryFile::Part {
+                    pass: text,
+                    of: syntax::format_one(of),
+                    part: part + 1,
+                    disabled: !is_enabled,
+                },
+                None if *is_enabled => EntryFile::Enabled(text),
+                None => EntryFile::Disabled { disabled: text },
+            };
             lines.push(format!("  {},", toml(entry)));
         }
         lines.push("]".into());

@@ -75,8 +75,9 @@ impl Checkpoints {
         }
         walk.prepare(&route.plan)?;
         for next in start.unwrap_or(0) + 1..=state {
-            if let Some(action @ crate::pipeline::Action::Pass(_)) = route.action(next) {
-                let outcome = walk.run(action);
+            if route.step(next).is_some_and(|step| step.pass().is_some())
+                && let Some(outcome) = walk.run(route, next)
+            {
                 let is_same = outcome.succeeded() || (next == state && outcome.has_module());
                 ensure!(is_same, "step {next} did not finish when it was run again");
             }

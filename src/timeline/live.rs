@@ -93,6 +93,8 @@ impl Live {
                 state.outcomes.retain(|key, _| route.keys.contains(key));
                 state.confirmed.clear();
             }
+            // Its key does not cover the next pass, which decided it.
+            state.outcomes.retain(|_, outcome| !outcome.report.breaks_only_module);
             state.route = Some(route);
         });
     }

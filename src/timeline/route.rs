@@ -110,6 +110,18 @@ impl Route {
         (0..state).rev().find(|&earlier| self.engine(earlier) != self.engine(state)).unwrap_or(0)
     }
 
+    /// Whether the step to this state and the next one run under the same op.
+    pub fn is_mid_nest(&self, state: usize) -> bool {
+        fn anchor(action: &Action) -> Option<(Kind, &String)> {
+            match action {
+                Action::Pass(pass) => Some((pass.engine, pass.alone.nesting.first()?)),
+                Action::Export(_) => None,
+            }
+        }
+        let next = (state + 1..=self.last_state()).find_map(|next| self.action(next));
+        self.action(state).and_then(anchor).is_some_and(|own| next.and_then(anchor) == Some(own))
+    }
+
     /// What must be done to reach a state from the one before.
     pub fn action(&self, state: usize) -> Option<&Action> {
         self.step(state).filter(|step| step.is_enabled).map(|step| &step.action)

@@ -108,8 +108,7 @@ impl Runner<'_> {
 
         let mut unsaved = Duration::ZERO;
         for state in first..=route.last_state() {
-            let Some(action) = route.action(state) else { continue };
-            let outcome = walk.run(action);
+            let Some(outcome) = walk.run(route, state) else { continue };
             unsaved += outcome.report.time;
             let is_worth_saving =
                 route.last_state() < checkpoints::MOST || unsaved > WORTH_A_CHECKPOINT;
@@ -157,11 +156,10 @@ impl Runner<'_> {
         }
         let summary = |outcome: &Outcome| (outcome.status(), outcome.report.op_count);
         let mut last_good = 0;
-        for state in 1..=last {
-            let Some(action @ crate::pipeline::Action::Pass(_)) = route.action(state) else {
-                continue;
-            };
-            let fresh = walk.run(action);
+        for state in
+            (1..=last).filter(|&state| route.step(state).is_some_and(|step| step.pass().is_some()))
+        {
+            let Some(fresh) = walk.run(route, state) else { continue };
             if self.live.state().outcomes.get(&route.keys[state]).map(|kept| summary(kept))
                 != Some(summary(&fresh))
             {

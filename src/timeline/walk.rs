@@ -99,11 +99,17 @@ impl Walk {
         self.load_dialects()
     }
 
-    pub fn run(&mut self, action: &Action) -> Outcome {
+    /// Runs the step that leads to a state. `None` if there is none, or it is disabled.
+    pub fn run(&mut self, route: &Route, state: usize) -> Option<Outcome> {
+        let action = route.action(state)?;
         let started = Instant::now();
         let answer = self.enter(action.engine()).and_then(|()| match action {
             Action::Pass(pass) => {
-                let request = Request::Run { call: pass.call.clone(), part: pass.part };
+                let request = Request::Run {
+                    call: pass.call.clone(),
+                    part: pass.part,
+                    is_mid_nest: route.is_mid_nest(state),
+                };
                 Ok((self.worker.ask_within(&request, self.limit)?, None))
             }
             Action::Export(export) => export::compile(&mut self.worker, export, self.limit),
@@ -116,7 +122,7 @@ impl Walk {
         if outcome.death.is_some() {
             outcome.report.time = started.elapsed();
         }
-        outcome
+        Some(outcome)
     }
 
     /// Hands the module to another engine, as text: their bytecodes need not agree.
@@ -188,8 +194,8 @@ impl Walk {
         if input.form != Form::Text || start > 0 {
             ensure!(self.load(&route.source, false).succeeded(), "the input does not parse");
             self.prepare(&route.plan)?;
-            let mut earlier = (1..=start).filter_map(|state| route.action(state));
-            ensure!(earlier.all(|action| self.run(action).succeeded()), "an earlier step failed");
+            let mut earlier = (1..=start).filter_map(|state| self.run(route, state));
+            ensure!(earlier.all(|outcome| outcome.succeeded()), "an earlier step failed");
             text = self.print(PrintFlags { locations: true, ..PrintFlags::default() })?.into();
         }
         Ok(Product {

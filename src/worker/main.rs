@@ -94,9 +94,8 @@ impl Server {
             Request::Prepare(calls) => {
                 self.with_session(|session, compiler| session.prepare(compiler, &calls))
             }
-            Request::Run { call, part } => {
-                self.with_session(|session, compiler| session.run(compiler, &call, part))
-            }
+            Request::Run { call, part, is_mid_nest } => self
+                .with_session(|session, compiler| session.run(compiler, &call, part, is_mid_nest)),
             Request::Print(flags) => {
                 self.with_session(|session, _| Ok(Bytes::from(session.print(flags))))
             }

@@ -4,14 +4,18 @@ use std::time::Instant;
 
 use anyhow::{Context as _, Result};
 use melior::Context;
+use melior::ir::operation::OperationLike;
 use melior::pass::PassManager;
-use passwalk::engine::protocol::{Identities, PassCall, PrintFlags, Report, Settings};
+use passwalk::engine::protocol::{
+    Diagnostic, Identities, PassCall, PrintFlags, Report, Settings, Severity,
+};
 
 use crate::census::Census;
 use crate::diagnostics::Collector;
 use crate::edge::allocations::{Watched, watching};
 use crate::edge::compiler::{Compiler, load_dialects_for};
 use crate::edge::module::Module;
+use crate::functions::top_level;
 use crate::native::Signatures;
 use crate::passes;
 use crate::view::Constants;
@@ -79,13 +83,20 @@ impl Session {
         Ok(load_dialects_for(&passes, self.module.context))
     }
 
-    pub fn run(&mut self, compiler: &Compiler, call: &PassCall, part: usize) -> Result<Report> {
+    pub fn run(
+        &mut self,
+        compiler: &Compiler,
+        call: &PassCall,
+        part: usize,
+        is_mid_nest: bool,
+    ) -> Result<Report> {
         let pass = passes::build(compiler, call)?
             .into_iter()
             .nth(part)
             .context("the pipeline has no such pass")?;
         let manager = PassManager::new(self.module.context);
         manager.enable_verifier(!self.settings.no_verifier);
+        let is_nested = !pass.nesting.is_empty();
         let top = manager.as_operation_pass_manager();
         // With no implicit module, a function pass is meant for the function at the top.
         let is_for_root = self.settings.no_implicit_module
@@ -103,14 +114,23 @@ impl Session {
 
         let after = Census::take(&self.module, &self.census, &watched);
         let before = std::mem::replace(&mut self.census, after);
+        let mut diagnostics = self.diagnostics.take([&before, &self.census]);
+        let breaks_only_module = !succeeded && is_nested && self.is_modules_own_fault(&diagnostics);
+        let is_excused = breaks_only_module && is_mid_nest;
+        for error in
+            diagnostics.iter_mut().filter(|said| is_excused && said.severity == Severity::Error)
+        {
+            error.severity = Severity::Warning;
+        }
         Ok(Report {
-            succeeded,
+            succeeded: succeeded || is_excused,
+            breaks_only_module,
             changed: before.structure != self.census.structure,
             locations_changed: before.locations != self.census.locations,
             made_ops: self.follows_ops && before.next_id != self.census.next_id,
             op_count: Some(self.census.ops.len()),
             time,
-            diagnostics: self.diagnostics.take([&before, &self.census]),
+            diagnostics,
         })
     }
 
@@ -118,6 +138,25 @@ impl Session {
         let mut text = self.module.print(flags, self.is_verified, None);
         text.push(b'\n');
         text
+    }
+
+    /// Whether each op inside is valid, and verifying the module gives just these errors.
+    fn is_modules_own_fault(&self, reported: &[Diagnostic]) -> bool {
+        let errors = |said: &[Diagnostic]| -> Vec<String> {
+            said.iter()
+                .filter(|said| said.severity == Severity::Error)
+                .map(|said| said.message.clone())
+                .collect()
+        };
+        // Most failed passes leave a module that it would be risky to verify, and say something else.
+        let is_verifiers = reported
+            .iter()
+            .any(|said| said.severity == Severity::Error && said.message.contains("' op "));
+        let is_outside = is_verifiers
+            && top_level(&self.module.root).all(|op| op.verify())
+            && !self.module.root.verify();
+        let again = self.diagnostics.take([&self.census; 2]);
+        is_outside && errors(&again) == errors(reported)
     }
 
     /// Switching threads off ends MLIR's thread pool.

@@ -27,10 +27,8 @@ fn every_printed_op_is_found_and_every_change_is_seen() {
             let route = Route::new(project.source(case), plan.clone());
             let mut previous: Option<Snapshot> = None;
             for state in 0..=route.last_state() {
-                let outcome = route
-                    .action(state)
-                    .map(|action| walk.run(action))
-                    .unwrap_or_else(|| walk.load(&route.source, true));
+                let outcome =
+                    walk.run(&route, state).unwrap_or_else(|| walk.load(&route.source, true));
                 if !outcome.succeeded() {
                     break;
                 }
@@ -78,6 +76,9 @@ fn disagreement(snapshot: &Snapshot) -> Option<String> {
         .mentions
         .iter()
         .find(|mention| mention.role == Role::Use && mention.target.is_none());
+    // The graph dialect's custom form leaves out the control arguments that have no name.
+    let unresolved =
+        unresolved.filter(|_| memchr::memmem::find(&outline.text, b" tfg.func").is_none());
     let (line, what) = match (printed.symmetric_difference(&found).next(), unresolved) {
         (Some(&line), _) => {
             (line, if printed.contains(&line) { "missed op" } else { "invented op" })

@@ -12,8 +12,15 @@ import numpy as np
 
 def tflite(saved_model: str, x: str) -> None:
     import tensorflow as tf
+    from tensorflow.lite.python.convert import convert_saved_model
 
-    theirs = tf.lite.TFLiteConverter.from_saved_model(saved_model).convert()
+    # What TFLiteConverter calls. It would first load the Keras objects, and these are too old.
+    theirs = convert_saved_model(
+        saved_model_dir=saved_model,
+        saved_model_version=1,
+        saved_model_tags={"serve"},
+        saved_model_exported_names=["serving_default"],
+    )
     for name, model in ("theirs", theirs), ("ours", Path("ours.tflite").read_bytes()):
         interpreter = tf.lite.Interpreter(model_content=model)
         ops = [op["op_name"] for op in interpreter._get_ops_details()]

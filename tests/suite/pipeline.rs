@@ -142,3 +142,39 @@ fn a_wrong_recipe_names_its_line() {
         desk.passwalk("run in.mlir --recipe r.toml").exits(2).says("r.toml").says(expected);
     }
 }
+
+#[test]
+fn a_later_pass_of_a_nest_may_repair_the_module() {
+    let desk = crate::support::Desk::new();
+    // The first pass changes the callee's type, and the second removes its only use.
+    let file = desk.write(
+        "in.mlir",
+        r#"func.func @callee(%x: tensor<4xui8>) -> tensor<4xui8> {
+      return %x : tensor<4xui8>
+    }
+    func.func @caller() {
+      %unused = func.constant @callee : (tensor<4xui8>) -> tensor<4xui8>
+      return
+    }"#,
+    );
+    let breaks = "tosa-convert-integer-type-to-signless";
+    for (pipeline, code) in [
+        (format!("func.func({breaks},canonicalize)"), 0),
+        (format!("func.func({breaks}),canonicalize"), 1),
+    ] {
+        let whole = desk
+            .mlir_opt(&format!("in.mlir --pass-pipeline='builtin.module({pipeline})'"))
+            .exits(code);
+        assert_eq!(
+            desk.passwalk(&format!("run in.mlir -p '{pipeline}'")).exits(code).out,
+            whole.out
+        );
+    }
+    let mut screen = crate::support::screen::Screen::open(&file, breaks, crate::workbench::LARGE);
+    screen
+        .shows("step 1 failed")
+        .press("a 'func.func(canonicalize)' enter")
+        .shows("2 steps, 2 changed")
+        .press("u")
+        .shows("step 1 failed");
+}

@@ -59,8 +59,8 @@ fn weights_are_quantized_by_the_dynamic_recipe() {
         (0..2048).map(|at| format!("{:.3}", f64::from(at % 37) / 37.0 - 0.5)).collect();
     let rows: Vec<String> = weights.chunks(64).map(|row| format!("[{}]", row.join(", "))).collect();
     desk.write("in.mlir", format!(
-        "func.func @main(%x: tensor<1x32xf32>) -> tensor<1x64xf32> {{\n%w = \"tf.Const\"() {{value = dense<[{}]> : tensor<32x64xf32>}} : () -> tensor<32x64xf32>\n\
-         %y = \"tf.MatMul\"(%x, %w) : (tensor<1x32xf32>, tensor<32x64xf32>) -> tensor<1x64xf32>\nreturn %y : tensor<1x64xf32>\n}}",
+        "module attributes {{tf.versions = {{producer = 888 : i32}}}} {{\nfunc.func @main(%x: tensor<1x32xf32>) -> tensor<1x64xf32> {{\n%w = \"tf.Const\"() {{value = dense<[{}]> : tensor<32x64xf32>}} : () -> tensor<32x64xf32>\n\
+         %y = \"tf.MatMul\"(%x, %w) : (tensor<1x32xf32>, tensor<32x64xf32>) -> tensor<1x64xf32>\nreturn %y : tensor<1x64xf32>\n}}\n}}",
         rows.join(", ")
     ));
     let run = |passes: &str| desk.passwalk(&format!("run in.mlir {passes}")).exits(0).out;

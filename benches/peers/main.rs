@@ -74,6 +74,7 @@ fn main() {
     println!(
         "| Job | Peer | Peer took | passwalk took | Ratio | Target | Met |\n|---|---|---|---|---|---|---|"
     );
+    resnet::rows(&desk, &inputs, &python);
     row(
         "One pass on a small file",
         "mlir-opt",
@@ -122,8 +123,6 @@ fn main() {
         &timed("git diff --no-index --histogram before.mlir after.mlir".into()),
         &ours("diff before.mlir after.mlir"),
     );
-
-    resnet::rows(&desk, &inputs, &python);
 
     let (keys, lines) = screen::key_presses(&desk, lowering);
     let (median, slow) = (keys[keys.len() / 2], keys[keys.len() * 99 / 100]);

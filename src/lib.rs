@@ -2,6 +2,8 @@
 //!
 //! Each module may import only those listed before it.
 
+pub mod sync;
+
 pub mod text;
 
 pub mod ir;

@@ -6,13 +6,18 @@ use std::time::Duration;
 /// Makes text safe for a terminal: control characters become their visible pictures.
 /// Line breaks stay.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_plain = |byte: &u8| (b' '..=b'~').contains(byte);
     if text.as_bytes().iter().all(is_plain)
         || text.chars().all(|character| picture(character).is_none())
     {
         return Cow::Borrowed(text);
     }
     text.chars().map(|character| picture(character).unwrap_or(character)).collect()
+}
+
+/// Printable ASCII.
+#[inline]
+pub fn is_plain(byte: &u8) -> bool {
+    (b' '..=b'~').contains(byte)
 }
 
 fn picture(character: char) -> Option<char> {

@@ -1,6 +1,6 @@
 //! Makes one step's diff for `passwalk diff`, while later passes run.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -10,6 +10,7 @@ use super::report::{BOLD, DIM, Styled};
 use crate::diff::{Counts, Diff};
 use crate::engine::protocol::ViewStyle;
 use crate::pipeline::Step;
+use crate::sync::lock;
 use crate::timeline::{Outcome, Snapshot, Walk};
 
 #[derive(Clone, Copy)]
@@ -52,7 +53,7 @@ impl Module {
 
     /// Without a copy, it is always in the style that was first asked for.
     fn snapshot(shared: &SharedModule, style: ViewStyle) -> Result<Arc<Snapshot>> {
-        match &mut *shared.lock().unwrap_or_else(PoisonError::into_inner) {
+        match &mut *lock(shared) {
             Self { snapshot: Some((made, snapshot)), copy } if *made == style || copy.is_none() => {
                 Ok(snapshot.clone())
             }

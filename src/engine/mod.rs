@@ -10,7 +10,7 @@ mod tensor;
 pub mod wire;
 mod worker;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
 
@@ -18,6 +18,7 @@ pub use failure::{Death, Failure};
 pub use kinds::{ENGINES, EngineKind, IREE, Kind, MLIR, Missing, TENSORFLOW};
 pub use worker::{Interrupter, Output, Worker};
 
+use crate::sync::lock;
 use protocol::Request;
 use sandbox::Sandbox;
 
@@ -44,7 +45,7 @@ impl Engines {
 
     /// Quicker than [`Self::start`], for a command that is unlikely to need a second one.
     pub fn start_only(&self, kind: Kind) -> Result<Worker> {
-        self.blank(kind).take().filter(Worker::is_alive).map_or_else(|| self.spawn(kind), Ok)
+        self.alive_or_new(self.blank(kind).take(), kind)
     }
 
     /// For questions that need no module.
@@ -54,7 +55,7 @@ impl Engines {
         ask: impl FnOnce(&mut Worker) -> Result<T>,
     ) -> Result<T> {
         let mut blank = self.blank(kind);
-        let worker = blank.take().filter(Worker::is_alive).map_or_else(|| self.spawn(kind), Ok)?;
+        let worker = self.alive_or_new(blank.take(), kind)?;
         ask(blank.insert(worker))
     }
 
@@ -65,7 +66,11 @@ impl Engines {
 
     fn blank(&self, kind: Kind) -> MutexGuard<'_, Option<Worker>> {
         let index = ENGINES.iter().position(|other| *other == kind).unwrap_or(0);
-        self.blanks[index].lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.blanks[index])
+    }
+
+    fn alive_or_new(&self, kept: Option<Worker>, kind: Kind) -> Result<Worker> {
+        kept.filter(Worker::is_alive).map_or_else(|| self.spawn(kind), Ok)
     }
 
     fn spawn(&self, kind: Kind) -> Result<Worker> {

@@ -133,6 +133,12 @@ pub struct ImportChoice {
     pub fixes_batch: bool,
 }
 
+impl ImportChoice {
+    pub fn names_nodes(&self) -> bool {
+        !(self.inputs.is_empty() && self.outputs.is_empty())
+    }
+}
+
 /// A type is `None` unless it is a tensor or a memref.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct EntryPoint {

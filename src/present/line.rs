@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::diff::{Cell, Diff, Mark, Side, Word, WordKind};
 use crate::ir::{Mention, Outline, Span, literal};
-use crate::text::printable;
+use crate::text::{is_plain, printable};
 
 /// Comments and indentation are cut to this many bytes. Everything else is folded, not cut.
 const LONGEST_FILLER: usize = 1000;
@@ -86,10 +86,6 @@ pub fn as_it_is(line: &[u8]) -> Option<&str> {
     let is_simple =
         line.len() <= LONGEST_FILLER && line.iter().all(is_plain) && !literal::may_fold(line);
     str::from_utf8(line).ok().filter(|_| is_simple)
-}
-
-fn is_plain(byte: &u8) -> bool {
-    (b' '..=b'~').contains(byte)
 }
 
 /// Tells changes apart without colour. `is_alone` is for a line with no other side beside it.

@@ -1,12 +1,13 @@
 //! Idle workers that each hold one state, and the way from them to any other.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
 use super::{Key, Route, Walk};
 use crate::engine::Engines;
+use crate::sync::lock;
 
 /// Copies share most of their pages, so this overstates what they take.
 const MEMORY_BUDGET: usize = 4 << 30;
@@ -14,10 +15,6 @@ const FEWEST: usize = 4;
 pub const MOST: usize = 64;
 
 pub type Shared<T> = Arc<Mutex<T>>;
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub struct Checkpoints {
     pub engines: Engines,

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::checkpoints::{Checkpoints, lock};
+use super::checkpoints::Checkpoints;
 use super::viewer::{Views, Wanted};
 use super::walk::Leash;
 use super::{Comparison, Key, Outcome, Route, Walk, runner, viewer};
 use crate::engine::{Death, Engines};
+use crate::sync::lock;
 
 /// Outcomes of other pipelines are kept, for undo, until there are this many.
 const MOST_OUTCOMES: usize = 10_000;

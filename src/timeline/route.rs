@@ -6,11 +6,12 @@ use std::sync::Arc;
 use anyhow::Result;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
-use super::checkpoints::{Shared, lock};
+use super::checkpoints::Shared;
 use crate::engine::Kind;
 use crate::engine::protocol::{Bytes, Import, ImportChoice, Report, Request, Settings};
 use crate::input::{Case, Form, Input};
 use crate::pipeline::{Action, Plan, Step};
+use crate::sync::lock;
 
 /// A hash of the input and of every enabled step so far. Results are filed under it, so one can
 /// never be shown for another input or pipeline, and an edit leaves the earlier ones valid.

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::checkpoints::lock;
 use super::{Outcome, Route, Snapshot, Source};
 use crate::engine::protocol::{
     Bytes, Diagnostic, Identities, Inventory, OpId, PassCall, PrintFlags, Report, Request,
@@ -16,6 +15,7 @@ use crate::engine::{Engines, Interrupter, Kind, Worker};
 use crate::export::{self, Format, Product};
 use crate::input::{Form, reproducer};
 use crate::pipeline::{Action, Plan};
+use crate::sync::lock;
 
 pub struct Walk {
     pub worker: Worker,
@@ -132,12 +132,15 @@ impl Walk {
         }
         let mut next = self.engines.start(engine)?;
         let text = self.print(PrintFlags { locations: true, ..PrintFlags::default() })?;
-        let ids: (Vec<OpId>, OpId) = self.worker.ask(&Request::Ids)?;
+        let identities = if self.follows_ops {
+            let (ids, last): (Vec<OpId>, OpId) = self.worker.ask(&Request::Ids)?;
+            Identities::Inherited(ids, last)
+        } else {
+            Identities::None
+        };
         self.leash.hold(&next);
         // Attributes of the last engine's dialects may remain, and its ops show up as blockers later.
         let settings = Settings { allow_unregistered: true, ..self.settings };
-        let identities =
-            if self.follows_ops { Identities::Inherited(ids.0, ids.1) } else { Identities::None };
         let name = format!("<from {}>", self.worker.kind.name);
         let report: Report = next.ask_within(
             &Request::Load { name: &name, bytes: text.into(), settings, identities },

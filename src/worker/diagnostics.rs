@@ -1,12 +1,13 @@
 //! Gathers diagnostics, and finds the op that each is about.
 
 use std::fmt::Write;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use melior::Context;
 use melior::diagnostic::DiagnosticSeverity;
 use passwalk::engine::protocol::{Diagnostic, Severity};
 use passwalk::ir::Outline;
+use passwalk::sync::lock;
 use rustc_hash::FxHashMap;
 
 use crate::census::{Census, Record, text_of};
@@ -38,7 +39,7 @@ impl Collector {
         let gathered = Arc::new(Mutex::new(Gathered::default()));
         let shared = gathered.clone();
         context.attach_diagnostic_handler(move |diagnostic| {
-            let mut gathered = shared.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut gathered = lock(&shared);
             let is_error = matches!(diagnostic.severity(), DiagnosticSeverity::Error);
             if is_error || gathered.diagnostics.len() < MOST_DIAGNOSTICS {
                 gathered.diagnostics.push(read(&diagnostic));
@@ -51,12 +52,12 @@ impl Collector {
     }
 
     pub fn discard(&self) {
-        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Gathered::default();
+        *lock(&self.0) = Gathered::default();
     }
 
     /// What was reported since the last call, tied to ops of the module before and after.
     pub fn take(&self, censuses: [&Census; 2]) -> Vec<Diagnostic> {
-        let gathered = std::mem::take(&mut *self.0.lock().unwrap_or_else(PoisonError::into_inner));
+        let gathered = std::mem::take(&mut *lock(&self.0));
         if gathered.diagnostics.is_empty() {
             return Vec::new();
         }

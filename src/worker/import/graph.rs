@@ -37,7 +37,7 @@ pub fn import(
         return import(&job.bytes, [""; 4]).map(|_| None);
     };
     let choice = &job.choice;
-    let is_chosen = !(choice.inputs.is_empty() && choice.outputs.is_empty());
+    let is_chosen = choice.names_nodes();
     if !is_chosen && graph.nodes.iter().any(|node| node.op == "_Arg" || node.op == "_Retval") {
         notes.push(
             "the graph is the body of a function, so its arguments and results were taken".into(),

@@ -79,9 +79,8 @@ fn check_choice(model: Model, choice: &ImportChoice) -> Result<()> {
         choice.signature.is_none() || model == Model::SavedModel,
         "--signature applies only to a SavedModel"
     );
-    let names_nodes = !(choice.inputs.is_empty() && choice.outputs.is_empty());
     ensure!(
-        !names_nodes || matches!(model, Model::Graph | Model::GraphText),
+        !choice.names_nodes() || matches!(model, Model::Graph | Model::GraphText),
         "--inputs and --outputs apply only to a GraphDef"
     );
     Ok(())

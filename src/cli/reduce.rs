@@ -18,7 +18,7 @@ use crate::timeline::Leash;
 const LOGGING: Duration = Duration::from_secs(2);
 
 pub fn reduce(args: &args::Reduce) -> Result<Passed> {
-    let mut session = Session::open(&args.subject.input, &args.subject.passes)?;
+    let mut session = Session::open_for_many(&args.subject.input, &args.subject.passes)?;
     let destination = reduce::destination(&args.output, &session.project.files())?;
     let (route, loaded) = session.load(session.only_case()?)?;
     let later = (1..=route.last_state())

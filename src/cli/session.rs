@@ -32,6 +32,15 @@ pub struct Session {
 
 impl Session {
     pub fn open(input: &Path, passes: &Passes) -> Result<Self> {
+        Self::start(input, passes, false)
+    }
+
+    /// For a command that is sure to start more workers, which then are copies of the first.
+    pub fn open_for_many(input: &Path, passes: &Passes) -> Result<Self> {
+        Self::start(input, passes, true)
+    }
+
+    fn start(input: &Path, passes: &Passes, needs_more: bool) -> Result<Self> {
         let (mut project, cases) = read(input, passes)?;
         if let Some(pipeline) = &project.withheld {
             bail!("{}", project.needs_trust(pipeline));
@@ -39,7 +48,7 @@ impl Session {
         project.read_log()?;
         let engines = Engines::new()?;
         let plan = project.plan(&engines)?;
-        let is_single = cases.len() == 1 && project.engine.is_built_in();
+        let is_single = !needs_more && cases.len() == 1 && project.engine.is_built_in();
         let worker = if is_single {
             engines.start_only(project.engine)?
         } else {

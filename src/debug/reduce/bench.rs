@@ -2,7 +2,9 @@
 //!
 //! Every test starts from text, as whoever gets the reproducer will.
 
+use std::cell::Cell;
 use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -11,7 +13,7 @@ use rustc_hash::FxHashSet;
 
 use super::symptom::Symptom;
 use crate::engine::protocol::{PrintFlags, Settings};
-use crate::engine::{Engines, Kind};
+use crate::engine::{Engines, Kind, Worker};
 use crate::input::Input;
 use crate::pipeline::Plan;
 use crate::timeline::{Key, Leash, Outcome, Route, Source, Walk};
@@ -47,6 +49,8 @@ pub struct Rig {
     pub name: String,
     pub limit: Option<Duration>,
     pub leash: Leash,
+    /// The worker for the next test, which starts while this test runs.
+    pub next: Cell<Option<JoinHandle<Result<Worker>>>>,
 }
 
 impl Case {
@@ -119,7 +123,7 @@ impl Rig {
 
     /// A walk at a state, or the state and the outcome that stopped it on the way.
     pub fn reach(&self, route: &Route, state: usize) -> Result<Result<Walk, (usize, Outcome)>> {
-        let mut walk = Walk::new(&self.engines, self.engines.start(self.engine)?, self.limit);
+        let mut walk = Walk::new(&self.engines, self.fresh_worker()?, self.limit);
         walk.tie(&self.leash);
         let loaded = walk.load(&route.source, false);
         if !loaded.succeeded() {
@@ -127,7 +131,18 @@ impl Rig {
         }
         walk.prepare(&route.plan)?;
         let mut outcomes = (1..=state).filter_map(|state| Some((state, walk.run(route, state)?)));
-        Ok(outcomes.find(|(_, outcome)| !outcome.succeeded()).map_or(Ok(walk), Err))
+        let Some(failure) = outcomes.find(|(_, outcome)| !outcome.succeeded()) else {
+            return Ok(Ok(walk));
+        };
+        // A process takes as long to end as a small test does to run.
+        thread::spawn(|| drop(walk));
+        Ok(Err(failure))
+    }
+
+    fn fresh_worker(&self) -> Result<Worker> {
+        let (engines, engine) = (self.engines.clone(), self.engine);
+        let started = self.next.replace(Some(thread::spawn(move || engines.start(engine))));
+        started.and_then(|started| started.join().ok()).unwrap_or_else(|| self.engines.start(engine))
     }
 
     pub fn printed(&self, text: &[u8], locations: bool) -> Option<Vec<u8>> {
@@ -139,6 +154,12 @@ impl Rig {
     fn run(&self, route: &Route) -> Option<Outcome> {
         let (state, outcome) = self.reach(route, route.last_state()).ok()?.err()?;
         (state == route.last_state()).then_some(outcome)
+    }
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        self.next.take().map(JoinHandle::join);
     }
 }
 

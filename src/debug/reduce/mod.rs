@@ -93,6 +93,7 @@ pub fn reduce(
         name: destination.path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         limit: walk.limit,
         leash: walk.leash(),
+        next: Default::default(),
     };
     drop(walk);
     let writer =

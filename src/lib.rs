@@ -34,6 +34,8 @@ pub mod timeline;
 
 pub mod debug;
 
+pub mod quant;
+
 pub mod present;
 
 pub mod tui;

@@ -79,3 +79,23 @@ pub fn short_duration(time: Duration) -> String {
         seconds => format!("{seconds:.0}s"),
     }
 }
+
+/// Three or four significant digits, in at most nine columns.
+pub fn figure(value: f64) -> String {
+    match value.abs() {
+        size if size == 0.0 || !size.is_finite() => (value + 0.0).to_string(),
+        0.001..10_000.0 => {
+            let decimals = (2 - value.abs().log10().floor() as i32).max(0) as usize;
+            format!("{value:.decimals$}")
+        }
+        _ => format!("{value:.2e}"),
+    }
+}
+
+pub fn byte_size(bytes: u64) -> String {
+    match bytes {
+        0..1000 => format!("{bytes} B"),
+        1000..1_000_000 => format!("{} kB", figure(bytes as f64 / 1e3)),
+        _ => format!("{} MB", figure(bytes as f64 / 1e6)),
+    }
+}

@@ -2,23 +2,26 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
 use super::session::{Session, chosen_state};
 use super::{Passed, args, report};
-use crate::engine::protocol::{EntryPoint, Evaluate, Model, Request, Runtime, Target, Tensor};
-use crate::eval::{self, npy};
-use crate::export::{self, ExportStep, Format};
+use crate::engine::protocol::{EntryPoint, Model, Request, Tensor};
+use crate::eval::{self, SampleChoice, Samples, npy};
 use crate::files::{self, Staged};
 use crate::input::Form;
-use crate::timeline::Outcome;
+use crate::timeline::{Outcome, program};
 
 pub fn eval(args: &args::Eval) -> Result<Passed> {
     let inputs: Vec<Tensor> =
-        args.inputs_given.iter().map(|path| npy::read(path)).collect::<Result<_>>()?;
+        args.passes.samples.iter().map(|path| npy::read(path)).collect::<Result<_>>()?;
     let mut session = Session::open(&args.input, &args.passes)?;
     let case = session.only_case()?;
     let project = &mut session.project;
+    if !args.calibration.is_empty() {
+        let choice = SampleChoice { paths: args.calibration.clone(), random: None };
+        project.samples = Samples::open(&choice)?.map(Into::into);
+    }
     // A TFLite model's ops have their shapes already; its interpreter resizes them.
     if matches!(project.input.form, Form::Model(model) if model != Model::Tflite)
         && project.import.shapes.is_empty()
@@ -43,35 +46,21 @@ pub fn eval(args: &args::Eval) -> Result<Passed> {
         }
         entry = session.walk.ask(&Request::EntryPoint).or(entry);
     }
-    let mut entry = entry?;
-    eval::check_inputs(&entry, &inputs, &args.inputs_given)?;
+    let entry = entry?;
+    eval::check_inputs(&entry, &inputs, &args.passes.samples)?;
 
-    let format = eval::format_for(&session.walk.inventory()?);
-    let target = Target { is_positional: true, ..Target::default() };
-    let Some(product) =
-        session.export(&route, state, ExportStep { format, target }, !args.no_lower)?
-    else {
+    let export = program::export_for(&mut session.walk)?;
+    let format = export.format;
+    let Some(product) = session.export(&route, state, export, !args.no_lower)? else {
         return Ok(false);
     };
-    entry = session.walk.ask(&Request::EntryPoint).unwrap_or(entry);
-    let runtime = match format {
-        Format::Tflite => Runtime::Tflite,
-        Format::Stablehlo => Runtime::Xla,
-        _ => Runtime::Native(
-            export::c_symbol(&mut session.walk.worker, &entry.name)?
-                .context("C cannot call the entry function")?,
-        ),
-    };
-    let job = Evaluate {
-        runtime,
-        program: product.bytes.into(),
-        inputs,
-        results: eval::result_kinds(&entry)?,
-    };
-    let results: Vec<Tensor> = match session.walk.ask(&Request::Evaluate(job)) {
+    let assembled = program::assemble(&mut session.walk, format, product, &entry)?;
+    let results =
+        program::Runner::start(&session.walk, &[assembled.into()])?.ask(&Request::Call(inputs));
+    let results: Vec<Tensor> = match results {
         Ok(results) => results,
         Err(error) => {
-            report::diagnostics(&route, 0, &Outcome::of_error("the program", &error));
+            report::diagnostics(&route, 0, &Outcome::of_message(format!("{error:#}")));
             return Ok(false);
         }
     };
@@ -81,7 +70,7 @@ pub fn eval(args: &args::Eval) -> Result<Passed> {
 
 /// Several results with one name go to `y.0.npy`, `y.1.npy` and so on.
 fn write_results(args: &args::Eval, results: &[Tensor], mut inputs: Vec<PathBuf>) -> Result<()> {
-    inputs.extend(args.inputs_given.iter().cloned());
+    inputs.extend(args.passes.samples.iter().cloned());
     let path = |at: usize| {
         if results.len() == 1 {
             args.output.clone()

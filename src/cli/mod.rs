@@ -6,11 +6,13 @@ mod compare;
 mod diff;
 mod diff_step;
 mod diff_text;
+mod diverge;
 mod engines;
 mod eval;
 mod export;
 mod find;
 mod lists;
+mod quant;
 mod reached;
 mod reduce;
 mod report;
@@ -65,6 +67,8 @@ fn dispatch(args: Args) -> Result<Passed> {
         Some(Command::Suggest(args)) => suggest::suggest(&args),
         Some(Command::Reduce(args)) => reduce::reduce(&args),
         Some(Command::Compare(args)) => compare::compare(&args),
+        Some(Command::Diverge(args)) => diverge::diverge(&args),
+        Some(Command::Quant(args)) => quant::quant(&args),
         Some(Command::Export(args)) => export::export(&args),
         Some(Command::Eval(args)) => eval::eval(&args),
         Some(Command::Engines(args)) => engines::engines(&args),

@@ -2,6 +2,7 @@
 
 use std::fmt::Write as _;
 use std::io::{self, IsTerminal, Write};
+use std::sync::Mutex;
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressFinish};
@@ -10,6 +11,7 @@ use serde_json::{Value, json};
 use crate::engine::protocol::{Diagnostic, Severity};
 use crate::input::Input;
 use crate::present::diagnostics::{call_sites, excerpt, group};
+use crate::sync::lock;
 use crate::text::{plural, printable};
 use crate::timeline::{Outcome, Route};
 
@@ -107,6 +109,17 @@ pub fn spinner() -> ProgressBar {
     let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
     bar.enable_steady_tick(std::time::Duration::from_millis(100));
     bar
+}
+
+/// Shows on a terminal how many samples have been run, until all have.
+pub fn counter() -> impl Fn(usize, usize) + Send + Sync {
+    let shown: Mutex<Option<ProgressBar>> = Mutex::default();
+    move |done, total| {
+        let mut shown = lock(&shown);
+        let new = || ProgressBar::new(total as u64).with_finish(ProgressFinish::AndClear);
+        shown.get_or_insert_with(new).set_position(done as u64);
+        shown.take_if(|_| done == total);
+    }
 }
 
 fn write_diagnostic(out: &mut String, input: &Input, diagnostic: &Diagnostic) -> std::fmt::Result {

@@ -15,7 +15,7 @@ use crate::export::{ExportStep, Product};
 use crate::input::Input;
 use crate::pipeline::{Action, Plan, Step};
 use crate::text::plural;
-use crate::timeline::{Outcome, Project, Route, Walk};
+use crate::timeline::{Outcome, PassChoice, Project, Route, Walk};
 use crate::tui::{self, Colours, Startup, Theme};
 
 pub struct Session {
@@ -104,6 +104,7 @@ impl Session {
         if let Some(refusal) = outcome.report.diagnostics.first().filter(|_| outcome.is_refusal) {
             bail!("{}", refusal.message);
         }
+        self.walk.leash().watch(report::counter());
         let mut plan = self.plan.clone();
         if outcome.succeeded() {
             if plan.has_conditions() {
@@ -210,7 +211,8 @@ pub fn workbench(input: &Path, args: &Args) -> Result<Passed> {
         std::io::stdout().is_terminal(),
         "the workbench needs a terminal; `passwalk --help` lists the commands that do not"
     );
-    let (choice, limit) = (args.passes.choice(), args.passes.limit());
+    let choice = PassChoice { float: args.float.clone(), ..args.passes.choice() };
+    let limit = args.passes.limit();
     tui::run(
         Startup { project, choice, case: cases.start, plan, engines, limit, theme },
         args.with.clone(),

@@ -3,6 +3,7 @@
 pub mod blockers;
 mod candidates;
 pub mod compare;
+pub mod diverge;
 pub mod lineage;
 pub mod reduce;
 pub mod rewrites;

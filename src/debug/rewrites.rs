@@ -55,7 +55,7 @@ impl Tracer {
             !step.action.engine().is_tool(),
             "a tool prints only the IR after each pass, so rewrites can be seen only in passwalk's own engines"
         );
-        let pass = step.pass().context("an export is not a pass, so it has no rewrites")?.clone();
+        let pass = step.pass().context("this step is not a pass, so it has no rewrites")?.clone();
         walk.enter(pass.engine)?;
         let op_count = walk.inventory()?.ops.values().sum();
         let patience = match outcome {

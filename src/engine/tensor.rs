@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::numbers::{Numbers, is_float};
+
 /// `None` for a size that is not known.
 pub type Shape = Vec<Option<u64>>;
 
@@ -45,6 +47,8 @@ const ELEMENTS: [(&str, &str, i32, i32); 12] = [
 ];
 
 impl Element {
+    pub const SINGLE: Self = Self(0);
+
     /// A quantized type goes by the integers that store it.
     pub fn of_mlir(name: &str) -> Option<Self> {
         let stored =
@@ -74,6 +78,10 @@ impl Element {
         ELEMENTS[self.0].3
     }
 
+    pub fn is_float(self) -> bool {
+        is_float(self.mlir())
+    }
+
     pub fn bytes(self) -> usize {
         usize::from(self.numpy().as_bytes()[1] - b'0')
     }
@@ -96,6 +104,15 @@ impl TensorType {
         Some(Self { shape: Some(shape), element: rest.into() })
     }
 
+    /// `None` unless every size is known.
+    pub fn sizes(&self) -> Option<Vec<u64>> {
+        self.shape.as_ref()?.iter().copied().collect()
+    }
+
+    pub fn count(&self) -> Option<u64> {
+        self.shape.as_ref()?.iter().try_fold(1u64, |count, &size| count.checked_mul(size?))
+    }
+
     /// Whether the other's shape is this one's, or a more exact one.
     pub fn admits(&self, other: &Self) -> bool {
         self.shape.as_ref().is_none_or(|own| {
@@ -109,6 +126,40 @@ impl TensorType {
 }
 
 impl Tensor {
+    /// An integer type drops fractions and high bits.
+    pub fn of_values(
+        shape: Vec<u64>,
+        element: Element,
+        values: impl IntoIterator<Item = f64>,
+    ) -> Self {
+        let (mut data, width) = (Vec::new(), element.bytes());
+        for value in values {
+            let word = match (element.is_float(), width) {
+                (true, 2) => half::f16::from_f64(value).to_bits().into(),
+                (true, 4) => (value as f32).to_bits().into(),
+                (true, _) => value.to_bits(),
+                (false, _) => value as i128 as u64,
+            };
+            data.extend_from_slice(&word.to_le_bytes()[..width]);
+        }
+        Self { shape, element, data }
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = f64> {
+        let count = self.data.len() / self.element.bytes();
+        let numbers = Numbers::new(&self.data, self.element.mlir(), count as u64);
+        numbers.into_iter().flat_map(move |numbers| (0..count).map(move |at| numbers.get(at)))
+    }
+
+    /// Quick for the types that a model's layers have.
+    pub fn singles(&self) -> Vec<f32> {
+        match self.element.mlir() {
+            "f32" => self.data.as_chunks().0.iter().map(|&own| f32::from_le_bytes(own)).collect(),
+            "i8" => self.data.iter().map(|&own| f32::from(own as i8)).collect(),
+            _ => self.values().map(|value| value as f32).collect(),
+        }
+    }
+
     /// Where each element of a strided array is, in row-major order.
     pub fn offsets(shape: &[u64], strides: &[i64]) -> impl Iterator<Item = i64> {
         (0..shape.iter().product()).map(move |mut index: u64| {

@@ -1,15 +1,18 @@
 //! What running a module on real inputs needs besides an export.
 
+mod arrays;
 pub mod npy;
+mod samples;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::engine::protocol::{Element, EntryPoint, Inventory, Tensor};
+use crate::engine::protocol::{Element, EntryPoint, Inventory, Port, Tensor, TensorType};
 use crate::export::Format;
 use crate::pipeline::meets;
 use crate::text::plural;
+pub use samples::{Feed, SampleChoice, Samples};
 
 /// The export whose runtime can run this module.
 pub fn format_for(module: &Inventory) -> Format {
@@ -49,15 +52,15 @@ pub fn check_inputs(entry: &EntryPoint, inputs: &[Tensor], paths: &[PathBuf]) ->
     Ok(())
 }
 
-pub fn result_kinds(entry: &EntryPoint) -> Result<Vec<(Element, usize)>> {
+/// Of its inputs, and of its results.
+pub fn ports(entry: &EntryPoint) -> Result<[Vec<Port>; 2]> {
     ensure!(!entry.results.is_empty(), "@{} returns nothing", entry.name);
-    let kind = |(at, result): (usize, &Option<crate::engine::protocol::TensorType>)| {
-        let kind = result.as_ref().and_then(|result| {
-            Some((Element::of_mlir(&result.element)?, result.shape.as_ref().map_or(0, Vec::len)))
-        });
-        kind.with_context(|| {
-            format!("result {at} of @{} is not a tensor that a .npy file can hold", entry.name)
+    let port = |kind: &str, at: usize, own: &Option<TensorType>| {
+        own.as_ref().and_then(Port::of).with_context(|| {
+            format!("{kind} {at} of @{} is not a tensor that a .npy file can hold", entry.name)
         })
     };
-    entry.results.iter().enumerate().map(kind).collect()
+    let inputs = entry.inputs.iter().enumerate().map(|(at, input)| port("input", at, &input.1));
+    let results = entry.results.iter().enumerate().map(|(at, own)| port("result", at, own));
+    Ok([inputs.collect::<Result<_>>()?, results.collect::<Result<_>>()?])
 }

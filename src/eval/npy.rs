@@ -1,5 +1,6 @@
 //! NumPy's files.
 
+use std::io::{Cursor, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -7,37 +8,64 @@ use npyz::{DType, NpyHeader, Order};
 
 use crate::engine::protocol::{Element, Tensor};
 
+const WRONG_LENGTH: &str = "its data does not have the length of its shape";
+
+/// An array that is read a part at a time, in row-major order.
+pub struct Array<'a> {
+    pub shape: Vec<u64>,
+    pub element: Element,
+    is_big_endian: bool,
+    data: Box<dyn Read + 'a>,
+}
+
+impl<'a> Array<'a> {
+    pub fn open(mut file: impl Read + 'a) -> Result<Self> {
+        let header = NpyHeader::from_reader(&mut file)?;
+        let code = match header.dtype() {
+            DType::Plain(code) => code.to_string(),
+            other => other.descr(),
+        };
+        let element = code.get(1..).and_then(Element::of_numpy);
+        let (shape, element) =
+            (header.shape().to_vec(), element.with_context(|| format!("its type is {code}"))?);
+        let is_big_endian = code.starts_with('>');
+        let mut array = Self { shape: shape.clone(), element, is_big_endian, data: Box::new(file) };
+        if header.order() == Order::Fortran {
+            let (columns, width) = (array.take(shape.clone())?.data, element.bytes());
+            let strides: Vec<i64> =
+                (0..shape.len()).map(|axis| shape[..axis].iter().product::<u64>() as i64).collect();
+            let offsets = Tensor::offsets(&shape, &strides);
+            let rows = offsets.flat_map(|at| &columns[at as usize * width..][..width]).copied();
+            array.data = Box::new(Cursor::new(Vec::from_iter(rows)).chain(array.data));
+            array.is_big_endian = false;
+        }
+        Ok(array)
+    }
+
+    /// The next elements, as many as fill this shape.
+    pub fn take(&mut self, shape: Vec<u64>) -> Result<Tensor> {
+        let width = self.element.bytes();
+        let length = shape.iter().try_fold(width as u64, |length, &size| length.checked_mul(size));
+        let mut data = Vec::new();
+        self.data.by_ref().take(length.unwrap_or(0)).read_to_end(&mut data)?;
+        ensure!(length == Some(data.len() as u64), WRONG_LENGTH);
+        if self.is_big_endian {
+            data.chunks_mut(width).for_each(<[u8]>::reverse);
+        }
+        Ok(Tensor { shape, element: self.element, data })
+    }
+}
+
 pub fn read(path: &Path) -> Result<Tensor> {
     let file = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     parse(&file).with_context(|| format!("{} is not a .npy file that can be used", path.display()))
 }
 
-pub fn parse(mut file: &[u8]) -> Result<Tensor> {
-    let header = NpyHeader::from_reader(&mut file)?;
-    let code = match header.dtype() {
-        DType::Plain(code) => code.to_string(),
-        other => other.descr(),
-    };
-    let element =
-        code.get(1..).and_then(Element::of_numpy).with_context(|| format!("its type is {code}"))?;
-    let shape = header.shape().to_vec();
-    let length =
-        shape.iter().try_fold(element.bytes() as u64, |length, &size| length.checked_mul(size));
-    ensure!(length == Some(file.len() as u64), "its data does not have the length of its shape");
-
-    let mut data = file.to_vec();
-    if header.order() == Order::Fortran {
-        let strides: Vec<i64> =
-            (0..shape.len()).map(|axis| shape[..axis].iter().product::<u64>() as i64).collect();
-        data = Tensor::offsets(&shape, &strides)
-            .flat_map(|at| &file[at as usize * element.bytes()..][..element.bytes()])
-            .copied()
-            .collect();
-    }
-    if code.starts_with('>') {
-        data.chunks_mut(element.bytes()).for_each(<[u8]>::reverse);
-    }
-    Ok(Tensor { shape, element, data })
+pub fn parse(file: &[u8]) -> Result<Tensor> {
+    let mut array = Array::open(file)?;
+    let tensor = array.take(array.shape.clone())?;
+    ensure!(array.data.read(&mut [0])? == 0, WRONG_LENGTH);
+    Ok(tensor)
 }
 
 pub fn bytes(tensor: &Tensor) -> Vec<u8> {

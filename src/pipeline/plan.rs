@@ -6,10 +6,13 @@ use anyhow::{Result, anyhow};
 
 use super::{Catalog, Entry, Recipe, Stage, meets, syntax};
 use crate::engine::protocol::{ExpandedPass, Expansion, Inventory, PassCall, Request};
-use crate::engine::{Engines, Failure, Kind, Worker};
+use crate::engine::{Engines, Failure, Kind, TENSORFLOW, Worker};
 use crate::export::{ExportStep, Format};
 use crate::recorded::RecordedStep;
 use crate::textual::TEXT;
+
+/// What a pipeline calls [`Action::Calibrate`]. TensorFlow has no pass of this name.
+pub const CALIBRATE: &str = "calibrate";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan {
@@ -29,6 +32,8 @@ pub struct Step {
 pub enum Action {
     Pass(PassStep),
     Export(ExportStep),
+    /// Runs the model on the user's samples, and records the range of each value in the IR.
+    Calibrate,
     /// A pass that a log tells of.
     Recorded(Arc<RecordedStep>),
 }
@@ -124,7 +129,8 @@ impl Plan {
 
     /// They name their engines unless all are the built-in one, or one tool of the user's.
     pub fn stages(&self) -> Vec<Stage> {
-        let engines = || self.steps.iter().filter_map(Step::pass).map(|pass| pass.engine);
+        let named = || self.steps.iter().filter(|step| step.call().is_some());
+        let engines = || named().map(|step| step.action.engine());
         let names_engines =
             engines().any(|engine| !engine.is_built_in() || Some(engine) != engines().next());
         let is_alike = |a: &Step, b: &Step| {
@@ -145,6 +151,7 @@ impl Action {
         match self {
             Self::Pass(pass) => pass.engine,
             Self::Export(export) => export.format.engine(),
+            Self::Calibrate => &TENSORFLOW,
             Self::Recorded(_) => *TEXT,
         }
     }
@@ -174,6 +181,8 @@ fn entries(mut steps: &[Step]) -> Vec<Entry> {
                 is_enabled: first.is_enabled,
                 origin: is_opaque.then(|| (pass.call.clone(), pass.part)),
             });
+        } else if let Some(call) = first.call() {
+            entries.push(Entry { call, is_enabled: first.is_enabled, origin: None });
         }
         steps = &steps[length..];
     }
@@ -189,6 +198,14 @@ impl Step {
         match &self.action {
             Action::Pass(pass) => Some(pass),
             _ => None,
+        }
+    }
+
+    /// As a pipeline would name this step alone, if one can.
+    pub fn call(&self) -> Option<PassCall> {
+        match &self.action {
+            Action::Calibrate => Some(PassCall { name: CALIBRATE.into(), ..PassCall::default() }),
+            _ => self.pass().map(|pass| pass.alone.clone()),
         }
     }
 
@@ -216,6 +233,7 @@ impl Step {
         match &self.action {
             Action::Pass(pass) => pass.alone.name.clone(),
             Action::Export(export) => format!("export {}", export.format.name()),
+            Action::Calibrate => CALIBRATE.into(),
             Action::Recorded(step) => step.name.clone(),
         }
     }
@@ -259,6 +277,12 @@ pub fn expand(worker: &mut Worker, call: &PassCall) -> Result<Vec<Step>> {
 
 /// The same, without looking for what is wrong.
 pub fn expand_quietly(worker: &mut Worker, call: &PassCall) -> Result<Vec<Step>, Failure> {
+    if call.name == CALIBRATE && *worker.kind == TENSORFLOW {
+        return match call.options.is_empty() {
+            true => Ok(vec![Step::new(Action::Calibrate)]),
+            false => Err(Failure::Refused("it has no options".into())),
+        };
+    }
     let expansion: Expansion = worker.ask(&Request::Expand(call.clone()))?;
     let pipeline_length = expansion.is_pipeline.then_some(expansion.passes.len());
     let step = |(part, pass): (usize, ExpandedPass)| {

@@ -1,6 +1,10 @@
 //! What the TUI and the headless commands both show, before either styles it.
 
 pub mod attributes;
+pub mod chart;
 pub mod diagnostics;
+pub mod divergence;
 pub mod line;
 pub mod listing;
+pub mod quant;
+pub mod table;

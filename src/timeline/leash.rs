@@ -1,4 +1,4 @@
-//! Stops work from another thread, whichever workers it has by then.
+//! Stops work from another thread, whichever workers it has by then, and tells how far it is.
 
 use std::sync::{Arc, Mutex};
 
@@ -12,6 +12,8 @@ pub struct Leash(Arc<Mutex<Held>>);
 struct Held {
     workers: Vec<Interrupter>,
     is_pulled: bool,
+    count: (usize, usize),
+    watcher: Option<Arc<dyn Fn(usize, usize) + Send + Sync>>,
 }
 
 impl Leash {
@@ -23,6 +25,24 @@ impl Leash {
 
     pub fn is_pulled(&self) -> bool {
         lock(&self.0).is_pulled
+    }
+
+    /// The watcher gets how many samples have been run, and of how many.
+    pub fn watch(&self, watcher: impl Fn(usize, usize) + Send + Sync + 'static) {
+        lock(&self.0).watcher = Some(Arc::new(watcher));
+    }
+
+    /// The same, while samples are being run.
+    pub fn counted(&self) -> Option<(usize, usize)> {
+        Some(lock(&self.0).count).filter(|(done, total)| done < total)
+    }
+
+    pub(super) fn count(&self, done: usize, total: usize) {
+        let mut held = lock(&self.0);
+        held.count = (done, total);
+        let watcher = held.watcher.clone();
+        drop(held);
+        watcher.iter().for_each(|watcher| watcher(done, total));
     }
 
     pub(super) fn hold(&self, worker: &Worker) {

@@ -53,6 +53,8 @@ pub struct Progress {
     pub outcomes: Vec<Option<Arc<Outcome>>>,
     /// The state that is being computed, and since when.
     pub running: Option<(usize, Instant)>,
+    /// How many samples that step has run, and of how many.
+    pub samples: Option<(usize, usize)>,
     pub first_failure: Option<usize>,
     /// Whether all that can be run has been run and confirmed.
     pub is_settled: bool,
@@ -134,6 +136,7 @@ impl Live {
         Progress {
             outcomes: route.keys.iter().map(|key| state.outcomes.get(key).cloned()).collect(),
             running,
+            samples: state.running.as_ref().and_then(|own| own.interrupter.as_ref()?.counted()),
             first_failure: route.keys.iter().position(|key| {
                 state.outcomes.get(key).is_some_and(|outcome| !outcome.succeeded())
             }),

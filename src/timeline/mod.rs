@@ -3,18 +3,22 @@
 //! A [`Walk`] is one worker going through the steps, and is all that a headless command needs.
 //! [`Live`] runs walks in the background for the TUI, and remembers their results.
 
+mod calibration;
 mod checkpoints;
 mod leash;
 mod live;
 mod outcome;
+pub mod program;
 mod project;
 pub mod rival;
 mod route;
 mod runner;
+mod saving;
 mod snapshot;
 mod viewer;
 mod walk;
 
+pub use checkpoints::Checkpoints;
 pub use leash::Leash;
 pub use live::{Live, Progress};
 pub use outcome::{Outcome, Status};

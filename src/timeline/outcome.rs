@@ -87,6 +87,15 @@ impl Outcome {
         }
     }
 
+    /// For a step that failed out of the user's sight.
+    pub fn into_error(self) -> anyhow::Error {
+        let error = self.report.diagnostics.into_iter().find(Diagnostic::is_error);
+        match (self.missing, error) {
+            (Some(engine), _) => Missing(engine).into(),
+            (None, error) => anyhow::anyhow!(error.map(|error| error.message).unwrap_or_default()),
+        }
+    }
+
     pub fn went_wrong(&self) -> bool {
         matches!(self.status(), Status::Failed | Status::Crashed)
     }

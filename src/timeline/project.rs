@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::{Route, Source};
 use crate::engine::protocol::{ImportChoice, Inventory, PrintFlags, Settings, ViewStyle};
 use crate::engine::{EngineKind, Engines, Kind, Missing, TENSORFLOW};
+use crate::eval::{SampleChoice, Samples};
 use crate::export::Format;
 use crate::external;
 use crate::input::{Case, Form, Input};
@@ -25,6 +26,9 @@ pub struct PassChoice {
     pub flags: Vec<String>,
     pub engine: Option<String>,
     pub import: ImportChoice,
+    pub samples: SampleChoice,
+    /// The float model that the input was quantized from.
+    pub float: Option<PathBuf>,
     /// The step of a log from which the passes go on.
     pub from: Option<usize>,
     /// Whether the passes that the input names may be given to a tool of the user's.
@@ -41,6 +45,7 @@ pub struct Project {
     pub engine: Kind,
     dialects: Vec<String>,
     pub import: ImportChoice,
+    pub samples: Option<Arc<Samples>>,
     pub recipe: Recipe,
     pub settings: Settings,
     pub print: PrintFlags,
@@ -141,6 +146,7 @@ impl Project {
             engine,
             dialects,
             import,
+            samples: Samples::open(&choice.samples)?.map(Arc::new),
             input,
             cases,
             recipe,
@@ -280,12 +286,15 @@ impl Project {
             self.settings,
             self.import.clone(),
         );
-        self.recording.iter().fold(source, Source::with_recording)
+        self.recording
+            .iter()
+            .fold(source.with_samples(self.samples.clone()), Source::with_recording)
     }
 
     /// The files that it was read from, which nothing may overwrite.
     pub fn files(&self) -> Vec<PathBuf> {
-        self.input.files().into_iter().chain(self.recipe.path.clone()).collect()
+        let samples = self.samples.iter().flat_map(|samples| samples.files());
+        self.input.files().into_iter().chain(self.recipe.path.clone()).chain(samples).collect()
     }
 
     /// The command that runs a route's passes with the engines' own tools, for a POSIX shell.
@@ -293,6 +302,10 @@ impl Project {
         ensure!(
             self.engine != *TEXT,
             "no command gives the steps of a log; x exports a reproducer of the passes that you add"
+        );
+        ensure!(
+            (1..=route.last_state()).all(|state| route.action(state) != Some(&Action::Calibrate)),
+            "no *-opt tool calibrates; s saves a recipe, and x exports a reproducer of the later passes"
         );
         let mut file = match &self.input.path {
             Some(_) if self.input.name.starts_with(['-', '@']) => format!("./{}", self.input.name),

@@ -4,11 +4,14 @@ use std::hash::Hash;
 use std::sync::Arc;
 
 use anyhow::Result;
+use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
+use super::calibration::Calibration;
 use super::checkpoints::Shared;
 use crate::engine::Kind;
 use crate::engine::protocol::{Bytes, Import, ImportChoice, Report, Request, Settings};
+use crate::eval::Samples;
 use crate::input::{Case, Form, Input};
 use crate::pipeline::{Action, Plan, Step};
 use crate::recorded::{RecordedStep, Recording};
@@ -29,6 +32,9 @@ pub struct Source {
     pub key: Key,
     /// For a log: its first state, and whether its aliases are inlined.
     pub recorded: Option<(Arc<RecordedStep>, bool)>,
+    /// Only the keys of steps that calibrate depend on them.
+    pub samples: Option<Arc<Samples>>,
+    pub(super) calibrations: Shared<FxHashMap<Key, Arc<Calibration>>>,
     choice: ImportChoice,
     imported: Shared<Option<Arc<(Report, Bytes)>>>,
 }
@@ -66,9 +72,15 @@ impl Source {
             settings,
             key,
             recorded: None,
+            samples: None,
+            calibrations: Arc::default(),
             choice,
             imported: Arc::default(),
         }
+    }
+
+    pub fn with_samples(self, samples: Option<Arc<Samples>>) -> Self {
+        Self { samples, ..self }
     }
 
     pub fn with_recording(self, recording: &Recording) -> Self {
@@ -101,7 +113,9 @@ impl Route {
         let mut keys = vec![source.key];
         for step in &plan.steps {
             let last = keys[keys.len() - 1];
-            keys.push(if step.is_enabled { last.then(&step.action) } else { last });
+            let samples = source.samples.as_ref().filter(|_| step.action == Action::Calibrate);
+            let next = last.then((&step.action, samples.map(|samples| samples.digest)));
+            keys.push(if step.is_enabled { next } else { last });
         }
         Self { source, plan, keys }
     }
@@ -147,9 +161,13 @@ impl Route {
             .map_or(self.source.engine, Action::engine)
     }
 
-    /// The last state, before this one, that went on to another engine. 0 if there is none.
+    /// The last state before this one from which one engine's tool can go on. 0 if there is none.
     pub fn last_handover(&self, state: usize) -> usize {
-        (0..state).rev().find(|&earlier| self.engine(earlier) != self.engine(state)).unwrap_or(0)
+        let is_start = |&earlier: &usize| {
+            self.engine(earlier) != self.engine(state)
+                || self.action(earlier) == Some(&Action::Calibrate)
+        };
+        (0..state).rev().find(is_start).unwrap_or(0)
     }
 
     /// Whether the step to this state and the next one run under the same op.

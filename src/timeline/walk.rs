@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Leash, Outcome, Route, Snapshot, Source};
+use super::{Leash, Outcome, Route, Snapshot, Source, calibration};
 use crate::engine::protocol::{
     Bytes, Diagnostic, Identities, Inventory, OpId, PassCall, PrintFlags, Report, Request,
     Settings, Severity, ViewStyle,
 };
 use crate::engine::{EngineKind, Engines, Kind, Worker};
-use crate::export::{self, Format, Product};
+use crate::export::{self, Product};
 use crate::external::ToolWorker;
-use crate::input::{Form, reproducer};
+use crate::input::Form;
 use crate::pipeline::{Action, Plan};
 use crate::recorded::RecordedStep;
 use crate::textual::{TEXT, TextWorker};
@@ -80,6 +80,28 @@ impl Walk {
         let mut copy = copy.context("the engine cannot be copied")?;
         copy.tie(&self.leash);
         Ok(copy)
+    }
+
+    /// A copy that leaves this walk in its worker, whatever that costs.
+    pub fn copy(&mut self) -> Result<Self> {
+        let mut copy = match self.fork() {
+            Some(copy) => copy,
+            None => {
+                let bytecode = self.ask::<Bytes>(&Request::Bytecode)?.into_vec();
+                let mut copy = Self { settings: self.settings, ..self.sibling(self.worker.kind)? };
+                copy.move_to(self.worker.kind, bytecode)?;
+                copy
+            }
+        };
+        copy.tie(&self.leash);
+        Ok(copy)
+    }
+
+    /// A walk with no module, held by the same leash.
+    pub fn sibling(&self, engine: Kind) -> Result<Self> {
+        let mut walk = Self::new(&self.engines, self.engines.start(engine)?, self.limit);
+        walk.tie(&self.leash);
+        Ok(walk)
     }
 
     /// From here on, no pass can write a file.
@@ -188,6 +210,7 @@ impl Walk {
                 };
                 (self.ask(&request)?, None)
             }
+            Action::Calibrate => (calibration::calibrate(self, route, state)?, None),
             Action::Export(export) => export::compile(&mut self.worker, export, self.limit)?,
         };
         Ok(self.reported(report, product))
@@ -316,52 +339,6 @@ impl Walk {
         request: &Request,
     ) -> Result<Answer> {
         Ok(self.worker.ask_within(request, self.limit)?)
-    }
-
-    /// The module as it is, in text or in bytecode.
-    pub fn save(&mut self, format: Format, flags: PrintFlags) -> Result<Product> {
-        // A file with constants or regions left out would not be the module.
-        let flags = PrintFlags {
-            elide_elements_above: None,
-            elide_resources_above: None,
-            skip_regions: false,
-            ..flags
-        };
-        let bytes = match format {
-            Format::Bytecode => self.ask::<Bytes>(&Request::Bytecode)?.into_vec(),
-            _ => self.print(flags)?,
-        };
-        Ok(Product { bytes, header: None })
-    }
-
-    /// For a walk with no module: the input, with the passes up to a state.
-    pub fn reproducer(&mut self, route: &Route, state: usize) -> Result<Product> {
-        let (start, text) = self.text_for_one_tool(route, state)?;
-        let calls = route.plan.calls(start..state);
-        Ok(Product {
-            bytes: reproducer(&text, &calls, route.source.settings, route.engine(state)),
-            header: None,
-        })
-    }
-
-    /// For a walk with no module: the state at which the engine of `state` took over, and its text.
-    /// The input stays as it was written. Printed IR would be shorter, but it loses the order of
-    /// uses and unknown properties, and some crashes with them.
-    pub fn text_for_one_tool(&mut self, route: &Route, state: usize) -> Result<(usize, Vec<u8>)> {
-        let Source { input, case, .. } = &route.source;
-        ensure!(
-            route.engine(state) != *TEXT,
-            "this step is only text: add the pass to run it in an engine, which can then reproduce it"
-        );
-        let start = route.last_handover(state);
-        if input.form == Form::Text && start == 0 {
-            return Ok((0, input.bytes[case.bytes.clone()].to_vec()));
-        }
-        ensure!(self.load(&route.source, false).succeeded(), "the input does not parse");
-        self.prepare(&route.plan)?;
-        let mut earlier = (1..=start).filter_map(|state| self.run(route, state));
-        ensure!(earlier.all(|outcome| outcome.succeeded()), "an earlier step failed");
-        Ok((start, self.print(PrintFlags { locations: true, ..PrintFlags::default() })?))
     }
 
     fn try_load(&mut self, source: &Source, identities: Identities) -> Result<Report> {

@@ -167,6 +167,16 @@ fn apply_mouse(app: &mut App, mouse: &MouseEvent) {
         app.popup = Some(popup).filter(|popup| wheel != 0 || popup.area().contains(at));
         return;
     }
+    if app.quant.is_open && !app.layout.steps.contains(at) {
+        let (table, selected) = (app.quant_areas()[1], app.quant.selected);
+        let row =
+            usize::from(at.y).checked_sub(usize::from(table.y) + 1).filter(|_| table.contains(at));
+        return match row.map(|row| app.quant.top + row) {
+            _ if wheel != 0 => app.quant.select(selected.saturating_add_signed(wheel)),
+            Some(row) if row == selected => commands::go_to_op(app),
+            row => row.into_iter().for_each(|row| app.quant.select(row)),
+        };
+    }
     let panes = [
         (Focus::Code, app.layout.code),
         (Focus::Steps, app.layout.steps),

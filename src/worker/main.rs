@@ -10,12 +10,15 @@ mod describe;
 mod diagnostics;
 mod edge;
 mod export;
+mod flow;
 mod functions;
 mod import;
 mod lineage;
 mod locations;
 mod native;
 mod passes;
+mod programs;
+mod rewire;
 mod rewrites;
 mod session;
 mod view;
@@ -47,7 +50,8 @@ fn serve() -> Result<std::convert::Infallible> {
     // A pass that reads standard input must not read our requests.
     rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
     confine::confine_worker(&PathBuf::from(scratch))?;
-    let mut server = Server { socket, compiler: Compiler::new(), session: None };
+    let mut server =
+        Server { socket, compiler: Compiler::new(), session: None, programs: Default::default() };
     loop {
         let frame = wire::receive(&server.socket)?;
         server.answer(postcard::from_bytes(&frame)?)?;
@@ -58,6 +62,7 @@ struct Server {
     socket: UnixStream,
     compiler: Compiler,
     session: Option<Session>,
+    programs: programs::Programs,
 }
 
 impl Server {
@@ -98,7 +103,27 @@ impl Server {
                     text.map(Bytes::from).context("it is not a message of that type")
                 }))
             }
-            Request::Evaluate(job) => self.reply(edge::runtimes::evaluate(job)),
+            Request::Open(program) => self.with_programs(|programs| programs.open(program)),
+            Request::Call(inputs) => {
+                self.with_programs(|programs| programs.call(0, &Vec::from_iter(&inputs)))
+            }
+            Request::Values(inputs) => {
+                self.with_programs(|programs| programs.values(0, &Vec::from_iter(&inputs)))
+            }
+            Request::Extents(samples) => self.with_programs(|programs| programs.extents(&samples)),
+            Request::Errors(trial, samples) => {
+                self.with_programs(|programs| programs.errors(&trial, samples))
+            }
+            Request::Flow => self.with_session(|session, _| Ok(flow::describe(session))),
+            Request::Elements(digest) => self.with_session(|session, _| {
+                Ok(serde_bytes::Bytes::new(session.constants.find(digest)?.bytes().0))
+            }),
+            Request::Rewire(job) => self.with_session(|session, _| {
+                session.edit(|module| rewire::rewire(module, &job)).map(drop)
+            }),
+            Request::Annotate(name, ranges) => self.with_session(|session, _| {
+                session.edit(|module| rewire::annotate(module, &name, &ranges))
+            }),
             Request::Prepare(calls) => {
                 self.with_session(|session, compiler| session.prepare(compiler, &calls))
             }
@@ -149,6 +174,14 @@ impl Server {
     ) -> Result<()> {
         let session = self.session.as_mut().context("no module is loaded");
         let answer = session.and_then(|session| work(session, &self.compiler));
+        self.reply(answer)
+    }
+
+    fn with_programs<Answer: Serialize>(
+        &mut self,
+        work: impl FnOnce(&mut programs::Programs) -> Result<Answer>,
+    ) -> Result<()> {
+        let answer = work(&mut self.programs);
         self.reply(answer)
     }
 

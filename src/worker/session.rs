@@ -120,32 +120,44 @@ impl Session {
     ) -> Result<Report> {
         let (manager, is_nested) = self.manager(compiler, call, part)?;
         self.signatures.remember(&self.module);
-        let watched = if self.follows_ops { self.census.allocations() } else { Watched::default() };
-        let started = Instant::now();
-        let succeeded = watching(&watched, || self.module.run(&manager));
-        let time = started.elapsed();
+        let (succeeded, mut report) = self.change(|module| module.run(&manager));
         self.is_verified = succeeded && !self.settings.no_verifier;
 
-        let after = Census::take(&self.module, &self.census, &watched);
-        let before = std::mem::replace(&mut self.census, after);
-        let mut diagnostics = self.diagnostics.take([&before, &self.census]);
-        let breaks_only_module = !succeeded && is_nested && self.is_modules_own_fault(&diagnostics);
+        let diagnostics = &mut report.diagnostics;
+        let breaks_only_module = !succeeded && is_nested && self.is_modules_own_fault(diagnostics);
         let is_excused = breaks_only_module && is_mid_nest;
         for error in
             diagnostics.iter_mut().filter(|said| is_excused && said.severity == Severity::Error)
         {
             error.severity = Severity::Warning;
         }
-        Ok(Report {
-            succeeded: succeeded || is_excused,
-            breaks_only_module,
+        Ok(Report { succeeded: succeeded || is_excused, breaks_only_module, ..report })
+    }
+
+    /// A change of passwalk's own, which no pass makes.
+    pub fn edit(&mut self, work: impl FnOnce(&Module) -> Result<()>) -> Result<Report> {
+        let (done, report) = self.change(|module| work(module));
+        self.is_verified = false;
+        done.map(|()| Report { succeeded: true, ..report })
+    }
+
+    fn change<T>(&mut self, work: impl FnOnce(&mut Module) -> T) -> (T, Report) {
+        let watched = if self.follows_ops { self.census.allocations() } else { Watched::default() };
+        let started = Instant::now();
+        let done = watching(&watched, || work(&mut self.module));
+        let time = started.elapsed();
+        let after = Census::take(&self.module, &self.census, &watched);
+        let before = std::mem::replace(&mut self.census, after);
+        let report = Report {
             changed: before.structure != self.census.structure,
             locations_changed: before.locations != self.census.locations,
             last_id: self.census.next_id,
             op_count: Some(self.census.ops.len()),
             time,
-            diagnostics,
-        })
+            diagnostics: self.diagnostics.take([&before, &self.census]),
+            ..Report::default()
+        };
+        (done, report)
     }
 
     pub fn print(&self, flags: PrintFlags) -> Vec<u8> {

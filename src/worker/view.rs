@@ -20,7 +20,7 @@ use crate::session::Session;
 const MOST_ELEMENTS_SHOWN: i64 = 100;
 const ALIAS: &[u8] = b"#passwalk_constant_";
 
-/// The constants that views have withheld. Their data never changes, so each is hashed once.
+/// The constants that views and flows have withheld. Their data never changes, so each is hashed once.
 #[derive(Default)]
 pub struct Constants {
     digests: FxHashMap<usize, u64>,
@@ -66,9 +66,7 @@ pub fn constant(session: &mut Session, digest: u64) -> Result<Bytes> {
     if !session.constants.by_digest.contains_key(&digest) {
         view(session, ViewStyle { generic: true, locations: false });
     }
-    let withheld =
-        session.constants.by_digest.get(&digest).context("this step has no such constant")?;
-    Ok(Bytes::from(withheld.constant.text()))
+    Ok(Bytes::from(session.constants.find(digest)?.text()))
 }
 
 struct Observer<'a> {
@@ -79,29 +77,10 @@ struct Observer<'a> {
 
 impl PrintObserver for Observer<'_> {
     fn name_constant(&mut self, constant: Constant) -> Option<u64> {
-        let address = constant.0.to_raw().ptr.addr();
-        if let Some(&digest) = self.constants.digests.get(&address) {
-            return Some(digest);
-        }
         let (data, is_resource) = constant.bytes();
-        if (is_resource && data.is_empty())
-            || (!is_resource && constant.length() <= MOST_ELEMENTS_SHOWN)
-        {
-            return None;
-        }
-        let text = if data.is_empty() { constant.text() } else { Vec::new() };
-        let data = if data.is_empty() { &text } else { data };
-        let shaped_type = constant.0.r#type().to_string();
-        let digest = xxh3_64_with_seed(data, xxh3_64(shaped_type.as_bytes()));
-        let keyword = if is_resource { "dense_resource" } else { "dense" };
-        let summary =
-            format!("{keyword}<{}> : {shaped_type}", literal::withheld(data.len(), digest));
-        // A pass can give a resource new data.
-        if !is_resource {
-            self.constants.digests.insert(address, digest);
-        }
-        self.constants.by_digest.insert(digest, Withheld { constant, summary });
-        Some(digest)
+        let is_withheld =
+            if is_resource { !data.is_empty() } else { constant.length() > MOST_ELEMENTS_SHOWN };
+        is_withheld.then(|| self.constants.remember(constant))
     }
 
     fn op_count(&self) -> usize {
@@ -114,6 +93,32 @@ impl PrintObserver for Observer<'_> {
 }
 
 impl Constants {
+    /// Returns the digest by which it can be found again, even once no op has it.
+    pub fn remember(&mut self, constant: Constant) -> u64 {
+        let address = constant.0.to_raw().ptr.addr();
+        if let Some(&digest) = self.digests.get(&address) {
+            return digest;
+        }
+        let (data, is_resource) = constant.bytes();
+        let text = if data.is_empty() { constant.text() } else { Vec::new() };
+        let data = if data.is_empty() { &text } else { data };
+        let shaped_type = constant.0.r#type().to_string();
+        let digest = xxh3_64_with_seed(data, xxh3_64(shaped_type.as_bytes()));
+        let keyword = if is_resource { "dense_resource" } else { "dense" };
+        let summary =
+            format!("{keyword}<{}> : {shaped_type}", literal::withheld(data.len(), digest));
+        // A pass can give a resource new data.
+        if !is_resource {
+            self.digests.insert(address, digest);
+        }
+        self.by_digest.insert(digest, Withheld { constant, summary });
+        digest
+    }
+
+    pub fn find(&self, digest: u64) -> Result<Constant> {
+        Ok(self.by_digest.get(&digest).context("this step has no such constant")?.constant)
+    }
+
     /// Replaces our aliases with summaries, and says how many lines of definitions that removed.
     fn summarize(&self, printed: Vec<u8>) -> (Vec<u8>, u32) {
         if self.by_digest.is_empty() {

@@ -1,16 +1,20 @@
 //! The grammar of the command line.
 
 mod debugging;
+mod numbers;
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args as Group, Parser, Subcommand};
 
 pub use debugging::{Blockers, Compare, Find, Reduce, Rewrites, Subject, Suggest, Why};
+pub use numbers::{Diverge, Quant};
 
 use crate::debug::search::Pattern;
 use crate::engine::protocol::{ImportChoice, Shape, ViewStyle};
+use crate::eval::SampleChoice;
 use crate::export::Format;
 use crate::timeline::PassChoice;
 
@@ -37,6 +41,9 @@ pub struct Args {
     /// Open beside a second run, as for `compare`
     #[arg(long, value_name = "OTHER", allow_hyphen_values = true)]
     pub with: Vec<String>,
+    /// The float model to compare with, for an input that is quantized already
+    #[arg(long, value_name = "MODEL", help_heading = "Data")]
+    pub float: Option<PathBuf>,
     /// dark, light, colour-blind, one of your own themes, or a .tmTheme file
     #[arg(long, env = "PASSWALK_THEME", default_value = "dark")]
     pub theme: String,
@@ -64,6 +71,10 @@ pub enum Command {
     Reduce(Reduce),
     /// Find the first step at which two runs differ
     Compare(Compare),
+    /// Find the first step that changes the outputs
+    Diverge(Diverge),
+    /// Show the quantized tensors, and the error of each weight and layer
+    Quant(Quant),
     /// Write a step to a file, or compile it for a CPU or a TPU
     Export(Export),
     /// Run a step on .npy inputs
@@ -111,6 +122,12 @@ pub struct Passes {
     /// Take 1 for a batch size that is not known
     #[arg(long, help_heading = "Models")]
     pub fixed_batch: bool,
+    /// Data to run the model on: .npy or .npz files, or folders of them
+    #[arg(long = "input", value_name = "X.npy", num_args = 1.., help_heading = "Data")]
+    pub samples: Vec<PathBuf>,
+    /// Run the model on this many random samples instead
+    #[arg(long, value_name = "N", conflicts_with = "samples", help_heading = "Data")]
+    pub random: Option<NonZeroUsize>,
     /// One case of a file that is divided by `// -----`, counting from 1
     #[arg(long, value_name = "N")]
     pub case: Option<usize>,
@@ -216,9 +233,9 @@ pub struct Eval {
     pub input: PathBuf,
     #[command(flatten)]
     pub passes: Passes,
-    /// A .npy file for each input of the entry function, in order
-    #[arg(long = "input", value_name = "X.npy", num_args = 1..)]
-    pub inputs_given: Vec<PathBuf>,
+    /// Data to calibrate on, where --input is a .npy file for each input to run [default: those]
+    #[arg(long, value_name = "X.npy", num_args = 1.., conflicts_with = "random", help_heading = "Data")]
+    pub calibration: Vec<PathBuf>,
     /// The .npy file to write; several results go to Y.0.npy, Y.1.npy and so on
     #[arg(short, long, value_name = "Y.npy")]
     pub output: PathBuf,
@@ -291,6 +308,11 @@ impl Passes {
             flags,
             engine: self.engine.clone(),
             import,
+            samples: SampleChoice {
+                paths: self.samples.clone(),
+                random: self.random.map(Into::into),
+            },
+            float: None,
             from: self.from,
             trusts_input: self.trust_input,
             takes_reproducer: self.reproducer,

@@ -142,7 +142,9 @@ impl Rig {
     fn fresh_worker(&self) -> Result<Worker> {
         let (engines, engine) = (self.engines.clone(), self.engine);
         let started = self.next.replace(Some(thread::spawn(move || engines.start(engine))));
-        started.and_then(|started| started.join().ok()).unwrap_or_else(|| self.engines.start(engine))
+        started
+            .and_then(|started| started.join().ok())
+            .unwrap_or_else(|| self.engines.start(engine))
     }
 
     pub fn printed(&self, text: &[u8], locations: bool) -> Option<Vec<u8>> {

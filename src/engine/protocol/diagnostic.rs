@@ -60,6 +60,10 @@ impl Diagnostic {
         }
     }
 
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+
     /// As in "'scf.for' op expects…" and "failed to legalize operation 'scf.for'".
     pub fn op_in_message(&self) -> Option<String> {
         let name = match self.message.split_once("' op ") {

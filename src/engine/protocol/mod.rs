@@ -3,12 +3,16 @@
 mod blockers;
 mod cuts;
 mod diagnostic;
+mod errors;
+mod flow;
 mod lineage;
+mod programs;
 mod rewrites;
 mod texts;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -17,7 +21,10 @@ pub use super::tensor::{Element, Shape, Tensor, TensorType};
 pub use blockers::{Blocker, BlockingOp, CAST, Keeper};
 pub use cuts::{Cut, CutJob};
 pub use diagnostic::{Diagnostic, Frame, Position, Severity};
+pub use errors::Errors;
+pub use flow::{Elements, Flow, Node, NodeId, Rewiring, Wire, WireId};
 pub use lineage::{Birth, Bond, Delta, Link, Skeleton, Sources};
+pub use programs::{Extent, Port, Program, Runtime, Sample, Trial};
 pub use rewrites::{Accused, Ending, Moment, Rewrite, RewriteKind, Trace, TraceGoal, TraceJob};
 pub use texts::{Origin, Text, Texts};
 
@@ -50,8 +57,24 @@ pub enum Request<'a> {
     EntryPoint,
     /// `Bytes`: the text of a message, or with no type, of a portable artifact.
     Decode(Option<Proto>, Bytes),
-    /// `Vec<Tensor>`
-    Evaluate(Evaluate),
+    /// `()`. Programs count from 0, in the order that they are opened.
+    Open(Arc<Program>),
+    /// `Vec<Tensor>`: the first program's results, as it stores them.
+    Call(Sample),
+    /// `Vec<Tensor>`: the real values of the first program's inputs and results, from real inputs.
+    Values(Sample),
+    /// `Vec<Extent>`: of those values, over all these samples.
+    Extents(Vec<Sample>),
+    /// `Vec<[Errors; 2]>`: for each pair, the layer alone and accumulated.
+    Errors(Trial, Vec<Sample>),
+    /// `Flow`
+    Flow,
+    /// `Bytes`: the data of a constant of any flow that this worker has described.
+    Elements(u64),
+    /// `()`. Spoils the module.
+    Rewire(Rewiring),
+    /// `Report`. Passes each value through an op of this name, which records its range.
+    Annotate(String, Vec<(WireId, [f32; 2])>),
     /// `String`: the dialects that these passes need, now loaded. One run of a whole pipeline
     /// loads them all before its first pass, and `canonicalize` takes patterns from each.
     Prepare(Vec<PassCall>),
@@ -167,29 +190,11 @@ impl ImportChoice {
 }
 
 /// A type is `None` unless it is a tensor or a memref.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EntryPoint {
     pub name: String,
     pub inputs: Vec<(String, Option<TensorType>)>,
     pub results: Vec<Option<TensorType>>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Evaluate {
-    pub runtime: Runtime,
-    /// What the runtime's export made.
-    pub program: Bytes,
-    pub inputs: Vec<Tensor>,
-    /// The element and the rank of each result.
-    pub results: Vec<(Element, usize)>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Runtime {
-    Xla,
-    Tflite,
-    /// With the symbol to call.
-    Native(String),
 }
 
 /// A registered pass or pipeline, and where it runs.

@@ -168,7 +168,7 @@ fn add_steps(
     let mut steps = app.route.plan.steps.clone();
     let mut later = steps.split_off(state);
     steps.retain(|step| step.export().is_none());
-    later.retain(|step| step.pass().is_some());
+    later.retain(|step| step.call().is_some());
     let note = match (lowering.steps.len(), later.len()) {
         (0, _) => "the export is now a step; its file is written as soon as it succeeds".into(),
         (count, 0) => format!("added {count} steps of lowering; u removes them"),

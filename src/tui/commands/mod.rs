@@ -7,20 +7,24 @@ mod files;
 mod inspect;
 mod install;
 mod mend;
+mod quant;
 mod reduce;
 mod step;
 mod table;
 mod trace;
 
 pub use files::{ask_for_trust, reload};
+pub use quant::go_to_op;
 pub use table::manual;
 pub use {browse::open, browse::scroll_pane, step::select};
 
 use super::state::App;
 
 pub fn run_key(app: &mut App, key: &str) {
-    let mut commands = table::COMMANDS.iter().flat_map(|section| section.1);
-    if let Some(command) = commands.find(|command| command.keys.contains(&key)) {
-        (command.run)(app);
-    }
+    let commands = table::available(app).into_iter();
+    commands
+        .rev()
+        .find(|own| own.1.keys.contains(&key))
+        .into_iter()
+        .for_each(|own| table::run(app, own));
 }

@@ -120,6 +120,7 @@ pub fn escape(app: &mut App) {
         return;
     }
     match &app.reducing {
+        _ if app.diverging.take().is_some() => {}
         _ if app.inside.is_some() => super::trace::open_step(app),
         _ if app.versus.take().is_some() => app.code.start_afresh(),
         Some((leash, _)) => leash.interrupt(),

@@ -1,6 +1,6 @@
 //! Every command. The keys, the help, the palette and `docs/keys.md` all come from here.
 
-use super::{browse, edit, export, files, inspect, install, mend, reduce, step, trace};
+use super::{browse, edit, export, files, inspect, install, mend, quant, reduce, step, trace};
 use crate::tui::state::{App, Choice, Effect, Pager, Picker};
 
 pub struct Command {
@@ -81,6 +81,11 @@ pub const COMMANDS: &[(&str, &[Command])] = &[
         command(&["+"], "suggest", "Find passes that remove this op or mend this step", mend::suggest),
         command(&["m"], "reduce", "Shrink the failure to a small reproducer", reduce::reduce),
     ]),
+    ("Numbers", &[
+        command(&["Q"], "quantization", "Show or hide scales, and the error of each weight and layer", quant::toggle),
+        command(&["#"], "data", "Choose the data to calibrate and measure on", quant::choose_data),
+        command(&["="], "diverge", "Go to the first step that changes the outputs", quant::diverge),
+    ]),
     ("The pipeline", &[
         command(&["a"], "add-pass", "Add a pass after this step", |app| edit::add(app, app.state)),
         command(&["i"], "insert-pass", "Insert a pass before this step", |app| edit::add(app, app.state.saturating_sub(1))),
@@ -109,7 +114,41 @@ pub const COMMANDS: &[(&str, &[Command])] = &[
         command(&["ctrl-c"], "interrupt", "Cancel the run, or else quit", files::interrupt),
         command(&["q"], "quit", "Quit", files::quit),
     ]),
+    (IN_QUANT_VIEW, &[
+        command(&["tab"], "next-page", "Turn between tensors, weights, layers and findings", |app| quant::turn(app, 1)),
+        command(&["shift-tab"], "previous-page", "The same, backwards", |app| quant::turn(app, 3)),
+        command(&["down", "j"], "next-row", "Select the next row", |app| quant::move_by(app, 1)),
+        command(&["up", "k"], "previous-row", "Select the previous row", |app| quant::move_by(app, -1)),
+        command(&["pagedown", "ctrl-d"], "rows-down", "Move down a page", |app| quant::page(app, 1)),
+        command(&["pageup", "ctrl-u"], "rows-up", "Move up a page", |app| quant::page(app, -1)),
+        command(&["home", "g"], "first-row", "Select the first row", |app| quant::move_by(app, isize::MIN)),
+        command(&["end", "G"], "last-row", "Select the last row", |app| quant::move_by(app, isize::MAX)),
+        command(&["enter"], "go-to-op", "Go to this row's op", quant::go_to_op),
+        command(&["f"], "keep-in-float", "Keep this layer in float, or quantize it again", quant::keep_in_float),
+        command(&["c"], "per-channel", "Switch between per-channel and per-tensor weights", quant::switch_per_channel),
+        command(&["F"], "float-model", "Choose the float model of an input that is quantized", quant::choose_float),
+        command(&["esc"], "close-view", "Close the view, which stops its work", quant::toggle),
+    ]),
 ];
+
+/// These come last, and take their keys from the others while the view is open.
+const IN_QUANT_VIEW: &str = "In the quantization view";
+/// These are about the IR, so they bring it back on screen.
+const ABOUT_THE_IR: [&str; 3] = ["Moving", "Viewing", "Debugging"];
+
+/// Each with its section.
+pub fn available(app: &App) -> Vec<(&'static str, &'static Command)> {
+    let sections =
+        COMMANDS.iter().filter(|section| section.0 != IN_QUANT_VIEW || app.quant.is_open);
+    sections
+        .flat_map(|(section, commands)| commands.iter().map(|command| (*section, command)))
+        .collect()
+}
+
+pub fn run(app: &mut App, (section, command): (&str, &Command)) {
+    app.quant.is_open &= !ABOUT_THE_IR.contains(&section) && !command.name.starts_with("compare");
+    (command.run)(app);
+}
 
 const LEGEND: &str = "Signs
   IR      + added   - removed   ~ changed   < moved from   > moved to
@@ -119,7 +158,8 @@ const LEGEND: &str = "Signs
           ? a log lacks the IR before or after it
           ◆ made, changed or removed the cursor's op   ◇ a relative of it
   Inside  ● pattern   ○ fold or other change   ↶ undone   · no match
-  Runs    = same IR   ≠ other IR   ✗ failed   ? no IR to compare";
+  Runs    = same IR   ≠ other IR   ✗ failed   ? no IR to compare
+  Scales  + set or changed by this step   ! under 20 dB, or wrong on its face";
 
 /// The commands as a Markdown page.
 pub fn manual() -> String {
@@ -148,11 +188,9 @@ fn help(app: &mut App) {
 }
 
 fn palette(app: &mut App) {
-    let commands: Vec<&Command> = COMMANDS.iter().flat_map(|section| section.1).collect();
-    let choices = commands.iter().map(|command| {
+    let commands = available(app);
+    let choices = commands.iter().map(|(_, command)| {
         Choice::new(command.name, format!("{}  ({})", command.help, command.keys[0]))
     });
-    Picker::open(app, "Commands", choices.collect(), move |app, choice| {
-        (commands[choice].run)(app)
-    });
+    Picker::open(app, "Commands", choices.collect(), move |app, choice| run(app, commands[choice]));
 }

@@ -7,6 +7,7 @@ use ratatui::widgets::Widget;
 use super::{ends, row, span};
 use crate::engine::protocol::Severity;
 use crate::engine::{Death, MLIR};
+use crate::pipeline::Action;
 use crate::present::listing::Entry;
 use crate::text::{plural, short_duration};
 use crate::textual::TEXT;
@@ -53,6 +54,9 @@ pub fn header(app: &App, screen: &mut Buffer) {
     let right = match (app.progress.running, app.first_failure()) {
         _ if let Some(progress) = &app.installation => span(format!(" {progress} "), theme.accent),
         _ if let Some((_, progress)) = &app.reducing => span(format!(" {progress} "), theme.accent),
+        _ if let Some((_, state)) = &app.diverging => {
+            span(format!(" running the model at step {state}/{last}; Esc stops "), theme.accent)
+        }
         _ if app.lineage.when_traced.is_some() && app.progress.is_settled => span(
             format!(" tracing {}/{} ", app.lineage.history.0.len(), app.lineage.length),
             theme.accent,
@@ -65,6 +69,9 @@ pub fn header(app: &App, screen: &mut Buffer) {
         }
         (Some((0, since)), _) => {
             span(format!(" parsing {} ", short_duration(since.elapsed())), theme.accent)
+        }
+        _ if let Some((done, total)) = app.progress.samples => {
+            span(format!(" calibrating: {done}/{total} samples "), theme.accent)
         }
         (Some((state, since)), _) => {
             let done = (state - 1) * PROGRESS_WIDTH / last;
@@ -143,6 +150,19 @@ fn hints(app: &App) -> Vec<(&'static str, &'static str)> {
         Some(Popup::Pager(_)) => {
             return vec![("↑↓", "scroll"), ("Space", "page"), ("Esc", "close")];
         }
+        None if app.quant.is_open => {
+            return vec![
+                ("←→", "step"),
+                ("Tab", "page"),
+                ("Enter", "op"),
+                ("f", "float"),
+                ("c", "per-channel"),
+                ("#", "data"),
+                ("Esc", "close"),
+                ("x", "export"),
+                ("u", "undo"),
+            ];
+        }
         None if app.versus.is_some() => {
             return vec![
                 ("←→", "step"),
@@ -180,6 +200,8 @@ fn hints(app: &App) -> Vec<(&'static str, &'static str)> {
     let is_stuck = app.first_failure().and_then(|state| app.outcome(state)?.death);
     let is_pass = app.route.step(app.state).is_some_and(|step| step.pass().is_some());
     let has_failed = outcome.is_some_and(|outcome| !outcome.succeeded());
+    let is_quantizing =
+        !has_failed && app.route.plan.steps.iter().any(|step| step.name().contains("quantize"));
     let on = |pane| app.focus == pane;
     let edits = is_pass && (has_failed || on(Focus::Steps));
     let all = [
@@ -195,6 +217,8 @@ fn hints(app: &App) -> Vec<(&'static str, &'static str)> {
         (app.first_failure() == Some(0), "e", "edit"),
         (app.reducing.is_some(), "Esc", "stop reducing"),
         (app.tally.is_some(), "{ }", "count changes"),
+        (has_failed && app.route.action(app.state) == Some(&Action::Calibrate), "#", "data"),
+        (is_quantizing, "Q", "quantization"),
         (has_failed && app.state > 0, "W", "why"),
         (has_failed && is_pass, "p", "patterns"),
         (has_failed && app.state > 0, "+", "fixes"),

@@ -4,6 +4,7 @@ mod bars;
 mod code;
 mod diagnostics;
 mod popup;
+mod quant;
 mod rewrites;
 mod steps;
 mod versus;
@@ -27,8 +28,12 @@ pub fn draw(app: &App, frame: &mut Frame) {
     screen.set_style(app.screen, app.theme.text);
     bars::header(app, screen);
     steps::draw(app, screen);
-    code::draw(app, screen);
-    diagnostics::draw(app, screen);
+    if app.quant.is_open {
+        quant::draw(app, screen);
+    } else {
+        code::draw(app, screen);
+        diagnostics::draw(app, screen);
+    }
     bars::footer(app, screen);
     if let Some(cursor) = app.popup.as_ref().and_then(|shown| popup::draw(app, shown, screen)) {
         frame.set_cursor_position(cursor);

@@ -125,7 +125,7 @@ fn draw_preview(app: &App, text: &str, area: Rect, screen: &mut Buffer) {
 }
 
 /// Each line keeps its indentation as it wraps.
-fn wrapped(text: &str, area: Rect, style: Style) -> Vec<Line<'static>> {
+pub fn wrapped(text: &str, area: Rect, style: Style) -> Vec<Line<'static>> {
     let wrap = |line: &str| -> Vec<Line> {
         let indent = &line[..line.len() - line.trim_start().len()];
         let options =

@@ -8,7 +8,8 @@ use ratatui::text::Line;
 use super::{divider, ends, row, span, title};
 use crate::diff::{Mark, Side};
 use crate::engine::protocol::Severity;
-use crate::text::short_duration;
+use crate::present::quant::share;
+use crate::text::{byte_size, short_duration};
 use crate::timeline::Status;
 use crate::tui::state::{App, Focus, Standing, StepLine};
 
@@ -29,7 +30,10 @@ pub fn draw(app: &App, screen: &mut Buffer) {
     let digits = (counts.max().unwrap_or(0).max(100).ilog10() + 1) as usize;
     let name = format!("Steps {}/{}", app.state, app.route.last_state());
     let counted = if app.tally.is_some() { "found" } else { "ops" };
-    let columns = format!("{counted} {:>width$} {:>5}", "±", "time", width = digits + 1);
+    let columns = match app.quant.is_open {
+        true => "layers    size".into(),
+        false => format!("{counted} {:>width$} {:>5}", "±", "time", width = digits + 1),
+    };
     title(app, area, &name, &columns, app.focus == Focus::Steps, screen);
 
     let number_width = app.route.last_state().max(1).ilog10() as usize + 1;
@@ -118,6 +122,12 @@ fn draw_step(
     }
 
     let right = outcome.map(|outcome| {
+        if app.quant.is_open {
+            let totals = app.quant.survey(state).and_then(|made| Some(made.as_ref().ok()?.totals));
+            let text = totals
+                .map(|own| format!(" {:>4} {:>7}  ", share(own.layers), byte_size(own.bytes)));
+            return vec![span(text.unwrap_or_default(), style)];
+        }
         let count = |state: usize| match &app.tally {
             Some(tally) => tally.count(state),
             None => app.outcome(state)?.report.op_count,

@@ -15,6 +15,7 @@ use super::diagnostics::DiagnosticList;
 use super::job::Job;
 use super::lineage::Lineage;
 use super::pipeline::PipelineEditor;
+use super::quant::QuantView;
 use super::steps::StepList;
 use super::{CodeView, Inside, Layout, Popup, Tally, Versus};
 use crate::engine::protocol::{Position, Target, ViewStyle};
@@ -108,6 +109,9 @@ pub struct App {
     pub tally: Option<Tally>,
     pub inside: Option<Inside>,
     pub versus: Option<Versus>,
+    pub quant: QuantView,
+    /// The search for the first divergence, and the state that it has got to.
+    pub diverging: Option<(Job, usize)>,
     /// Of a log.
     pub(super) reading: Option<Job>,
     /// The target whose blockers the user last chose to see.
@@ -177,6 +181,8 @@ impl App {
             tally: None,
             inside: None,
             versus: None,
+            quant: QuantView::default(),
+            diverging: None,
             reading: None,
             aim: None,
             reducing: None,
@@ -259,6 +265,7 @@ impl App {
         self.code.is_stand_in = !self.has_module(self.state) && !is_aside;
         let outcome = outcome.filter(|_| !is_aside);
         self.code.show(comparison, self.route.source.key, outcome.as_ref(), &self.layout);
+        self.update_quant();
         if let Some(popup) = &mut self.popup {
             popup.fit(self.screen);
         }

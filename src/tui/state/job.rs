@@ -16,6 +16,14 @@ pub struct Line {
 }
 
 impl Line {
+    /// Hears how many samples have been run, and of how many.
+    pub fn watch(&self, hear: fn(&mut App, (usize, usize))) {
+        let events = self.events.clone();
+        self.leash.watch(move |done, total| {
+            let _ = events.send(Event::Done(Box::new(move |app| hear(app, (done, total)))));
+        });
+    }
+
     pub fn post(&self, deed: impl FnOnce(&mut App) + Send + 'static) {
         let leash = self.leash.clone();
         let _ = self.events.send(Event::Done(Box::new(move |app| {

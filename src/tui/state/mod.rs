@@ -13,6 +13,7 @@ mod lineage;
 mod log;
 mod pipeline;
 mod popup;
+mod quant;
 mod selection;
 mod steps;
 mod tally;
@@ -20,7 +21,7 @@ mod versus;
 mod viewport;
 mod wrap;
 
-pub use app::{App, Effect, Event, Focus, Startup};
+pub use app::{App, Deed, Effect, Event, Focus, Startup};
 pub use code::CodeView;
 pub use diagnostics::{DiagnosticLine, Tone};
 pub use inside::Inside;

@@ -89,8 +89,8 @@ impl App {
         // The same source keeps its import.
         let source =
             Some(self.project.source(self.case)).filter(|new| new.key != self.route.source.key);
-        self.route =
-            Arc::new(Route::new(source.unwrap_or_else(|| self.route.source.clone()), plan));
+        let source = source.unwrap_or_else(|| self.route.source.clone());
+        self.route = Arc::new(Route::new(source.with_samples(self.project.samples.clone()), plan));
         self.live.follow(self.route.clone());
         self.progress = self.live.progress();
     }

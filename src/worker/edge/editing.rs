@@ -81,3 +81,9 @@ pub fn detach(block: BlockRef) {
     // SAFETY: the block is alive, and stays so.
     unsafe { mlir_sys::mlirBlockDetach(block.to_raw()) }
 }
+
+pub fn set_operand(op: Op, index: usize, value: Value) {
+    assert!(index < op.operand_count());
+    // SAFETY: both are alive, and the op has that operand.
+    unsafe { mlir_sys::mlirOperationSetOperand(op.to_raw(), index as isize, value.to_raw()) }
+}

@@ -1,16 +1,19 @@
-//! Runs an exported program. Each run is the last thing that its worker does, so nothing is freed.
+//! Runs exported programs. A program stays open until its worker ends, so it is never freed.
 
 mod native;
 mod tflite;
 mod xla;
 
 use anyhow::Result;
-use passwalk::engine::protocol::{Evaluate, Runtime, Tensor};
+use passwalk::engine::protocol::{Program, Runtime, Tensor};
 
-pub fn evaluate(mut job: Evaluate) -> Result<Vec<Tensor>> {
-    match std::mem::replace(&mut job.runtime, Runtime::Xla) {
-        Runtime::Xla => xla::run(&job),
-        Runtime::Tflite => tflite::run(&job),
-        Runtime::Native(symbol) => native::run(&mut job, &symbol),
+/// Takes an input for each of the program's ports, of that port's element type.
+pub type Runner = Box<dyn FnMut(&[&Tensor]) -> Result<Vec<Tensor>>>;
+
+pub fn open(program: &'static Program) -> Result<Runner> {
+    match &program.runtime {
+        Runtime::Xla => xla::open(program),
+        Runtime::Tflite => tflite::open(program),
+        Runtime::Native(symbol) => native::open(program, symbol),
     }
 }

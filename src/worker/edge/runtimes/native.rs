@@ -2,7 +2,9 @@
 
 use anyhow::{Result, ensure};
 use libloading::os::unix::{Library, RTLD_NOW};
-use passwalk::engine::protocol::{Evaluate, Tensor};
+use passwalk::engine::protocol::{Port, Program, Tensor};
+
+use super::Runner;
 
 /// The caller pops the arguments, so a function ignores any that it does not take.
 const MOST_ARGUMENTS: usize = 64;
@@ -13,16 +15,26 @@ type Entry = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, Over
 #[repr(C)]
 struct Overflow([usize; MOST_ARGUMENTS - 6]);
 
-pub fn run(job: &mut Evaluate, symbol: &str) -> Result<Vec<Tensor>> {
+pub fn open(job: &'static Program, symbol: &str) -> Result<Runner> {
     let in_registers = if cfg!(target_arch = "x86_64") { MOST_ARGUMENTS } else { 6 };
     ensure!(
         job.inputs.len() < in_registers,
         "lowered code can be run on at most {} inputs",
         in_registers - 1
     );
-    let path = std::env::temp_dir().join(format!("program-{}.so", std::process::id()));
-    std::fs::write(&path, &job.program)?;
+    // The loader would take a second file of the same name for the first.
+    let path = std::env::temp_dir().join(format!("program-{}-{job:p}.so", std::process::id()));
+    std::fs::write(&path, &job.code)?;
+    // SAFETY: the library was just compiled, with this function of memrefs, and is never closed.
+    let entry = unsafe { *Box::leak(Box::new(Library::open(Some(&path), RTLD_NOW)?)).get(symbol)? };
+    std::fs::remove_file(&path)?;
+    // A program may write to its inputs.
+    Ok(Box::new(move |inputs| {
+        Ok(call(entry, inputs.iter().copied().cloned().collect(), &job.results))
+    }))
+}
 
+fn call(entry: Entry, mut given: Vec<Tensor>, ports: &[Port]) -> Vec<Tensor> {
     // A descriptor is two pointers, an offset, the sizes and the strides.
     let describe = |input: &mut Tensor| -> Vec<i64> {
         let data = input.data.as_mut_ptr().expose_provenance() as i64;
@@ -34,8 +46,8 @@ pub fn run(job: &mut Evaluate, symbol: &str) -> Result<Vec<Tensor>> {
             .chain(strides)
             .collect()
     };
-    let inputs: Vec<Vec<i64>> = job.inputs.iter_mut().map(describe).collect();
-    let mut results = vec![0i64; job.results.iter().map(|(_, rank)| 3 + 2 * rank).sum()];
+    let inputs: Vec<Vec<i64>> = given.iter_mut().map(describe).collect();
+    let mut results = vec![0i64; ports.iter().map(|port| 3 + 2 * port.rank).sum()];
     let mut words = [0; MOST_ARGUMENTS];
     words[0] = results.as_mut_ptr().expose_provenance();
     inputs
@@ -43,16 +55,12 @@ pub fn run(job: &mut Evaluate, symbol: &str) -> Result<Vec<Tensor>> {
         .zip(&mut words[1..])
         .for_each(|(input, word)| *word = input.as_ptr().expose_provenance());
 
-    // SAFETY: the library was just compiled from a function of these memrefs. It is the user's own
-    // program, and if it is wrong, it takes only this worker with it.
-    unsafe {
-        let library = Box::leak(Box::new(Library::open(Some(&path), RTLD_NOW)?));
-        let [a, b, c, d, e, f, rest @ ..] = words;
-        library.get::<Entry>(symbol)?(a, b, c, d, e, f, Overflow(rest));
-    }
+    let [a, b, c, d, e, f, rest @ ..] = words;
+    // SAFETY: it is the user's own program, and if it is wrong, it takes only this worker with it.
+    unsafe { entry(a, b, c, d, e, f, Overflow(rest)) };
 
     let mut descriptors = &results[..];
-    let read = |&(element, rank): &(passwalk::engine::protocol::Element, usize)| {
+    let read = |&Port { element, rank, .. }: &Port| {
         let (descriptor, rest) = descriptors.split_at(3 + 2 * rank);
         descriptors = rest;
         let shape: Vec<u64> = descriptor[3..3 + rank].iter().map(|&size| size as u64).collect();
@@ -72,5 +80,5 @@ pub fn run(job: &mut Evaluate, symbol: &str) -> Result<Vec<Tensor>> {
             .collect();
         Tensor { shape, element, data }
     };
-    Ok(job.results.iter().map(read).collect())
+    ports.iter().map(read).collect()
 }

@@ -4,8 +4,9 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
 
 use anyhow::{Result, bail};
-use passwalk::engine::protocol::{Evaluate, Tensor};
+use passwalk::engine::protocol::{Program, Tensor};
 
+use super::Runner;
 use crate::edge::optional::c_function;
 
 type Handle = *mut c_void;
@@ -14,20 +15,38 @@ type Name = *const c_char;
 /// The first version of the op that takes a module with nothing but its own arguments.
 const CALLING_CONVENTION: i64 = 9;
 
-pub fn run(job: &Evaluate) -> Result<Vec<Tensor>> {
-    // SAFETY: the signatures are those of TensorFlow's stable C API. Each handle comes from the
-    // call before and is checked through the status, and each length is that of its own slice.
-    unsafe {
+pub fn open(program: &'static Program) -> Result<Runner> {
+    // SAFETY: the signatures are those of TensorFlow's stable C API.
+    let (status, context) = unsafe {
         let status = c_function!(TF_NewStatus() -> Handle)();
-        let (code, message) =
-            (c_function!(TF_GetCode(Handle) -> c_int), c_function!(TF_Message(Handle) -> Name));
-        let check = || match code(status) {
-            0 => Ok(()),
-            _ => bail!("XLA: {}", CStr::from_ptr(message(status)).to_string_lossy()),
-        };
         let options = c_function!(TFE_NewContextOptions() -> Handle)();
-        let context = c_function!(TFE_NewContext(Handle, Handle) -> Handle)(options, status);
-        check()?;
+        (status, c_function!(TFE_NewContext(Handle, Handle) -> Handle)(options, status))
+    };
+    check(status)?;
+    Ok(Box::new(move |inputs| call(program, context, status, inputs)))
+}
+
+fn check(status: Handle) -> Result<()> {
+    // SAFETY: as in `open`, which made the status.
+    unsafe {
+        match c_function!(TF_GetCode(Handle) -> c_int)(status) {
+            0 => Ok(()),
+            _ => {
+                let message = CStr::from_ptr(c_function!(TF_Message(Handle) -> Name)(status));
+                bail!("XLA: {}", message.to_string_lossy())
+            }
+        }
+    }
+}
+
+/// The context keeps what it has compiled.
+fn call(job: &Program, context: Handle, status: Handle, given: &[&Tensor]) -> Result<Vec<Tensor>> {
+    let check = || check(status);
+    // SAFETY: as in `open`. Each handle comes from the call before and is checked through the
+    // status, each length is that of its own slice, and nothing is used after it is deleted.
+    unsafe {
+        let delete_tensor = c_function!(TF_DeleteTensor(Handle));
+        let delete_handle = c_function!(TFE_DeleteTensorHandle(Handle));
         let op = c_function!(TFE_NewOp(Handle, Name, Handle) -> Handle)(
             context,
             c"XlaCallModule".as_ptr(),
@@ -37,7 +56,7 @@ pub fn run(job: &Evaluate) -> Result<Vec<Tensor>> {
 
         let data_of = c_function!(TF_TensorData(Handle) -> *mut u8);
         let mut inputs = Vec::new();
-        for input in &job.inputs {
+        for input in given {
             let allocate =
                 c_function!(TF_AllocateTensor(c_int, *const u64, c_int, usize) -> Handle);
             let tensor = allocate(
@@ -50,6 +69,7 @@ pub fn run(job: &Evaluate) -> Result<Vec<Tensor>> {
                 ptr::copy_nonoverlapping(input.data.as_ptr(), data_of(tensor), input.data.len());
             }
             inputs.push(c_function!(TFE_NewTensorHandle(Handle, Handle) -> Handle)(tensor, status));
+            delete_tensor(tensor);
             check()?;
         }
         c_function!(TFE_OpAddInputList(Handle, *const Handle, c_int, Handle))(
@@ -61,7 +81,8 @@ pub fn run(job: &Evaluate) -> Result<Vec<Tensor>> {
         check()?;
 
         let mut count = job.results.len() as c_int;
-        let types: Vec<c_int> = job.results.iter().map(|result| result.0.tensorflow()).collect();
+        let types: Vec<c_int> =
+            job.results.iter().map(|result| result.element.tensorflow()).collect();
         let (no_sizes, no_ranks) = (vec![ptr::null::<i64>(); types.len()], vec![-1; types.len()]);
         c_function!(TFE_OpSetAttrInt(Handle, Name, i64))(
             op,
@@ -71,8 +92,8 @@ pub fn run(job: &Evaluate) -> Result<Vec<Tensor>> {
         c_function!(TFE_OpSetAttrString(Handle, Name, *const u8, usize))(
             op,
             c"module".as_ptr(),
-            job.program.as_ptr(),
-            job.program.len(),
+            job.code.as_ptr(),
+            job.code.len(),
         );
         c_function!(TFE_OpSetAttrStringList(Handle, Name, &Name, &usize, c_int))(
             op,
@@ -101,8 +122,10 @@ pub fn run(job: &Evaluate) -> Result<Vec<Tensor>> {
             status,
         );
         check()?;
+        c_function!(TFE_DeleteOp(Handle))(op);
+        inputs.into_iter().for_each(|input| delete_handle(input));
         let mut results = Vec::new();
-        for (handle, &(element, _)) in handles.into_iter().zip(&job.results) {
+        for (handle, port) in handles.into_iter().zip(&job.results) {
             let tensor =
                 c_function!(TFE_TensorHandleResolve(Handle, Handle) -> Handle)(handle, status);
             check()?;
@@ -116,7 +139,9 @@ pub fn run(job: &Evaluate) -> Result<Vec<Tensor>> {
             } else {
                 std::slice::from_raw_parts(data_of(tensor), length).to_vec()
             };
-            results.push(Tensor { shape, element, data });
+            results.push(Tensor { shape, element: port.element, data });
+            delete_tensor(tensor);
+            delete_handle(handle);
         }
         Ok(results)
     }

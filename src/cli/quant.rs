@@ -1,0 +1,155 @@
+//! `passwalk quant`
+
+use std::io::IsTerminal;
+use std::sync::Arc;
+
+use anstyle::Style;
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::reached::unanswered;
+use super::report::{self, BOLD, DIM, Styled};
+use super::session::{Session, chosen_state};
+use super::{Passed, args};
+use crate::present::quant::{Page, Sheet, share};
+use crate::present::table::Table;
+use crate::quant::{Study, Survey, Surveyor, Totals};
+use crate::text::{byte_size, shortened};
+use crate::timeline::{Checkpoints, Outcome, Route};
+
+const CHART_ROWS: usize = 9;
+/// Into a file or a pipe, only the longest names are cut.
+const FILE_WIDTH: usize = 180;
+
+pub fn quant(args: &args::Quant) -> Result<Passed> {
+    let mut session = Session::open_for_many(&args.subject.input, &args.subject.passes)?;
+    let (route, loaded) = session.load(session.only_case()?)?;
+    report::diagnostics(&route, 0, &loaded);
+    if !loaded.succeeded() {
+        return unanswered(&args.subject, "tensors");
+    }
+    let (last, float) = (chosen_state(&route, args.step)?, args.float.as_deref());
+    let checkpoints = Checkpoints::new(session.engines.clone(), session.walk.limit);
+    let mut surveyor = Surveyor::new(&session.walk, float)?;
+    let (mut surveys, mut failed) = (Vec::<Arc<Survey>>::new(), None);
+    for state in 0..=last {
+        let mut has_changed = state == 0;
+        surveyor.prepare(&mut session.walk, &route, state)?;
+        failed = session.advance(&route, state.max(1)..state + 1, |_, outcome| {
+            has_changed = outcome.report.changed;
+            Ok(())
+        })?;
+        if failed.is_some() {
+            break;
+        }
+        let kept = surveys.last().filter(|_| !has_changed).cloned();
+        let survey = kept.map_or_else(|| surveyor.survey(&mut session.walk, state), Ok)?;
+        let is_needed = state == last || survey.float_state() == Some(state);
+        if let Some(copy) =
+            (is_needed && route.source.samples.is_some()).then(|| session.walk.fork()).flatten()
+        {
+            checkpoints
+                .retain(|key| survey.float_state().is_some_and(|own| route.keys[own] == key));
+            checkpoints.save(&route, state, copy);
+        }
+        surveys.push(survey);
+    }
+
+    let state = surveys.len() - 1;
+    let leash = session.walk.leash();
+    let reach = |state: usize| checkpoints.reach(&route, state, |walk| walk.tie(&leash));
+    let known: Vec<_> = surveys.iter().cloned().map(Some).collect();
+    let study = Study { route: &route, surveys: &known, float, reach: &reach };
+    let measured = study.measure();
+    if let Err(error) = &measured {
+        let message = format!("the layers were not measured: {error:#}");
+        report::diagnostics(&route, 0, &Outcome::of_message(message));
+    }
+    let sheet =
+        Sheet::new(&surveys[state], measured.as_ref().ok().and_then(Option::as_ref), &route, state);
+    let moves = |&state: &usize| state == 0 || surveys[state].totals != surveys[state - 1].totals;
+    let history: Vec<_> =
+        (0..=state).filter(moves).map(|state| (state, surveys[state].totals)).collect();
+    if args.subject.json {
+        let mut all = sheet.json();
+        all["steps"] = surveys
+            .iter()
+            .enumerate()
+            .map(|(state, own)| step_json(&route, state, own.totals))
+            .collect();
+        report::json_output(&all)?;
+    } else if args.csv {
+        report::raw_output(&sheet.csv()?)?;
+    } else {
+        print(&sheet, &route, state, &history)?;
+    }
+    Ok(measured.is_ok() && failed.is_none())
+}
+
+fn step_json(route: &Route, state: usize, totals: Totals) -> Value {
+    json!({
+        "index": state,
+        "pass": route.step(state).map(|step| step.name()),
+        "tensors": totals.tensors,
+        "quantized_layers": totals.layers[0],
+        "layers": totals.layers[1],
+        "quantized_weights": totals.weights[0],
+        "weights": totals.weights[1],
+        "bytes": totals.bytes,
+    })
+}
+
+fn print(sheet: &Sheet, route: &Route, state: usize, history: &[(usize, Totals)]) -> Result<()> {
+    let mut out = Styled::new(std::io::stdout().lock());
+    let size = crossterm::terminal::size().ok().filter(|_| std::io::stdout().is_terminal());
+    let width = size.map_or(FILE_WIDTH, |size| size.0.into());
+    let mut section = |title: &str, table: Table, after: Vec<String>| {
+        out.line(BOLD, title)?;
+        let styles = [DIM].into_iter().chain(std::iter::repeat(Style::new()));
+        let lines = table.lines(width).into_iter().chain(after).chain([String::new()]);
+        lines.zip(styles).try_for_each(|(line, style)| out.line(style, &line))
+    };
+    let row = |&(state, Totals { tensors, layers, weights, bytes }): &(usize, Totals)| {
+        vec![
+            route.label(state),
+            tensors.to_string(),
+            format!("{}/{}", layers[0], layers[1]),
+            share(weights),
+            byte_size(bytes),
+        ]
+    };
+    if history.len() > 1 {
+        let titles = &["after", ">tensors", ">layers", ">weights", ">size"];
+        section(
+            "How much is quantized",
+            Table { titles, rows: history.iter().map(row).collect() },
+            Vec::new(),
+        )?;
+    }
+    for page in Page::ALL {
+        let items = sheet.items(page);
+        let Some(&first) = items.first() else { continue };
+        let (title, after) = match page {
+            Page::Weights | Page::Layers => {
+                let worst = format!("\nThe first, {}:", shortened(sheet.name(first), 60));
+                let details = sheet.details(first).join(" ");
+                let wrapped = textwrap::wrap(
+                    &details,
+                    textwrap::Options::new(width.min(100))
+                        .word_splitter(textwrap::WordSplitter::NoHyphenation),
+                )
+                .into_iter()
+                .map(Into::into)
+                .collect();
+                (
+                    format!("{}, worst first", page.name()),
+                    [vec![worst], wrapped, sheet.chart(first, width, CHART_ROWS)].concat(),
+                )
+            }
+            _ => (page.name().into(), Vec::new()),
+        };
+        section(&title, sheet.table(page, &items), after)?;
+    }
+    out.line(BOLD, &format!("At {}: {}", route.label(state), sheet.headline()))?;
+    Ok(sheet.verdict().iter().try_for_each(|verdict| out.line(BOLD, verdict))?)
+}

@@ -1,0 +1,122 @@
+//! A module as a graph of ops and values, and changes to it that are given in those terms.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Bytes, OpId, Origin, TensorType, Text, Texts};
+use crate::engine::numbers::Numbers;
+
+/// Indices into a [`Flow`]'s nodes and its wires. They hold for any copy of the module.
+pub type NodeId = usize;
+pub type WireId = usize;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Flow {
+    /// Each op comes before the ops inside it.
+    pub nodes: Vec<Node>,
+    pub wires: Vec<Wire>,
+    /// A type that is not a tensor counts as the element of one with no dimensions.
+    pub types: Vec<TensorType>,
+    pub texts: Texts,
+    pub entry: Option<(NodeId, super::EntryPoint)>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Node {
+    pub id: OpId,
+    pub name: Text,
+    pub origin: Origin,
+    pub parent: Option<NodeId>,
+    pub operands: Vec<WireId>,
+    pub results: Range<WireId>,
+    /// Of all its blocks.
+    pub arguments: Range<WireId>,
+    /// Without types and elements, and cut short unless they are arrays.
+    pub attributes: Vec<(Text, Text)>,
+    /// Its value, or the range that it records.
+    pub elements: Option<Elements>,
+}
+
+/// A value.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Wire {
+    pub owner: NodeId,
+    pub type_index: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Elements {
+    /// `None` unless they are stored as plain bytes.
+    pub digest: Option<u64>,
+    pub type_index: usize,
+    /// Empty if there are many: `Request::Elements` has those.
+    pub data: Bytes,
+}
+
+/// Makes the entry function show what goes on inside it. It is then called `main`.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Rewiring {
+    /// The uses of each first value get the second instead.
+    pub bypasses: Vec<(WireId, WireId)>,
+    /// Erased in this order, each if nothing uses it by then.
+    pub unwanted: Vec<NodeId>,
+    /// The uses of each get a new input instead.
+    pub cuts: Vec<WireId>,
+    pub results: Vec<WireId>,
+}
+
+impl Flow {
+    pub fn name(&self, node: NodeId) -> &str {
+        &self.texts[self.nodes[node].name]
+    }
+
+    pub fn attribute(&self, node: NodeId, name: &str) -> Option<&str> {
+        let mut attributes = self.nodes[node].attributes.iter();
+        attributes.find(|own| self.texts[own.0] == *name).map(|own| &self.texts[own.1])
+    }
+
+    pub fn type_of(&self, wire: WireId) -> &TensorType {
+        &self.types[self.wires[wire].type_index]
+    }
+
+    /// `None` for a block's argument.
+    pub fn definer(&self, wire: WireId) -> Option<NodeId> {
+        Some(self.wires[wire].owner).filter(|&owner| self.nodes[owner].results.contains(&wire))
+    }
+
+    pub fn is_constant(&self, node: NodeId) -> bool {
+        self.nodes[node].elements.is_some() && self.nodes[node].operands.is_empty()
+    }
+
+    /// The ops right inside another. They follow it, and end where an op outside it comes.
+    pub fn children(&self, parent: NodeId) -> impl Iterator<Item = NodeId> {
+        let inside = (parent + 1..self.nodes.len())
+            .take_while(move |&node| self.nodes[node].parent >= Some(parent));
+        inside.filter(move |&node| self.nodes[node].parent == Some(parent))
+    }
+
+    /// A node's elements, if they are few.
+    pub fn numbers(&self, node: NodeId) -> Option<Vec<f64>> {
+        let elements = self.nodes[node].elements.as_ref()?;
+        let own = &self.types[elements.type_index];
+        let count = own.count().filter(|&count| count <= Elements::FEW)?;
+        let numbers = Numbers::new(&elements.data, &own.element, count)?;
+        Some((0..count as usize).map(|at| numbers.get(at)).collect())
+    }
+
+    /// The layer that an op's location names, or else where it is.
+    pub fn place(&self, node: NodeId) -> Option<String> {
+        let origin = self.nodes[node].origin;
+        let position = || {
+            let at = self.texts.position(origin)?;
+            Some(format!("{}:{}:{}", at.file.rsplit('/').next()?, at.line, at.column))
+        };
+        origin.layer.map(|layer| self.texts[layer].to_owned()).or_else(position)
+    }
+}
+
+impl Elements {
+    /// As many as a list of scales or ranges may have.
+    pub const FEW: u64 = 8192;
+}

@@ -1,0 +1,104 @@
+//! Exported programs, and what is measured as they run.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Bytes, Element, Tensor, TensorType};
+use crate::engine::scheme::Scheme;
+
+/// A tensor for each input of the entry function.
+pub type Sample = Vec<Tensor>;
+
+#[derive(Serialize, Deserialize)]
+pub struct Program {
+    pub runtime: Runtime,
+    /// What the runtime's export made.
+    pub code: Bytes,
+    pub inputs: Vec<Port>,
+    pub results: Vec<Port>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Runtime {
+    Xla,
+    Tflite,
+    /// With the symbol to call.
+    Native(String),
+}
+
+/// An input or a result.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Port {
+    pub element: Element,
+    pub rank: usize,
+    pub scheme: Option<Scheme>,
+}
+
+/// Compares the first three programs: a quantized model, its float model, and that model cut
+/// between its layers. Each index counts a program's inputs, then its results.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Trial {
+    /// The quantized model's value, and the float models' one.
+    pub pairs: Vec<(usize, usize)>,
+    /// The quantized model's values that the cut model takes after its own inputs.
+    pub fed: Vec<usize>,
+    /// From this pair on, they are the model's outputs.
+    pub first_output: usize,
+}
+
+/// The lowest and the highest finite value seen, and how many others there were.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Extent {
+    pub range: [f32; 2],
+    pub not_finite: u64,
+}
+
+impl Port {
+    /// `None` for a type that a .npy file cannot hold.
+    pub fn of(own: &TensorType) -> Option<Self> {
+        Some(Self {
+            element: Element::of_mlir(&own.element)?,
+            rank: own.shape.as_ref().map_or(0, Vec::len),
+            scheme: Scheme::parse(&own.element),
+        })
+    }
+
+    /// Real values, as this port stores them.
+    pub fn encode<'a>(&self, real: &'a Tensor) -> Cow<'a, Tensor> {
+        if real.element == self.element {
+            return Cow::Borrowed(real);
+        }
+        let mut values: Vec<f64> = real.values().collect();
+        if let Some(scheme) = &self.scheme {
+            for (run, slot) in scheme.grain.runs(&real.shape) {
+                values[run].iter_mut().for_each(|value| *value = scheme.store(*value, slot).0);
+            }
+        }
+        Cow::Owned(Tensor::of_values(real.shape.clone(), self.element, values))
+    }
+
+    /// What this port stores, as real values.
+    pub fn decode(&self, stored: Tensor) -> Tensor {
+        let Some(scheme) = self.scheme.as_ref().filter(|_| stored.element == self.element) else {
+            return stored;
+        };
+        let mut values = stored.singles();
+        for (run, slot) in scheme.grain.runs(&stored.shape) {
+            let (scale, zero_point) = scheme.slot(slot);
+            let (scale, zero_point) = (scale as f32, zero_point as f32);
+            values[run].iter_mut().for_each(|value| *value = (*value - zero_point) * scale);
+        }
+        let data = values.into_iter().map(f32::to_le_bytes).collect::<Vec<_>>().into_flattened();
+        Tensor { shape: stored.shape, element: Element::SINGLE, data }
+    }
+}
+
+impl Extent {
+    pub const EMPTY: Self = Self { range: [f32::INFINITY, f32::NEG_INFINITY], not_finite: 0 };
+
+    pub fn add(&mut self, other: Self) {
+        self.range = [self.range[0].min(other.range[0]), self.range[1].max(other.range[1])];
+        self.not_finite += other.not_finite;
+    }
+}

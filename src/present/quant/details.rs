@@ -1,0 +1,190 @@
+//! Sentences about one row.
+
+use super::tables::{range, steps, storage};
+use super::{Item, Sheet, decibels};
+use crate::engine::protocol::TensorType;
+use crate::engine::scheme::Scheme;
+use crate::quant::{Kind, Layer, Quantized, ScaleSource, Weights};
+use crate::text::{figure, plural, shortened};
+
+/// Below this many decibels, a tenth of a value is error.
+pub const POOR: f64 = 20.0;
+/// Twice what rounding gives.
+const MANY_STEPS: f64 = 0.58;
+
+impl Sheet<'_> {
+    pub fn details(&self, item: Item) -> Vec<String> {
+        match item {
+            Item::Tensor(at) => {
+                let tensor = &self.survey.tensors[at];
+                let meaning = self.layers[at]
+                    .map(meaning)
+                    .or(tensor.weights.as_deref().map(|own| weights_meaning(tensor, own)));
+                meaning
+                    .into_iter()
+                    .chain([self.provenance(tensor), self.description(tensor)])
+                    .collect()
+            }
+            Item::Layer(at) => {
+                let layer = self.layer(at);
+                let tensor = layer.tensor.map(|at| self.provenance(&self.survey.tensors[at]));
+                [meaning(layer)].into_iter().chain(tensor).collect()
+            }
+            Item::Warning(at) => vec![self.survey.warnings[at].text.clone()],
+            Item::Float(at) => {
+                vec![format!("{} is in float: {}.", self.survey.floats[at].op, self.why_float(at))]
+            }
+        }
+    }
+
+    fn description(&self, tensor: &Quantized) -> String {
+        let (scheme, stored) = (&*tensor.scheme, &tensor.scheme.storage);
+        let own = TensorType { shape: tensor.shape.clone(), element: stored.name.clone() };
+        let mut text = match tensor.kind {
+            Kind::Input => format!("An input: {own}"),
+            Kind::Activation => format!("The result of {}: {own}", tensor.op),
+            kind => format!("The {} of {}: {own}", kind.name(), tensor.op),
+        };
+        if !stored.is_float() {
+            text += &format!(
+                ", {} bits from {} to {}, {}",
+                stored.bits,
+                stored.lowest,
+                stored.highest,
+                parameters(scheme)
+            );
+        }
+        text + if tensor.is_simulated {
+            ". It is only simulated: rounded, and used in float."
+        } else {
+            "."
+        }
+    }
+
+    /// Where its scale came from, and which step set it.
+    pub(super) fn provenance(&self, tensor: &Quantized) -> String {
+        let step = self.route.label(tensor.since);
+        let when = match &tensor.earlier {
+            Some(old) => format!(" It was {}, {}, until {step}.", storage(old), parameters(old)),
+            None if matches!(tensor.source, ScaleSource::Unknown(_)) || tensor.since == 0 => {
+                String::new()
+            }
+            None => format!(" It dates from {step}."),
+        };
+        match &tensor.source {
+            ScaleSource::Nothing => format!("It has no scale.{when}"),
+            source => format!("Its scale is {}.{when}", self.source_text(source)),
+        }
+    }
+
+    fn source_text(&self, source: &ScaleSource) -> String {
+        match source {
+            ScaleSource::FakeQuant(place) => {
+                format!("from the FakeQuant at {}", shortened(place, 60))
+            }
+            ScaleSource::Calibration(seen) => {
+                format!("from calibration, which saw {}", range(*seen))
+            }
+            ScaleSource::Weights => "set by its own largest value".into(),
+            ScaleSource::Bias => "the layer's input scale × its weight scale".into(),
+            ScaleSource::FixedRange => "from the op's fixed output range".into(),
+            ScaleSource::Neighbour { name, through, source } => {
+                format!(
+                    "that of {}, through the same-scale op {through}; and that is {}",
+                    shortened(name, 60),
+                    self.source_text(source)
+                )
+            }
+            ScaleSource::Nothing | ScaleSource::Unknown(0) => "as the input has it".into(),
+            ScaleSource::Unknown(state) => format!("the choice of {}", self.route.label(*state)),
+        }
+    }
+}
+
+fn parameters(scheme: &Scheme) -> String {
+    let ends =
+        [f64::min, f64::max].map(|pick| scheme.scales.iter().copied().reduce(pick).unwrap_or(0.0));
+    match scheme.scales[..] {
+        [] => "no known scale".into(),
+        [scale] => format!("scale {}, zero point {}", scale as f32, scheme.zero_points[0]),
+        _ => format!("{} scales {} from {}", scheme.scales.len(), scheme.grain, range(ends)),
+    }
+}
+
+/// One sentence on what a layer's figures mean.
+fn meaning(layer: &Layer) -> String {
+    let Layer { alone, accumulated, .. } = layer;
+    let (own, so_far, in_steps) = (decibels(alone), decibels(accumulated), layer.in_steps(alone));
+    match in_steps {
+        _ if accumulated.not_finite > 0 => {
+            format!(
+                "{} NaN or infinite here, which no integer can stand for.",
+                plural(accumulated.not_finite as usize, "value") + " were"
+            )
+        }
+        Some(in_steps) if in_steps > MANY_STEPS && alone.sqnr() > POOR + 10.0 => format!(
+            "It is off by {} steps where rounding gives 0.289, but at {own} dB that is little beside its values.",
+            steps(in_steps)
+        ),
+        Some(in_steps) if in_steps > MANY_STEPS => format!(
+            "It is off by {} steps where rounding gives 0.289, so {}.",
+            steps(in_steps),
+            if layer.kind == Kind::Input {
+                "the data is beyond its range and is clipped"
+            } else {
+                "its weights are too coarse, or its values are clipped"
+            }
+        ),
+        Some(_) if alone.sqnr() < POOR => {
+            format!(
+                "Rounding alone leaves only {own} dB, so its range is far wider than most of its values: look for outliers."
+            )
+        }
+        None if alone.sqnr() < POOR => format!(
+            "Its result is in float, so its {own} dB come from rounding its weights or its inputs."
+        ),
+        _ if accumulated.sqnr() < POOR => format!(
+            "It adds little error ({own} dB); the {so_far} dB here come from the layers before it."
+        ),
+        _ => format!(
+            "It is healthy: {own} dB alone and {so_far} dB so far; under {POOR} dB, a tenth of a value is error."
+        ),
+    }
+}
+
+fn weights_meaning(tensor: &Quantized, weights: &Weights) -> String {
+    let Some(errors) = &weights.errors else {
+        return "No earlier step has it in float, so its error is not known; --float names the float model.".into();
+    };
+    let levels = tensor.scheme.storage.levels().min(tensor.count().unwrap_or(0));
+    let worst =
+        weights.worst_channel.filter(|own| own.1.sqnr() < POOR && tensor.scheme.scales.len() == 1);
+    match worst {
+        _ if errors.not_finite > 0 => {
+            format!("{} of its values are NaN or infinite, and are lost.", errors.not_finite)
+        }
+        _ if weights.clipped > 0.0 => format!(
+            "{}% of its values are beyond the range, and are clipped.",
+            figure(weights.clipped * 100.0)
+        ),
+        _ if errors.noise == 0.0 => "It is stored exactly.".into(),
+        Some((at, own)) => format!(
+            "Channel {at} keeps only {} dB, as all share one scale; per-channel scales may help.",
+            decibels(&own)
+        ),
+        _ if tensor.kind == Kind::Weights
+            && tensor.scheme.storage.bits <= 8
+            && (weights.levels_used as u64) < levels / 8 =>
+        {
+            format!(
+                "It uses only {}: a few outliers set the scale, and the other values lose their detail.",
+                plural(weights.levels_used, "level")
+            )
+        }
+        _ => format!(
+            "It keeps {} dB, and is off by at most {}.",
+            decibels(errors),
+            figure(errors.largest)
+        ),
+    }
+}

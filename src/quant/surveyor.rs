@@ -1,0 +1,200 @@
+//! Surveys one state after another, and finds the float constants that quantized ones came from.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+
+use super::graph::{Graph, Role};
+use super::weights::Subject;
+use super::{Quantized, ScaleSource, Survey, Weights, study};
+use crate::engine::numbers::{Numbers, is_float};
+use crate::engine::protocol::{Bytes, Elements, Flow, Request};
+use crate::timeline::{Route, Walk, program};
+
+#[derive(Default)]
+pub struct Surveyor {
+    last: Option<Arc<Survey>>,
+    /// What has the last state's constants. Mostly the walk itself does: MLIR never frees one.
+    holder: Option<Walk>,
+    /// Whether the last survey is of another file.
+    is_foreign: bool,
+}
+
+/// Finds the figures for the constants of one state.
+struct Balance<'a> {
+    graph: &'a Graph,
+    previous: Option<&'a Survey>,
+    walk: &'a mut Walk,
+    holder: Option<&'a mut Walk>,
+    /// The floats of the last state, which several constants of one shape are tried against.
+    fetched: FxHashMap<u64, Bytes>,
+}
+
+impl Surveyor {
+    /// `float` is the model that an input which is quantized already came from.
+    pub fn new(owner: &Walk, float: Option<&Path>) -> Result<Self> {
+        let mut surveyor = Self::default();
+        if let Some(path) = float {
+            let mut float = study::load(path, owner)?;
+            surveyor.survey(&mut float, 0)?;
+            (surveyor.holder, surveyor.is_foreign) = (surveyor.holder.or(Some(float)), true);
+        }
+        Ok(surveyor)
+    }
+
+    /// For a walk at a state that has been surveyed.
+    pub fn resume(walk: &mut Walk, survey: Arc<Survey>) -> Result<Self> {
+        Ok(Self { last: Some(survey), holder: describe(walk)?.1, is_foreign: false })
+    }
+
+    /// Must come before the step to a state is run.
+    pub fn prepare(&mut self, walk: &mut Walk, route: &Route, state: usize) -> Result<()> {
+        if route.engine(state) != walk.worker.kind && self.holder.is_none() {
+            let mut copy = walk.copy()?;
+            describe(&mut copy)?;
+            self.holder = Some(copy);
+        }
+        Ok(())
+    }
+
+    pub fn survey(&mut self, walk: &mut Walk, state: usize) -> Result<Arc<Survey>> {
+        let (flow, mut live) = describe(walk)?;
+        let previous = self.last.as_deref();
+        let mut survey = Survey::new(flow, state, previous.filter(|_| !self.is_foreign));
+        let (walk, holder) = (live.as_mut().unwrap_or(walk), self.holder.as_mut());
+        let mut scales =
+            Balance { graph: &survey.graph, previous, walk, holder, fetched: FxHashMap::default() };
+        for tensor in survey.tensors.iter_mut().filter(|tensor| tensor.kind.is_constant()) {
+            tensor.weights = scales.weigh(tensor)?;
+            let fills_range =
+                tensor.weights.as_ref().is_some_and(|own| own.fills_range && own.clipped == 0.0);
+            if fills_range && matches!(tensor.source, ScaleSource::Unknown(_)) {
+                tensor.source = ScaleSource::Weights;
+            }
+        }
+        let survey = Arc::new(survey);
+        *self = Self { last: Some(survey.clone()), holder: live, is_foreign: false };
+        Ok(survey)
+    }
+}
+
+/// A module that is only text is described by a copy in an engine that knows its dialects.
+fn describe(walk: &mut Walk) -> Result<(Flow, Option<Walk>)> {
+    if !walk.worker.kind.is_stand_in() {
+        return Ok((walk.ask(&Request::Flow)?, None));
+    }
+    let mut live = program::live_copy(walk)?;
+    Ok((live.ask(&Request::Flow)?, Some(live)))
+}
+
+fn elements_of<'a>(graph: &'a Graph, tensor: &Quantized) -> Option<&'a Elements> {
+    graph.flow.nodes[graph.constant(graph.root(tensor.wire))?].elements.as_ref()
+}
+
+fn fetch(walk: &mut Walk, held: &Elements) -> Result<Bytes> {
+    match held.digest.filter(|_| held.data.is_empty()) {
+        Some(digest) => walk.ask(&Request::Elements(digest)),
+        None => Ok(held.data.clone()),
+    }
+}
+
+impl Balance<'_> {
+    fn weigh(&mut self, tensor: &Quantized) -> Result<Option<Arc<Weights>>> {
+        let (graph, scheme) = (self.graph, &*tensor.scheme);
+        let is_known = !scheme.scales.is_empty() || scheme.storage.is_float();
+        let Some(held) =
+            elements_of(graph, tensor).filter(|held| held.digest.is_some() && is_known)
+        else {
+            return Ok(None);
+        };
+        let earlier = self
+            .previous
+            .iter()
+            .flat_map(|own| own.tensors.iter().map(|old| (old, elements_of(&own.graph, old))));
+        let kin: Vec<_> = earlier
+            .filter(|(old, _)| old.count() == tensor.count() && old.scheme.has_scales_of(scheme))
+            .collect();
+        let same = kin.iter().find(|(old, own)| {
+            *old.scheme == *scheme && own.is_some_and(|own| own.digest == held.digest)
+        });
+        if let Some((old, _)) = same {
+            return Ok(old.weights.clone());
+        }
+
+        let (own, data) = (&graph.flow.types[held.type_index], fetch(self.walk, held)?);
+        let Some(((shape, count), numbers)) = own.sizes().zip(own.count()).and_then(|sized| {
+            let count = sized.1;
+            Some((
+                sized,
+                Numbers::new(&data, &own.element, count)?.with_sign(scheme.storage.is_signed()),
+            ))
+        }) else {
+            return Ok(None);
+        };
+        let is_first = tensor.op.starts_with("tfl.") && !tensor.op.contains("depthwise");
+        let axis = if is_first { 0 } else { shape.len().saturating_sub(1) };
+        let subject = Subject { scheme, shape: &shape, axis, stored: None, real: None };
+        let root = graph.root(tensor.wire);
+        if !graph.is_stored(root) {
+            return Ok(Some(Arc::new(Subject { real: Some(numbers), ..subject }.weigh())));
+        }
+        // A requantized constant's elements are in the scheme that it had first.
+        if root != tensor.wire {
+            return Ok(None);
+        }
+        let subject = Subject { stored: Some(numbers), ..subject };
+        let real = self.float_of(tensor, &subject)?;
+        let real = real
+            .and_then(|(digest, element)| Numbers::new(&self.fetched[&digest], &element, count));
+        let weights = Subject { real, ..subject }.weigh();
+        let moved = kin.iter().filter_map(|(old, _)| old.weights.as_ref()).find(|old| {
+            real.is_none() && (old.energy - weights.energy).abs() <= 1e-6 * weights.energy
+        });
+        Ok(Some(moved.cloned().unwrap_or_else(|| Arc::new(weights))))
+    }
+
+    /// Of the last state's floats of that shape: the one that rounds to it, or else its namesake.
+    /// Returns its digest and its element type.
+    fn float_of(&mut self, tensor: &Quantized, subject: &Subject) -> Result<Option<(u64, String)>> {
+        let Some(Survey { graph, .. }) = self.previous else { return Ok(None) };
+        let mut candidates = Vec::new();
+        for node in graph.with_role(Role::Constant) {
+            let Some(held) = &graph.flow.nodes[node].elements else { continue };
+            let own = &graph.flow.types[held.type_index];
+            let is_float = is_float(&own.element) && own.element != subject.scheme.storage.name;
+            if let Some(digest) = held.digest.filter(|_| is_float && own.shape == tensor.shape) {
+                candidates.push((
+                    graph.name_of_node(node) != tensor.name,
+                    digest,
+                    held,
+                    &own.element,
+                ));
+            }
+        }
+        candidates.sort_by_key(|candidate| candidate.0);
+        let mut best: Option<(f64, usize)> = None;
+        for (at, &(_, digest, held, element)) in candidates.iter().enumerate() {
+            if !self.fetched.contains_key(&digest) {
+                let data = fetch(self.holder.as_deref_mut().unwrap_or(self.walk), held)?;
+                self.fetched.insert(digest, data);
+            }
+            let real = Numbers::new(&self.fetched[&digest], element, tensor.count().unwrap_or(0));
+            let misfit = Subject { real, ..*subject }.misfit();
+            best = best
+                .into_iter()
+                .chain(misfit.map(|misfit| (misfit, at)))
+                .min_by(|a, b| a.0.total_cmp(&b.0));
+            if misfit == Some(0.0) {
+                break;
+            }
+        }
+        let namesakes = candidates.iter().filter(|candidate| !candidate.0).count();
+        let namesake = (namesakes == 1).then_some(0);
+        Ok(best
+            .map(|best| best.1)
+            .or(namesake)
+            .map(|at| (candidates[at].1, candidates[at].3.clone())))
+    }
+}

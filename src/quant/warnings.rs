@@ -1,0 +1,126 @@
+//! Scales that are wrong on their face.
+
+use super::graph::{Graph, Role};
+use super::{Finding, Kind, Quantized};
+use crate::engine::protocol::NodeId;
+use crate::engine::scheme::Scheme;
+use crate::text::figure;
+
+/// The quantizers widen an empty range to about a tenth of this.
+const NARROWEST: f64 = 1e-5;
+const WIDEST: f64 = 1e8;
+
+pub fn list(graph: &Graph, tensors: &[Quantized]) -> Vec<Finding> {
+    let mut found = Vec::new();
+    for layer in graph.with_role(Role::Layer) {
+        let texts = [clash(graph, layer), bias_mismatch(graph, layer).flatten()];
+        found.extend(texts.into_iter().flatten().map(|text| Finding::new(graph, layer, text)));
+    }
+    for stats in graph.with_role(Role::Stats) {
+        if let (Some(&[low, high]), Some(value)) =
+            (graph.flow.numbers(stats).as_deref(), graph.operand(stats, 0))
+            && !(f64::MIN_POSITIVE..WIDEST).contains(&(high - low))
+        {
+            let text =
+                format!("degenerate range: calibration saw {} to {}", figure(low), figure(high));
+            found.push(Finding {
+                name: graph.name_of(graph.root(value)),
+                ..Finding::new(graph, stats, text)
+            });
+        }
+    }
+    for tensor in tensors {
+        found.extend(degenerate(tensor).map(|text| Finding {
+            name: tensor.name.clone(),
+            op: tensor.op.clone(),
+            op_id: tensor.op_id,
+            text: format!("degenerate range: {text}"),
+        }));
+    }
+    found
+}
+
+/// Each operand counts with the scale that it was made with, whatever requantizes it on the way.
+fn clash(graph: &Graph, layer: NodeId) -> Option<String> {
+    if !graph.flow.name(layer).to_lowercase().contains(".concat") {
+        return None;
+    }
+    let first = |wire| graph.lineage(wire).filter_map(|own| graph.schemes[own].as_deref()).last();
+    let cast = graph
+        .results(layer)
+        .flat_map(|wire| graph.users(wire))
+        .filter(|&&user| graph.roles[user].is_cast());
+    let mut results = graph.results(layer).chain(cast.flat_map(|&user| graph.results(user)));
+    let result = results.find_map(|wire| graph.schemes[wire].as_deref());
+    let mut distinct: Vec<&Scheme> = Vec::new();
+    for own in
+        graph.operands(layer).filter_map(first).chain(result).filter(|own| !own.scales.is_empty())
+    {
+        let is_same = |other: &&Scheme| {
+            other.has_scales_of(own)
+                && (other.zero_points == own.zero_points || other.storage != own.storage)
+        };
+        if !distinct.iter().any(is_same) {
+            distinct.push(own);
+        }
+    }
+    let texts =
+        distinct.iter().map(|own| format!("{}:{}", figure(own.scales[0]), own.zero_points[0]));
+    (distinct.len() > 1).then(|| {
+        format!(
+            "clashing scales: it joins {}, so some values are rounded twice",
+            Vec::from_iter(texts).join(", ")
+        )
+    })
+}
+
+/// `None` unless the layer has all three scales. Then what is wrong with the bias's, if anything is.
+pub fn bias_mismatch(graph: &Graph, layer: NodeId) -> Option<Option<String>> {
+    let [input, weights, bias] = graph.weighted(layer)?.map(|wire| {
+        graph.last_scheme(wire).map(|scheme| &scheme.scales[..]).filter(|scales| !scales.is_empty())
+    });
+    let (input, weights, bias) = (input?[0], weights?, bias?);
+    let mut channels = (0..weights.len().max(bias.len()))
+        .map(|at| (at, bias[at % bias.len()], input * weights[at % weights.len()]));
+    let wrong = channels.find(|(_, own, wanted)| (own - wanted).abs() > 1e-4 * wanted.abs());
+    Some(wrong.map(|(at, own, wanted)| {
+        let place = if bias.len() > 1 { format!(" in channel {at}") } else { String::new() };
+        format!(
+            "the bias scale{place} is {}, and the kernel takes it for input × weight = {}",
+            figure(own),
+            figure(wanted)
+        )
+    }))
+}
+
+fn degenerate(tensor: &Quantized) -> Option<String> {
+    let Scheme { storage, scales, zero_points, .. } = &*tensor.scheme;
+    if let Some(point) =
+        zero_points.iter().find(|point| !(storage.lowest..=storage.highest).contains(point))
+    {
+        return Some(format!(
+            "the zero point {point} is not a value of {}, so 0 cannot be stored",
+            storage.name
+        ));
+    }
+    // A sum in 32 bits has room to spare.
+    let widest =
+        if tensor.kind == Kind::Bias || storage.bits > 16 { f64::INFINITY } else { WIDEST };
+    let bad: Vec<_> = tensor
+        .scheme
+        .ranges()
+        .enumerate()
+        .filter(|(_, [low, high])| !(NARROWEST..widest).contains(&(high - low)))
+        .collect();
+    let (at, [low, high]) = bad.first()?;
+    let place = match scales.len() {
+        1 => String::new(),
+        all => format!(" in channel {at}; {} of {all} channels are like that", bad.len()),
+    };
+    Some(format!(
+        "the {} can hold {} to {}{place}",
+        tensor.kind.name(),
+        figure(*low),
+        figure(*high)
+    ))
+}

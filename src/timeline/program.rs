@@ -1,0 +1,157 @@
+//! Takes a module to a program, and runs that on samples in workers of its own.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use serde::de::DeserializeOwned;
+
+use super::{Outcome, Route, Source, Walk};
+use crate::engine::protocol::{EntryPoint, Program, Request, Rewiring, Runtime, Sample, Target};
+use crate::engine::{EngineKind, MLIR, TENSORFLOW};
+use crate::eval::{self, Feed};
+use crate::export::{self, ExportStep, Format, Product};
+use crate::pipeline::{Action, Plan, Step};
+use crate::sync::joined;
+
+/// A batch ends at either. They do not depend on the machine, so neither do the sums.
+const BATCH_SAMPLES: usize = 10;
+const BATCH_BYTES: usize = 1 << 20;
+const MOST_RUNNERS: usize = 4;
+/// Each runner holds the programs several times over.
+const CODE_BUDGET: usize = 512 << 20;
+
+/// The export whose runtime can run a walk's module.
+pub fn export_for(walk: &mut Walk) -> Result<ExportStep> {
+    let target = Target { is_positional: true, ..Target::default() };
+    Ok(ExportStep { format: eval::format_for(&walk.inventory()?), target })
+}
+
+/// A copy to spoil. Text goes to an engine that knows its dialects.
+pub fn live_copy(walk: &mut Walk) -> Result<Walk> {
+    let mut copy = walk.copy()?;
+    if copy.worker.kind.is_stand_in() {
+        copy.enter(EngineKind::for_dialects(&walk.inventory()?.dialects()))?;
+    }
+    Ok(copy)
+}
+
+pub fn rewired(mut walk: Walk, rewiring: Rewiring, source: &Source) -> Result<Program> {
+    walk.ask::<()>(&Request::Rewire(rewiring))?;
+    let entry = walk.ask(&Request::EntryPoint)?;
+    compile(walk, source, &entry)
+}
+
+/// Lowers and exports without showing the steps. `entry` is as the function last described itself.
+pub fn compile(mut walk: Walk, source: &Source, entry: &EntryPoint) -> Result<Program> {
+    eval::ports(entry)?;
+    let (export, module) = (export_for(&mut walk)?, walk.inventory()?);
+    let (format, mut plan) =
+        (export.format, Plan::lowering(&walk.engines, export.format, &module)?);
+    walk.prepare(&plan)?;
+    plan.steps.push(Step::new(Action::Export(export)));
+    let (route, mut product) = (Route::new(source.clone(), plan), None);
+    for state in 1..=route.last_state() {
+        match walk.run(&route, state) {
+            Some(outcome) if outcome.succeeded() => product = outcome.product,
+            Some(outcome) => return Err(outcome.into_error()),
+            None => {}
+        }
+    }
+    assemble(&mut walk, format, product.context("the export made nothing")?, entry)
+}
+
+/// `walk` holds the module that was exported.
+pub fn assemble(
+    walk: &mut Walk,
+    format: Format,
+    product: Product,
+    entry: &EntryPoint,
+) -> Result<Program> {
+    // Lowering finds shapes, and loses scales.
+    let lowered: EntryPoint = walk.ask(&Request::EntryPoint).unwrap_or_else(|_| entry.clone());
+    let [mut inputs, mut results] = eval::ports(&lowered)?;
+    let written = eval::ports(entry).unwrap_or_default();
+    for (ports, written) in [&mut inputs, &mut results].into_iter().zip(written) {
+        for (port, written) in ports.iter_mut().zip(written) {
+            port.scheme = port.scheme.take().or(written.scheme);
+        }
+    }
+    let runtime = match format {
+        Format::Tflite => Runtime::Tflite,
+        Format::Stablehlo => Runtime::Xla,
+        _ => Runtime::Native(
+            export::c_symbol(&mut walk.worker, &lowered.name)?
+                .context("C cannot call the entry function")?,
+        ),
+    };
+    Ok(Program { runtime, code: product.bytes.into(), inputs, results })
+}
+
+/// A worker, and the programs that it has yet to open.
+pub struct Runner(Walk, Vec<Arc<Program>>);
+
+impl Runner {
+    pub fn start(owner: &Walk, programs: &[Arc<Program>]) -> Result<Self> {
+        let is_native = programs.iter().all(|own| matches!(own.runtime, Runtime::Native(_)));
+        Ok(Self(owner.sibling(if is_native { &MLIR } else { &TENSORFLOW })?, programs.into()))
+    }
+
+    /// An error ends with the reason that the runtime printed.
+    pub fn ask<Answer: DeserializeOwned>(&mut self, request: &Request) -> Result<Answer> {
+        let Self(walk, unopened) = self;
+        let opened = unopened.drain(..).try_for_each(|program| walk.ask(&Request::Open(program)));
+        opened.and_then(|()| walk.ask(request)).or_else(|error| {
+            let said = String::from_utf8_lossy(&walk.worker.take_output().stderr).into_owned();
+            match said.lines().find_map(|line| line.strip_prefix("ERROR: ")) {
+                Some(reason) => bail!("{error:#}: {reason}"),
+                None => Err(Outcome::of_error("the program", &error).into_error()),
+            }
+        })
+    }
+}
+
+/// Has every batch of samples answered, several at a time, and gives `merge` the answers in order.
+pub fn run_on<Answer: DeserializeOwned + Send>(
+    owner: &Walk,
+    programs: &[Arc<Program>],
+    feed: &Feed,
+    request: impl Fn(Vec<Sample>) -> Request<'static> + Sync,
+    mut merge: impl FnMut(Answer),
+) -> Result<()> {
+    let size: usize = programs.iter().map(|program| program.code.len()).sum();
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let width = cores.min(CODE_BUDGET / size.max(1)).clamp(1, MOST_RUNNERS);
+    let mut runners = Vec::new();
+    let (mut batches, mut seen, mut bytes) = (vec![Vec::new()], 0, 0);
+    let leash = owner.leash();
+    leash.count(0, feed.count);
+    let fed = feed.for_each(|sample| {
+        seen += 1;
+        bytes += sample.iter().map(|input| input.data.len()).sum::<usize>();
+        let last = batches.len() - 1;
+        batches[last].push(sample);
+        if batches[last].len() < BATCH_SAMPLES && bytes < BATCH_BYTES && seen < feed.count {
+            return Ok(());
+        }
+        if batches.len() == width || seen == feed.count {
+            while runners.len() < batches.len() {
+                runners.push(Runner::start(owner, programs)?);
+            }
+            let answers: Vec<_> = std::thread::scope(|scope| {
+                let work = runners.iter_mut().zip(batches.drain(..));
+                let threads =
+                    work.map(|(runner, batch)| scope.spawn(|| runner.ask(&request(batch))));
+                Vec::from_iter(threads).into_iter().map(joined).collect()
+            });
+            for answer in answers {
+                merge(answer?);
+            }
+            leash.count(seen, feed.count);
+        }
+        batches.push(Vec::new());
+        bytes = 0;
+        Ok(())
+    });
+    leash.count(feed.count, feed.count);
+    fed
+}

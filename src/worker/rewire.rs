@@ -1,0 +1,81 @@
+//! Changes the entry function so that it can be measured, and writes down what was measured.
+
+use anyhow::{Context, Result, ensure};
+use melior::ir::attribute::{StringAttribute, TypeAttribute};
+use melior::ir::operation::{OperationBuilder, OperationLike, OperationMutLike};
+use melior::ir::r#type::FunctionType;
+use melior::ir::{Attribute, BlockLike, Identifier, Value, ValueLike};
+use passwalk::engine::protocol::{Rewiring, WireId};
+
+use crate::census::{arguments_of, blocks_of, text_of};
+use crate::edge::editing::{definer, erase, mutable, replace_uses, set_operand, users};
+use crate::edge::module::Module;
+use crate::{flow, functions};
+
+/// These name each input and result, and would no longer fit.
+const NAMINGS: [&str; 4] =
+    ["arg_attrs", "res_attrs", "tf.entry_function", "tf_saved_model.exported_names"];
+
+pub fn rewire(module: &Module, job: &Rewiring) -> Result<()> {
+    let (context, (ops, values)) = (module.context, flow::numbered(module));
+    let entry = functions::entry_point(module)?;
+    let mut blocks = blocks_of(entry);
+    let block = blocks.next().filter(|_| blocks.next().is_none());
+    let block = block.context("the entry function has several blocks")?;
+    ensure!(
+        functions::describe_entry(module)?.inputs.len() == block.argument_count(),
+        "the model's variables are not frozen yet"
+    );
+    for &(old, new) in &job.bypasses {
+        replace_uses(values[old], values[new]);
+    }
+    for &cut in &job.cuts {
+        replace_uses(values[cut], block.add_argument(values[cut].r#type(), entry.location()));
+    }
+    let old = block.terminator().context("the entry function does not return")?;
+    let results: Vec<Value> = job.results.iter().map(|&wire| values[wire]).collect();
+    // The builder keeps a pointer to the name, and no lifetime says so.
+    let name = text_of(old.name());
+    let new = OperationBuilder::new(&name, old.location()).add_operands(&results);
+    erase(old);
+    block.append_operation(new.build()?);
+    for op in job.unwanted.iter().map(|&node| ops[node]) {
+        if op.results().all(|result| users(result.into()).is_empty()) {
+            erase(op);
+        }
+    }
+
+    let inputs: Vec<_> = arguments_of(block).map(|input| input.r#type()).collect();
+    let results: Vec<_> = results.iter().map(Value::r#type).collect();
+    let signature = TypeAttribute::new(FunctionType::new(context, &inputs, &results).into());
+    let mut entry = mutable(entry);
+    entry.set_attribute("function_type", signature.into());
+    entry.set_attribute("sym_name", StringAttribute::new(context, "main").into());
+    let _ = NAMINGS.map(|name| entry.remove_attribute(name));
+    let _ = mutable(module.top()).remove_attribute("tf_saved_model.semantics");
+    Ok(())
+}
+
+/// Passes each value through an op of this name, which records its range.
+pub fn annotate(module: &Module, name: &str, ranges: &[(WireId, [f32; 2])]) -> Result<()> {
+    let (context, (_, values)) = (module.context, flow::numbered(module));
+    context.get_or_load_dialect(name.split('.').next().unwrap_or_default());
+    let block = blocks_of(functions::entry_point(module)?).next().context("it has no body")?;
+    for &(wire, range) in ranges {
+        let (value, [low, high]) = (values[wire], range.map(f32::to_bits));
+        let stats =
+            Attribute::parse(context, &format!("dense<[{low:#X}, {high:#X}]> : tensor<2xf32>"));
+        let op = OperationBuilder::new(name, value.location())
+            .add_operands(&[value])
+            .add_results(&[value.r#type()])
+            .add_attributes(&[(Identifier::new(context, "layerStats"), stats.context("no range")?)])
+            .build()?;
+        let op = match definer(value) {
+            Some(definer) => block.insert_operation_after(definer, op),
+            None => block.insert_operation(0, op),
+        };
+        replace_uses(value, op.result(0)?.into());
+        set_operand(op, 0, value);
+    }
+    Ok(())
+}

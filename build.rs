@@ -26,7 +26,7 @@ const ENGINES: [Engine; 3] = [
     Engine {
         name: "tensorflow",
         sources: &["tensorflow/registry", "tensorflow/formats"],
-        archives: &["MLIRCAPIIR", "MLIRBytecodeWriter"],
+        archives: &["MLIRCAPIIR", "MLIRCAPIQuant", "MLIRBytecodeWriter"],
         wheel_libraries: &["libtensorflow_cc.so.2", "libtensorflow_framework.so.2"],
     },
     Engine {

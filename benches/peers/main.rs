@@ -6,6 +6,7 @@ mod support;
 
 mod debugging;
 mod logs;
+mod quantization;
 mod resnet;
 mod screen;
 
@@ -128,6 +129,7 @@ fn main() {
 
     let of_logs = logs::rows(&desk, &whole_run);
     let sizes = debugging::rows(&desk);
+    quantization::rows(&desk, &inputs, &python);
     let (keys, lines) = screen::key_presses(&desk, lowering);
     let (median, slow) = (keys[keys.len() / 2], keys[keys.len() * 99 / 100]);
     println!(

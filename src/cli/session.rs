@@ -145,7 +145,8 @@ impl Session {
     ) -> Result<Option<Product>> {
         let mut plan = Plan { steps: route.plan.steps[..state].to_vec() };
         if lowers {
-            let lowering = Plan::lowering(&self.engines, export.format, &self.walk.inventory()?)?;
+            let lowering =
+                Plan::lowering(&self.engines, export.lowered_as(), &self.walk.inventory()?)?;
             self.walk.prepare(&lowering)?;
             if !lowering.steps.is_empty() {
                 let mut groups: Vec<String> = lowering

@@ -151,7 +151,7 @@ impl Gap {
                 shapes(own),
                 shapes(first)
             );
-            (self.worst, self.excess) = (Some(text), f64::INFINITY);
+            (self.worst, self.excess, self.largest) = (Some(text), f64::INFINITY, f64::INFINITY);
             return;
         }
         for (output, (first, own)) in first.iter().zip(own).enumerate() {

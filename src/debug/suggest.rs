@@ -206,6 +206,8 @@ impl Trials<'_> {
     /// The call's steps, if they succeed and change the IR.
     fn apply(&self, copy: &mut Walk, call: &PassCall) -> Option<Vec<Step>> {
         let steps = pipeline::expand_quietly(&mut copy.worker, call).ok()?;
+        // Calibrating runs the whole model, and mends nothing.
+        steps.iter().try_for_each(|step| step.pass().map(drop))?;
         self.run(copy, &steps)?.then_some(steps)
     }
 

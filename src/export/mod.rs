@@ -99,7 +99,8 @@ impl Format {
         Some(match self.code()? {
             Code::LlvmIr | Code::Assembly | Code::Object => "cpu",
             Code::Tflite => "tflite",
-            Code::Stablehlo | Code::Hlo | Code::HloText => "stablehlo",
+            Code::Stablehlo => "stablehlo",
+            Code::Hlo | Code::HloText => "xla",
             Code::GraphDef => "graphdef",
         })
     }
@@ -118,6 +119,16 @@ impl Format {
 
     pub fn is_text(self) -> bool {
         matches!(self, Self::Mlir | Self::Reproducer | Self::LlvmIr | Self::Asm | Self::HloText)
+    }
+}
+
+impl ExportStep {
+    /// The format whose lowering it needs. StableHLO that is to be run goes on to HLO.
+    pub fn lowered_as(&self) -> Format {
+        match self.format {
+            Format::Stablehlo if self.target.is_for_running => Format::Hlo,
+            own => own,
+        }
     }
 }
 

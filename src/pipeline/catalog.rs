@@ -4,12 +4,16 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::syntax;
-use crate::engine::Worker;
 use crate::engine::protocol::{PassCall, Request};
+use crate::engine::{TENSORFLOW, Worker};
 use crate::text::nearest_hint;
 
 /// In MLIR's help, passes are indented this far and their options further.
 const PASS_INDENT: usize = 6;
+
+/// passwalk's own step, as MLIR would list it.
+const CALIBRATE_HELP: &str = "      --calibrate - Run the model on the --input data, and record each value's range for a quantizer
+        --symmetric - Centre each range on zero, as 16-bit kernels need";
 
 #[derive(Debug, Default)]
 pub struct Catalog {
@@ -54,6 +58,9 @@ impl Catalog {
                     option.default = Some(value.to_owned()).filter(|value| !value.is_empty());
                 }
             }
+        }
+        if *worker.kind == TENSORFLOW {
+            catalog.passes.extend(Self::parse(CALIBRATE_HELP).passes);
         }
         Ok(catalog)
     }

@@ -12,7 +12,8 @@ use crate::recorded::RecordedStep;
 use crate::textual::TEXT;
 
 /// What a pipeline calls [`Action::Calibrate`]. TensorFlow has no pass of this name.
-pub const CALIBRATE: &str = "calibrate";
+const CALIBRATE: &str = "calibrate";
+const SYMMETRIC: &str = "symmetric";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan {
@@ -33,7 +34,9 @@ pub enum Action {
     Pass(PassStep),
     Export(ExportStep),
     /// Runs the model on the user's samples, and records the range of each value in the IR.
-    Calibrate,
+    Calibrate {
+        is_symmetric: bool,
+    },
     /// A pass that a log tells of.
     Recorded(Arc<RecordedStep>),
 }
@@ -151,7 +154,7 @@ impl Action {
         match self {
             Self::Pass(pass) => pass.engine,
             Self::Export(export) => export.format.engine(),
-            Self::Calibrate => &TENSORFLOW,
+            Self::Calibrate { .. } => &TENSORFLOW,
             Self::Recorded(_) => *TEXT,
         }
     }
@@ -204,7 +207,11 @@ impl Step {
     /// As a pipeline would name this step alone, if one can.
     pub fn call(&self) -> Option<PassCall> {
         match &self.action {
-            Action::Calibrate => Some(PassCall { name: CALIBRATE.into(), ..PassCall::default() }),
+            Action::Calibrate { .. } => Some(PassCall {
+                name: CALIBRATE.into(),
+                options: self.options()?.into(),
+                ..PassCall::default()
+            }),
             _ => self.pass().map(|pass| pass.alone.clone()),
         }
     }
@@ -224,16 +231,19 @@ impl Step {
     }
 
     pub fn options(&self) -> Option<&str> {
-        self.pass()
-            .map(|pass| pass.alone.options.as_str())
-            .or(self.recorded().map(|step| step.options.as_str()))
+        match &self.action {
+            Action::Pass(pass) => Some(&pass.alone.options),
+            Action::Calibrate { is_symmetric } => Some(if *is_symmetric { SYMMETRIC } else { "" }),
+            Action::Recorded(step) => Some(&step.options),
+            Action::Export(_) => None,
+        }
     }
 
     pub fn name(&self) -> String {
         match &self.action {
             Action::Pass(pass) => pass.alone.name.clone(),
             Action::Export(export) => format!("export {}", export.format.name()),
-            Action::Calibrate => CALIBRATE.into(),
+            Action::Calibrate { .. } => CALIBRATE.into(),
             Action::Recorded(step) => step.name.clone(),
         }
     }
@@ -278,9 +288,14 @@ pub fn expand(worker: &mut Worker, call: &PassCall) -> Result<Vec<Step>> {
 /// The same, without looking for what is wrong.
 pub fn expand_quietly(worker: &mut Worker, call: &PassCall) -> Result<Vec<Step>, Failure> {
     if call.name == CALIBRATE && *worker.kind == TENSORFLOW {
-        return match call.options.is_empty() {
-            true => Ok(vec![Step::new(Action::Calibrate)]),
-            false => Err(Failure::Refused("it has no options".into())),
+        return match &*call.options {
+            "" | "symmetric=false" => {
+                Ok(vec![Step::new(Action::Calibrate { is_symmetric: false })])
+            }
+            SYMMETRIC | "symmetric=true" => {
+                Ok(vec![Step::new(Action::Calibrate { is_symmetric: true })])
+            }
+            _ => Err(Failure::Refused(format!("{SYMMETRIC} is true or false"))),
         };
     }
     let expansion: Expansion = worker.ask(&Request::Expand(call.clone()))?;

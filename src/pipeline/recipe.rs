@@ -28,6 +28,7 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("tflite-qat", include_str!("../../recipes/tflite-qat.toml")),
     ("tpu", include_str!("../../recipes/tpu.toml")),
     ("tpu-bridge", include_str!("../../recipes/tpu-bridge.toml")),
+    ("xla", include_str!("../../recipes/xla.toml")),
 ];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

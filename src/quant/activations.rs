@@ -74,7 +74,11 @@ pub fn measure(
         || Rewiring { results: other.results.clone(), ..pairing::without_simulation(float) };
     let (owner, mut float_walk) = (own_walk.sibling(own_walk.worker.kind)?, float_walk);
     let jobs = [
-        (own_walk, Rewiring { results: own.results.clone(), ..Rewiring::default() }, "quantized"),
+        (
+            own_walk,
+            Rewiring { results: own.results.clone(), ..pairing::with_simulation(graph) },
+            "quantized",
+        ),
         (float_walk.copy()?, plain(), "float"),
         (float_walk, Rewiring { cuts, ..plain() }, "float"),
     ];

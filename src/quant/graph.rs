@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::schemes;
 use crate::engine::numbers::is_float;
-use crate::engine::protocol::{Flow, NodeId, WireId};
+use crate::engine::protocol::{BIASED, Flow, NodeId, WireId};
 use crate::engine::scheme::Scheme;
 
 /// Ops that only hand on what is inside them, or what they are given.
@@ -186,14 +186,9 @@ impl Graph {
 
     /// The operands that are a layer's input, its weights and its bias.
     pub fn weighted(&self, node: NodeId) -> Option<[WireId; 3]> {
-        let places = match self.op_name(node) {
-            "tfl.conv_2d" | "tfl.depthwise_conv_2d" | "tfl.conv_3d" | "tfl.fully_connected" => {
-                [0, 1, 2]
-            }
-            "tfl.transpose_conv" | "tfl.conv_3d_transpose" => [2, 1, 3],
-            name if is_library(name) && name.contains("with_bias") => [0, 1, 2],
-            _ => return None,
-        };
+        let name = self.op_name(node);
+        let lifted = (is_library(name) && name.contains("with_bias")).then_some([0, 1, 2]);
+        let places = BIASED.iter().find(|own| own.0 == name).map(|own| own.1).or(lifted)?;
         let [input, weights, bias] = places.map(|at| self.operand(node, at));
         Some([input?, weights?, bias?])
     }
@@ -231,6 +226,12 @@ impl Graph {
             _ if schemes::is_fake_quant(name) => Role::FakeQuant,
             "stats" => Role::Stats,
             "scast" | "ReadVariableOp" | "read_variable" => Role::Other,
+            _ if self.results(node).all(|wire| self.is_float(wire))
+                && schemes::integers_behind(self, node)
+                    .is_some_and(|own| self.schemes[own].is_some()) =>
+            {
+                Role::Other
+            }
             // The body of a reduction, or of a linalg op.
             _ if parent == Some(Role::Layer) && self.results(node).all(is_scalar) => Role::Other,
             _ if self.results(node).any(is_real) => Role::Layer,

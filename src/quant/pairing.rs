@@ -70,6 +70,16 @@ pub fn pair(quantized: &Graph, float: &Graph) -> Result<Pairing> {
     })
 }
 
+/// MLIR folds a `quant.dcast` of a `quant.qcast` away as it lowers them, and with it the rounding.
+pub fn with_simulation(graph: &Graph) -> Rewiring {
+    let casts =
+        graph.with_role(Role::Quantize).filter(|&node| graph.flow.name(node) == "quant.qcast");
+    Rewiring {
+        shields: casts.flat_map(|node| graph.results(node)).collect(),
+        ..Rewiring::default()
+    }
+}
+
 /// Takes out every cast that only simulates quantization, which leaves the float model.
 pub fn without_simulation(float: &Graph) -> Rewiring {
     let casts = (0..float.roles.len()).rev().filter(|&node| float.roles[node].is_cast());

@@ -44,7 +44,30 @@ pub fn of_wires(graph: &Graph) -> Vec<Option<Arc<Scheme>>> {
             }
         }
     }
+    for node in 0..flow.nodes.len() {
+        let is_kept = ["tf.MaxPool", "tf.Reshape", "tf.ConcatV2"].contains(&flow.name(node));
+        let source = integers_behind(graph, node).or(graph.operand(node, 0).filter(|_| is_kept));
+        if let Some((source, result)) = source.zip(graph.results(node).next())
+            && schemes[result].is_none()
+            && flow.type_of(source).element == "i8"
+            && flow.type_of(result).element == "i8"
+        {
+            schemes[result] = schemes[source].clone();
+        }
+    }
     schemes
+}
+
+/// TensorFlow's quantizer pools integers by casting them to float and back. For one of those ops,
+/// the value that it started from.
+pub fn integers_behind(graph: &Graph, node: NodeId) -> Option<WireId> {
+    let earlier = |node: NodeId| {
+        graph
+            .operand(node, 0)
+            .filter(|_| ["tf.Cast", "tf.AvgPool", "tf.Round"].contains(&graph.flow.name(node)))
+    };
+    let chain = std::iter::successors(earlier(node), |&wire| earlier(graph.flow.definer(wire)?));
+    chain.take(4).find(|&wire| graph.flow.type_of(wire).element == "i8")
 }
 
 /// For TensorFlow's ops and composite functions: each quantized operand, or `None` for the

@@ -17,7 +17,7 @@ const SAME_SCALE: &str = "average_pool_2d batch_to_space_nd broadcast_in_dim bro
     concatenation depth_to_space dynamic_slice expand_dims gather gather_nd max_pool_2d maximum minimum \
     mirror_pad pack pad padv2 reduce_max reduce_min reduce_window reshape resize_bilinear \
     resize_nearest_neighbor reverse_v2 select select_v2 slice space_to_batch_nd space_to_depth split \
-    split_v squeeze strided_slice tile transpose unpack";
+    split_v squeeze strided_slice tile transpose unpack AvgPool ConcatV2 MaxPool Reshape";
 
 /// Ops whose kernels need a result of this width.
 const FIXED_RANGES: [(&str, f64); 5] = [

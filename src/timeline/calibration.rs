@@ -20,6 +20,9 @@ const NO_DATA: &str = "calibrating needs data, because the range of each layer's
 /// TensorFlow's and StableHLO's quantizers put this on the calls that they will quantize.
 const LIFTED: &str = "_tfl_quant_trait";
 
+/// TensorFlow's quantizer hands a scale on through these only if their results have ranges.
+const POOLS: [&str; 2] = ["tf.AvgPool", "tf.MaxPool"];
+
 pub struct Calibration {
     /// The op that the quantizer reads ranges from.
     op: &'static str,
@@ -27,13 +30,33 @@ pub struct Calibration {
     diagnostics: Vec<Diagnostic>,
 }
 
-pub fn calibrate(walk: &mut Walk, route: &Route, state: usize) -> Result<Report> {
+pub fn calibrate(
+    walk: &mut Walk,
+    route: &Route,
+    state: usize,
+    is_symmetric: bool,
+) -> Result<Report> {
     let (started, key) = (Instant::now(), route.keys[state]);
     let known = lock(&route.source.calibrations).get(&key).cloned();
     let found = known.map_or_else(|| gather(walk, &route.source).map(Arc::new), Ok)?;
     lock(&route.source.calibrations).insert(key, found.clone());
-    let report = walk.ask(&Request::Annotate(found.op.into(), found.ranges.clone()))?;
+    let ranges = found
+        .ranges
+        .iter()
+        .map(|&(wire, own)| (wire, if is_symmetric { symmetric(own) } else { own }));
+    let report = walk.ask(&Request::Annotate(found.op.into(), ranges.collect()))?;
     Ok(Report { diagnostics: found.diagnostics.clone(), time: started.elapsed(), ..report })
+}
+
+/// TFLite's 16-bit kernels need a zero point of 0. A symmetric range puts it at -0.5, which
+/// `tfl-prepare-quantize` rounds either way, so this takes the next range that rounds to 0.
+fn symmetric([low, high]: [f32; 2]) -> [f32; 2] {
+    let least = low.abs().max(high.abs()).max(1e-5);
+    let rounds_to_zero = |end: &f32| end / (2.0 * end / 65535.0) > 32767.5;
+    let end = std::iter::successors(Some(least), |end| Some(end.next_up()))
+        .take(1 << 16)
+        .find(rounds_to_zero);
+    [-1.0, 1.0].map(|sign| sign * end.unwrap_or(least))
 }
 
 fn gather(walk: &mut Walk, source: &Source) -> Result<Calibration> {
@@ -82,16 +105,24 @@ fn gather(walk: &mut Walk, source: &Source) -> Result<Calibration> {
 /// TFLite wants the range of every value, and the other quantizers those around their calls.
 fn values_to_watch(flow: &Flow, function: NodeId) -> Result<(&'static str, Vec<WireId>)> {
     let is_tflite = flow.children(function).any(|node| flow.name(node).starts_with("tfl."));
-    let layers =
-        flow.children(function).filter(|&node| is_tflite || flow.attribute(node, LIFTED).is_some());
+    let is_quantizable = |&node: &NodeId| {
+        let method = flow.attribute(node, "_quantization_method").unwrap_or_default();
+        let is_chosen =
+            flow.name(node) != "tf.XlaCallModule" || method.contains("static_range_ptq");
+        is_tflite || (flow.attribute(node, LIFTED).is_some() && is_chosen)
+    };
+    let has_calls = flow.children(function).any(|node| is_quantizable(&node));
+    let layers = flow
+        .children(function)
+        .filter(|node| is_quantizable(node) || (has_calls && POOLS.contains(&flow.name(*node))));
     let around = |node: NodeId| {
         flow.nodes[node].operands.iter().copied().chain(flow.nodes[node].results.clone())
     };
     let mut wires: Vec<WireId> = layers.flat_map(around).collect();
     ensure!(
         !wires.is_empty(),
-        "there is nothing to calibrate: that needs TFLite's ops, or the calls that TensorFlow's \
-         and StableHLO's quantizers lift out"
+        "there is nothing to calibrate: that needs TFLite's ops, or the calls that \
+         quant-lift-quantizable-spots-as-functions or stablehlo-lift-for-calibration makes"
     );
     let needs_none = |&node: &NodeId| {
         flow.is_constant(node)

@@ -22,7 +22,7 @@ const CODE_BUDGET: usize = 512 << 20;
 
 /// The export whose runtime can run a walk's module.
 pub fn export_for(walk: &mut Walk) -> Result<ExportStep> {
-    let target = Target { is_positional: true, ..Target::default() };
+    let target = Target { is_for_running: true, ..Target::default() };
     Ok(ExportStep { format: eval::format_for(&walk.inventory()?), target })
 }
 
@@ -46,7 +46,7 @@ pub fn compile(mut walk: Walk, source: &Source, entry: &EntryPoint) -> Result<Pr
     eval::ports(entry)?;
     let (export, module) = (export_for(&mut walk)?, walk.inventory()?);
     let (format, mut plan) =
-        (export.format, Plan::lowering(&walk.engines, export.format, &module)?);
+        (export.format, Plan::lowering(&walk.engines, export.lowered_as(), &module)?);
     walk.prepare(&plan)?;
     plan.steps.push(Step::new(Action::Export(export)));
     let (route, mut product) = (Route::new(source.clone(), plan), None);

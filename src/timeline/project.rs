@@ -235,9 +235,12 @@ impl Project {
             ops: self.dialects.iter().map(|dialect| (dialect.clone(), 1)).collect(),
             ..Inventory::default()
         };
+        let may_have = |op: &str| {
+            op.split_once('.').is_some_and(|(dialect, _)| scanned.ops.contains_key(dialect))
+        };
         let may_apply = |stage: &&Stage| {
             stage.engine.is_none_or(EngineKind::is_built_in)
-                || stage.when.iter().any(|wanted| wanted.contains('.') || wanted == "tensor")
+                || stage.when.iter().any(|wanted| wanted == "tensor" || may_have(wanted))
                 || meets(&scanned, &stage.when)
         };
         let plan = match &self.problem {
@@ -304,7 +307,7 @@ impl Project {
             "no command gives the steps of a log; x exports a reproducer of the passes that you add"
         );
         ensure!(
-            (1..=route.last_state()).all(|state| route.action(state) != Some(&Action::Calibrate)),
+            !(1..=route.last_state()).any(|state| route.calibrates(state)),
             "no *-opt tool calibrates; s saves a recipe, and x exports a reproducer of the later passes"
         );
         let mut file = match &self.input.path {

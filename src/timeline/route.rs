@@ -113,7 +113,8 @@ impl Route {
         let mut keys = vec![source.key];
         for step in &plan.steps {
             let last = keys[keys.len() - 1];
-            let samples = source.samples.as_ref().filter(|_| step.action == Action::Calibrate);
+            let samples =
+                source.samples.as_ref().filter(|_| matches!(step.action, Action::Calibrate { .. }));
             let next = last.then((&step.action, samples.map(|samples| samples.digest)));
             keys.push(if step.is_enabled { next } else { last });
         }
@@ -164,8 +165,7 @@ impl Route {
     /// The last state before this one from which one engine's tool can go on. 0 if there is none.
     pub fn last_handover(&self, state: usize) -> usize {
         let is_start = |&earlier: &usize| {
-            self.engine(earlier) != self.engine(state)
-                || self.action(earlier) == Some(&Action::Calibrate)
+            self.engine(earlier) != self.engine(state) || self.calibrates(earlier)
         };
         (0..state).rev().find(is_start).unwrap_or(0)
     }
@@ -180,6 +180,10 @@ impl Route {
         }
         let next = (state + 1..=self.last_state()).find_map(|next| self.action(next));
         self.action(state).and_then(anchor).is_some_and(|own| next.and_then(anchor) == Some(own))
+    }
+
+    pub fn calibrates(&self, state: usize) -> bool {
+        matches!(self.action(state), Some(Action::Calibrate { .. }))
     }
 
     /// What must be done to reach a state from the one before.

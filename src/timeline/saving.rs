@@ -6,7 +6,6 @@ use super::{Route, Source, Walk};
 use crate::engine::protocol::{Bytes, PrintFlags, Request};
 use crate::export::{Format, Product};
 use crate::input::{Form, reproducer};
-use crate::pipeline::Action;
 use crate::textual::TEXT;
 
 impl Walk {
@@ -46,7 +45,7 @@ impl Walk {
             "this step is only text: add the pass to run it in an engine, which can then reproduce it"
         );
         ensure!(
-            route.action(state) != Some(&Action::Calibrate),
+            !route.calibrates(state),
             "calibrating is not a pass, so no reproducer can end with it"
         );
         let start = route.last_handover(state);

@@ -210,7 +210,9 @@ impl Walk {
                 };
                 (self.ask(&request)?, None)
             }
-            Action::Calibrate => (calibration::calibrate(self, route, state)?, None),
+            Action::Calibrate { is_symmetric } => {
+                (calibration::calibrate(self, route, state, *is_symmetric)?, None)
+            }
             Action::Export(export) => export::compile(&mut self.worker, export, self.limit)?,
         };
         Ok(self.reported(report, product))

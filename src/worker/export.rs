@@ -8,9 +8,9 @@ use melior::ir::operation::OperationMutLike;
 use passwalk::engine::protocol::{Blocker, Bytes, Code, Compile, Diagnostic, Report, Severity};
 use passwalk::text::plural;
 
-use crate::edge::tensorflow;
+use crate::edge::{editing, tensorflow};
 use crate::session::Session;
-use crate::{blockers, functions, native};
+use crate::{blockers, functions, native, tflite};
 
 /// How many of the ops with one name a diagnostic points at.
 const MOST_PLACES: usize = 20;
@@ -54,11 +54,14 @@ fn write(session: &Session, job: &Compile) -> Result<Option<Vec<u8>>> {
         "'{version}' is not a StableHLO version, such as 1.8.0"
     );
     let mut copy = Operation::clone(&session.module.root);
-    if job.target.is_positional {
+    if job.target.is_for_running {
         for mut function in functions::top_level_mut(&copy) {
             // Signatures are made from the names in these.
             let _ = ["arg_attrs", "res_attrs"].map(|names| function.remove_attribute(names));
         }
+    }
+    if job.code == Code::Tflite {
+        tflite::mend(session.module.context, editing::reference(&copy), job.target.is_for_running)?;
     }
     let bytes = tensorflow::serialize(&mut copy, format, version)?;
     // XLA wraps the module in a message that has it as its first field.

@@ -21,6 +21,7 @@ mod programs;
 mod rewire;
 mod rewrites;
 mod session;
+mod tflite;
 mod view;
 
 use std::os::fd::AsFd;

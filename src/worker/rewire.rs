@@ -1,10 +1,10 @@
 //! Changes the entry function so that it can be measured, and writes down what was measured.
 
 use anyhow::{Context, Result, ensure};
-use melior::ir::attribute::{StringAttribute, TypeAttribute};
+use melior::ir::attribute::{FlatSymbolRefAttribute, StringAttribute, TypeAttribute};
 use melior::ir::operation::{OperationBuilder, OperationLike, OperationMutLike};
 use melior::ir::r#type::FunctionType;
-use melior::ir::{Attribute, BlockLike, Identifier, Value, ValueLike};
+use melior::ir::{Attribute, BlockLike, BlockRef, Identifier, Operation, Value, ValueLike};
 use passwalk::engine::protocol::{Rewiring, WireId};
 
 use crate::census::{arguments_of, blocks_of, text_of};
@@ -15,6 +15,8 @@ use crate::{flow, functions};
 /// These name each input and result, and would no longer fit.
 const NAMINGS: [&str; 4] =
     ["arg_attrs", "res_attrs", "tf.entry_function", "tf_saved_model.exported_names"];
+
+const VERSIONS: &str = "{bad_consumers = [], min_consumer = 0 : i32, producer = 1000 : i32}";
 
 pub fn rewire(module: &Module, job: &Rewiring) -> Result<()> {
     let (context, (ops, values)) = (module.context, flow::numbered(module));
@@ -28,6 +30,10 @@ pub fn rewire(module: &Module, job: &Rewiring) -> Result<()> {
     );
     for &(old, new) in &job.bypasses {
         replace_uses(values[old], values[new]);
+    }
+    for &wire in &job.shields {
+        shield(module, values[wire], &format!("passwalk_shield_{wire}"))
+            .context("a cast cannot be kept")?;
     }
     for &cut in &job.cuts {
         replace_uses(values[cut], block.add_argument(values[cut].r#type(), entry.location()));
@@ -52,7 +58,45 @@ pub fn rewire(module: &Module, job: &Rewiring) -> Result<()> {
     entry.set_attribute("function_type", signature.into());
     entry.set_attribute("sym_name", StringAttribute::new(context, "main").into());
     let _ = NAMINGS.map(|name| entry.remove_attribute(name));
-    let _ = mutable(module.top()).remove_attribute("tf_saved_model.semantics");
+    let mut top = mutable(module.top());
+    let _ = top.remove_attribute("tf_saved_model.semantics");
+    // TensorFlow infers no shapes in a module that lacks this, as one written by hand does.
+    if let Some(versions) =
+        Attribute::parse(context, VERSIONS).filter(|_| !top.has_attribute("tf.versions"))
+    {
+        top.set_attribute("tf.versions", versions);
+    }
+    Ok(())
+}
+
+fn shield(module: &Module, value: Value<'static, '_>, name: &str) -> Option<()> {
+    let (context, own) = (module.context, value.r#type());
+    let text = format!("func.func private @{name}(%x: {own}) -> {own} {{ return %x : {own} }}");
+    let function = Module::parse(context, "", text.as_bytes(), false)?;
+    functions::body(&module.root)?.append_operation(Operation::clone(&function.root));
+    let callee =
+        (Identifier::new(context, "callee"), FlatSymbolRefAttribute::new(context, name).into());
+    pass_through(value, "func.call", callee, definer(value)?.block()?).ok()
+}
+
+/// Gives the uses of a value the result of a new op on it.
+fn pass_through(
+    value: Value<'static, '_>,
+    name: &str,
+    attribute: (Identifier<'static>, Attribute<'static>),
+    block: BlockRef<'static, '_>,
+) -> Result<()> {
+    let op = OperationBuilder::new(name, value.location())
+        .add_operands(&[value])
+        .add_results(&[value.r#type()])
+        .add_attributes(&[attribute])
+        .build()?;
+    let op = match definer(value) {
+        Some(definer) => block.insert_operation_after(definer, op),
+        None => block.insert_operation(0, op),
+    };
+    replace_uses(value, op.result(0)?.into());
+    set_operand(op, 0, value);
     Ok(())
 }
 
@@ -65,17 +109,12 @@ pub fn annotate(module: &Module, name: &str, ranges: &[(WireId, [f32; 2])]) -> R
         let (value, [low, high]) = (values[wire], range.map(f32::to_bits));
         let stats =
             Attribute::parse(context, &format!("dense<[{low:#X}, {high:#X}]> : tensor<2xf32>"));
-        let op = OperationBuilder::new(name, value.location())
-            .add_operands(&[value])
-            .add_results(&[value.r#type()])
-            .add_attributes(&[(Identifier::new(context, "layerStats"), stats.context("no range")?)])
-            .build()?;
-        let op = match definer(value) {
-            Some(definer) => block.insert_operation_after(definer, op),
-            None => block.insert_operation(0, op),
-        };
-        replace_uses(value, op.result(0)?.into());
-        set_operand(op, 0, value);
+        pass_through(
+            value,
+            name,
+            (Identifier::new(context, "layerStats"), stats.context("no range")?),
+            block,
+        )?;
     }
     Ok(())
 }

@@ -12,6 +12,7 @@ mod logs;
 mod models;
 mod outline;
 mod parser;
+mod quantization;
 mod rewrites;
 
 use std::path::PathBuf;

@@ -7,7 +7,7 @@ use passwalk::eval::npy;
 use crate::corpus;
 use crate::support::{Desk, PASSWALK, Ran};
 
-fn tiny(name: &str) -> String {
+pub fn tiny(name: &str) -> String {
     corpus().join("models/mlperf-tiny").join(name).display().to_string()
 }
 
@@ -17,11 +17,15 @@ fn entries(folder: &Path) -> Vec<PathBuf> {
 
 /// `reference.py`, with the real TensorFlow and JAX.
 pub fn reference(desk: &Desk, arguments: &[&str]) {
+    script(desk, "reference.py", arguments);
+}
+
+pub fn script(desk: &Desk, name: &str, arguments: &[&str]) {
     let mut python =
         desk.command(std::env::var_os("PASSWALK_PYTHON").expect("run scripts/conformance"));
     Ran::of(
         python
-            .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/conformance/reference.py"))
+            .arg(Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/conformance")).join(name))
             .args(arguments),
     )
     .exits(0);

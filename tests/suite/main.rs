@@ -20,6 +20,8 @@ mod ir;
 mod logs;
 mod models;
 mod pipeline;
+mod quant;
+mod quant_running;
 mod tensorflow;
 mod terminal;
 mod tools;

@@ -40,7 +40,7 @@ fn every_sample_does_what_it_says() {
     }
     assert_eq!(
         std::fs::read_dir(sample("tensorflow")).unwrap().count(),
-        SAMPLES.len() + 1,
+        SAMPLES.len() + 2,
         "a sample has no test"
     );
 }

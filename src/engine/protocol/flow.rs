@@ -11,6 +11,16 @@ use crate::engine::numbers::Numbers;
 pub type NodeId = usize;
 pub type WireId = usize;
 
+/// TFLite's layers with a bias, each with the operands that are its input, its weights and its bias.
+pub const BIASED: [(&str, [usize; 3]); 6] = [
+    ("tfl.conv_2d", [0, 1, 2]),
+    ("tfl.conv_3d", [0, 1, 2]),
+    ("tfl.conv_3d_transpose", [2, 1, 3]),
+    ("tfl.depthwise_conv_2d", [0, 1, 2]),
+    ("tfl.fully_connected", [0, 1, 2]),
+    ("tfl.transpose_conv", [2, 1, 3]),
+];
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Flow {
     /// Each op comes before the ops inside it.
@@ -61,6 +71,8 @@ pub struct Rewiring {
     pub bypasses: Vec<(WireId, WireId)>,
     /// Erased in this order, each if nothing uses it by then.
     pub unwanted: Vec<NodeId>,
+    /// Each goes through a call that returns it, which no fold sees through.
+    pub shields: Vec<WireId>,
     /// The uses of each get a new input instead.
     pub cuts: Vec<WireId>,
     pub results: Vec<WireId>,

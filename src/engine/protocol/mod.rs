@@ -22,7 +22,7 @@ pub use blockers::{Blocker, BlockingOp, CAST, Keeper};
 pub use cuts::{Cut, CutJob};
 pub use diagnostic::{Diagnostic, Frame, Position, Severity};
 pub use errors::Errors;
-pub use flow::{Elements, Flow, Node, NodeId, Rewiring, Wire, WireId};
+pub use flow::{BIASED, Elements, Flow, Node, NodeId, Rewiring, Wire, WireId};
 pub use lineage::{Birth, Bond, Delta, Link, Skeleton, Sources};
 pub use programs::{Extent, Port, Program, Runtime, Sample, Trial};
 pub use rewrites::{Accused, Ending, Moment, Rewrite, RewriteKind, Trace, TraceGoal, TraceJob};
@@ -339,6 +339,7 @@ pub struct Target {
     pub cpu: Option<String>,
     pub opt_level: Option<u8>,
     pub stablehlo_version: Option<String>,
-    /// Leaves out a TFLite model's signatures, which order its inputs by name.
-    pub is_positional: bool,
+    /// Whether passwalk itself runs it. That leaves out a TFLite model's signatures, which order
+    /// its inputs by name.
+    pub is_for_running: bool,
 }

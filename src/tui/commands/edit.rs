@@ -82,8 +82,8 @@ pub fn add_recipe(app: &mut App) {
 }
 
 pub fn options(app: &mut App) {
-    match app.route.step(app.state).and_then(Step::pass) {
-        Some(pass) => ask_options(app, pass.alone.clone(), String::new()),
+    match app.route.step(app.state).and_then(Step::call) {
+        Some(call) => ask_options(app, call, String::new()),
         None => app.complain("only a pass has options"),
     }
 }

@@ -50,6 +50,8 @@ pub fn go_to_op(app: &mut App) {
 }
 
 pub fn keep_in_float(app: &mut App) {
+    // From here on the selection follows this layer, wherever the edit ranks it.
+    move_by(app, 0);
     let Some((sheet, item)) = app.sheet().zip(app.quant.item()) else {
         return app.complain("select a row first");
     };

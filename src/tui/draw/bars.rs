@@ -7,7 +7,6 @@ use ratatui::widgets::Widget;
 use super::{ends, row, span};
 use crate::engine::protocol::Severity;
 use crate::engine::{Death, MLIR};
-use crate::pipeline::Action;
 use crate::present::listing::Entry;
 use crate::text::{plural, short_duration};
 use crate::textual::TEXT;
@@ -217,7 +216,7 @@ fn hints(app: &App) -> Vec<(&'static str, &'static str)> {
         (app.first_failure() == Some(0), "e", "edit"),
         (app.reducing.is_some(), "Esc", "stop reducing"),
         (app.tally.is_some(), "{ }", "count changes"),
-        (has_failed && app.route.action(app.state) == Some(&Action::Calibrate), "#", "data"),
+        (has_failed && app.route.calibrates(app.state), "#", "data"),
         (is_quantizing, "Q", "quantization"),
         (has_failed && app.state > 0, "W", "why"),
         (has_failed && is_pass, "p", "patterns"),

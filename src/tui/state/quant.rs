@@ -73,7 +73,7 @@ impl App {
     pub fn quant_state(&self) -> usize {
         let is_module =
             |&state: &usize| self.route.step(state).is_none_or(|step| step.export().is_none());
-        (0..=self.state).rfind(is_module).unwrap_or(0)
+        (0..=self.state.min(self.route.last_state())).rfind(is_module).unwrap_or(0)
     }
 
     pub fn activations(&self) -> Option<&Made<Activations>> {

@@ -3,7 +3,7 @@
 //! Each takes references that MLIR gave for live IR. Only [`erase`] ends one.
 
 use melior::ir::operation::{OperationLike, OperationRefMut, WalkOrder, WalkResult};
-use melior::ir::{BlockLike, BlockRef, Location, OperationRef, Value, ValueLike};
+use melior::ir::{BlockLike, BlockRef, Location, Operation, OperationRef, Value, ValueLike};
 
 pub type Op<'a> = OperationRef<'static, 'a>;
 
@@ -20,6 +20,11 @@ pub fn walk<'a>(root: Op<'a>, mut visit: impl FnMut(Op<'a>)) {
 pub fn at_address<'a>(address: usize) -> Op<'a> {
     // SAFETY: the tracer, the only caller, sees every op that is freed.
     unsafe { OperationRef::from_raw(mlir_sys::MlirOperation { ptr: address as *mut _ }) }
+}
+
+pub fn reference<'a>(op: &'a Operation<'static>) -> Op<'a> {
+    // SAFETY: it is borrowed for as long as the reference lives.
+    unsafe { OperationRef::from_raw(op.to_raw()) }
 }
 
 pub fn previous(op: Op) -> Option<Op> {

@@ -12,6 +12,7 @@ pub mod fork;
 pub mod llvm;
 pub mod module;
 mod optional;
+pub mod quant;
 pub mod runtimes;
 pub mod tensorflow;
 pub mod tracing;

@@ -62,8 +62,7 @@ impl Module {
     }
 
     pub fn top(&self) -> OperationRef<'static, '_> {
-        // SAFETY: the module owns it.
-        unsafe { OperationRef::from_raw(self.root.to_raw()) }
+        super::editing::reference(&self.root)
     }
 
     /// Visits each op before the ops inside it.

@@ -53,6 +53,9 @@ struct TextFormat {
 };
 } // namespace google::protobuf
 
+// An empty message of a type such as `xla.OpSharding`. Like the rest here, it is never freed.
+google::protobuf::MessageLite *newMessage(llvm::StringRef type);
+
 namespace tflite {
 class ConverterFlags;
 extern const char _ConverterFlags_default_instance_;

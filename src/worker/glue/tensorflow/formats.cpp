@@ -64,10 +64,6 @@ void constructFunctionLibrary(void *, const tensorflow::OpRegistryInterface *, c
 absl::Status convertToGraph(ModuleOp, const std::array<bool, 2> &config, tensorflow::Graph **, void *library, void *controlNodes)
     asm("_ZN10tensorflow6tf2xla2v224ConvertTfExecutorToGraphEN4mlir8ModuleOpERKNS_17GraphExportConfigEPSt10unique_ptrINS_5GraphESt14default_deleteIS8_EEPNS_25FunctionLibraryDefinitionEPN4absl12lts_2025081413flat_hash_setIPNS_4NodeENSG_18container_internal6HashEqISJ_vE4HashENSM_2EqESaISJ_EEE");
 
-namespace {
-std::string_view view(MlirStringRef text) { return {text.data, text.length}; }
-
-// An empty message of a type such as `xla.OpSharding`. Like the rest here, it is never freed.
 MessageLite *newMessage(StringRef type) {
   auto [package, name] = type.rsplit('.');
   std::string symbol = "_ZN", instance = ("_" + name + "_default_instance_").str();
@@ -76,6 +72,9 @@ MessageLite *newMessage(StringRef type) {
   symbol += std::to_string(instance.size()) + instance + "E";
   return static_cast<const MessageLite *>(dlsym(RTLD_DEFAULT, symbol.c_str()))->New(nullptr);
 }
+
+namespace {
+std::string_view view(MlirStringRef text) { return {text.data, text.length}; }
 
 bool check(const absl::Status &status, Location where) {
   if (!status.ok())

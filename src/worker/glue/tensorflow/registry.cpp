@@ -24,10 +24,15 @@ void RegisterNonTPULowerClusterToRuntimeOpsPassPipeline();
 } // namespace tfrt_compiler
 namespace tf2xla::internal { OwnedPass CreateTPUClusterFormationPass(bool); }
 } // namespace tensorflow
+namespace stablehlo::quantization { class QuantizationSpecs; }
 namespace xla { void RegisterAllHloDialects(DialectRegistry &); }
 namespace mlir {
 namespace func { void registerAllExtensions(DialectRegistry &); }
-namespace quant::stablehlo { void RegisterPassPipelines(); }
+namespace quant::stablehlo {
+void RegisterPassPipelines();
+void AddStablehloQuantToIntPasses(OpPassManager &);
+OwnedPass CreateLiftQuantizableSpotsAsFunctionsPass(const ::stablehlo::quantization::QuantizationSpecs &);
+} // namespace quant::stablehlo
 namespace TFTPU { OwnedPass CreateTPURewritePass(StringRef); }
 namespace tfg {
 OwnedPass CreateRegionToFunctionalPass(bool);
@@ -73,6 +78,18 @@ void addConverter(OpPassManager &passes, ConverterOptions::Quantization quantiza
   tensorflow::AddPreVariableFreezingTFToTFLConversionPasses(config, &passes);
   tensorflow::AddVariableFreezingFromGlobalTensorsPasses(flags, config, &passes);
   tensorflow::AddPostVariableFreezingTFToTFLConversionPasses("", flags, config, &passes);
+}
+
+// The registered pass chooses no method for what it lifts, and then nothing is quantized.
+void addStaticRangeLifting(OpPassManager &passes) {
+  auto *specs = newMessage("stablehlo.quantization.QuantizationSpecs");
+  google::protobuf::TextFormat::ParseFromString(R"(
+    specs { matcher { function_name { regex: ".*(dot_general|gather).*" } } method { static_range_ptq {} } }
+    specs { matcher { function_name { regex: "composite_conv.*" } }
+            method { static_range_ptq { input_quantized_types { key: 1 value { dimension_specs { dimension: 3 } } } } } })",
+                                                reinterpret_cast<google::protobuf::Message *>(specs));
+  passes.addPass(quant::stablehlo::CreateLiftQuantizableSpotsAsFunctionsPass(
+      *reinterpret_cast<::stablehlo::quantization::QuantizationSpecs *>(specs)));
 }
 
 // Registers a pass unless its name is taken, and takes note of its dialects either way.
@@ -126,6 +143,11 @@ PASSWALK_API void passwalkRegister(MlirDialectRegistry registry) {
     addConverter(pipeline, quantization, quantization == ConverterOptions::Trained);
     offerPartsOf(pipeline, dialects);
   }
+  PassPipelineRegistration<>("stablehlo-lift-for-calibration",
+                             "Lift convolutions, dots and gathers for StableHLO's static-range quantizer",
+                             addStaticRangeLifting);
+  PassPipelineRegistration<>("stablehlo-quant-to-int", "Lower StableHLO's quantized types to integer arithmetic",
+                             quant::stablehlo::AddStablehloQuantToIntPasses);
   PassPipelineRegistration<ConverterOptions>(
       "tflite-converter", "The passes of TensorFlow's TFLite converter, as it builds them",
       [](OpPassManager &passes, const ConverterOptions &options) {

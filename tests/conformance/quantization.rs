@@ -1,0 +1,152 @@
+//! The figures of `quant` are those of NumPy, of TFLite's interpreter and of its QuantizationDebugger.
+
+use serde_json::Value;
+
+use crate::models::{script, tiny};
+use crate::support::Desk;
+
+fn reference(desk: &Desk, arguments: &[&str], result: &str) -> Vec<Value> {
+    script(desk, "quantization.py", arguments);
+    let rows: Vec<Value> = serde_json::from_str(&desk.read(&format!("{result}.json"))).unwrap();
+    assert!(!rows.is_empty());
+    rows
+}
+
+/// The largest difference in a field between each row and the one of the same name.
+fn largest_gap(ours: &Value, theirs: &[Value], field: &str, is_relative: bool) -> f64 {
+    let gap = |row: &Value| {
+        let is_own = |own: &&Value| own["name"] == row["name"];
+        let own = ours
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(is_own)
+            .unwrap_or_else(|| panic!("no {}", row["name"]));
+        let expected = row[field].as_f64()?;
+        // An exact copy has no SQNR.
+        let own = own[field]
+            .as_f64()
+            .filter(|_| expected < 200.0)
+            .or((expected >= 200.0).then_some(expected));
+        let gap = (own.unwrap_or_else(|| panic!("no {field} for {row}")) - expected).abs();
+        Some(if is_relative && gap > 0.0 { gap / expected } else { gap })
+    };
+    theirs.iter().filter_map(gap).fold(0.0, f64::max)
+}
+
+fn expect_weights(desk: &Desk, ours: &Value, float: &str, quantized: &str) {
+    let theirs = reference(desk, &["weights", float, quantized], "weights");
+    let gaps = [
+        ("sqnr_db", false),
+        ("worst_channel_sqnr_db", false),
+        ("max_error", true),
+        ("levels_used", false),
+    ]
+    .map(|(field, is_relative)| largest_gap(&ours["tensors"], &theirs, field, is_relative));
+    println!("{} constants of {quantized}: gaps {gaps:?}", theirs.len());
+    assert!(gaps.iter().all(|&gap| gap < 1e-6));
+}
+
+#[test]
+fn the_published_int8_models_have_numpys_weight_figures() {
+    for (float, quantized) in
+        [("pretrainedResnet", "pretrainedResnet_quant"), ("ad01_fp32", "ad01_int8")]
+    {
+        let (desk, [float, quantized]) =
+            (Desk::new(), [float, quantized].map(|name| tiny(&format!("{name}.tflite"))));
+        let ours =
+            desk.passwalk(&format!("quant '{quantized}' --float '{float}' --json")).exits(0).json();
+        expect_weights(&desk, &ours, &float, &quantized);
+    }
+}
+
+#[test]
+fn layers_have_the_debuggers_figures_and_calibrating_is_as_good_as_the_converters() {
+    for (model, example) in [
+        ("pretrainedResnet.tflite", tiny("pretrainedResnet.input.npy")),
+        ("kws_ref_model", tiny("kws_ref_model.input.npy")),
+        ("ad01_fp32.tflite", String::new()),
+    ] {
+        let desk = Desk::new();
+        let run = |words: &str| desk.passwalk(words).exits(0);
+        run(&format!("export '{}' --to tflite -o float.tflite", tiny(model)));
+        let mut debugger = reference(&desk, &["convert", "float.tflite", &example], "debugger");
+
+        // From TensorFlow's own ranges, the recipe makes the very model that TensorFlow makes.
+        run("export calibrated.tflite --recipe tflite-int8 --to tflite -o same.tflite");
+        assert!(run("run same.tflite").out == run("run theirs.tflite").out, "{model}");
+        let stepped =
+            run("quant calibrated.tflite --recipe tflite-int8 --input x.npy --json").json();
+        // The debugger's own passes quantize its float twin of a pool, so it sees no error there.
+        debugger.retain(|row| row["op"] != "AVERAGE_POOL_2D" && row["op"] != "RESHAPE");
+        let gap = largest_gap(&stepped["layers"], &debugger, "rmse_over_scale", true);
+        println!(
+            "{model}: RMSE over scale of {} layers within {gap:.1e} of the debugger's",
+            debugger.len()
+        );
+        assert!(gap < 0.02);
+
+        run("export float.tflite --recipe tflite-int8 --input x.npy --to tflite -o ours.tflite");
+        let ours = run("quant ours.tflite --float float.tflite --input x.npy --json").json();
+        expect_weights(&desk, &ours, "float.tflite", "ours.tflite");
+        let layers = reference(&desk, &["layers", "float.tflite", "ours.tflite"], "layers");
+        let gaps = ["accumulated_sqnr_db", "accumulated_cosine"]
+            .map(|field| largest_gap(&ours["layers"], &layers, field, false));
+        let own_range = |row: &&Value| {
+            let tensors = ours["tensors"].as_array().unwrap();
+            tensors
+                .iter()
+                .any(|own| own["name"] == row["name"] && own["scale_from"] == "input file")
+        };
+        let ranged: Vec<Value> = layers.iter().filter(own_range).cloned().collect();
+        let scales = largest_gap(&ours["tensors"], &ranged, "scale", true);
+        println!(
+            "{model}: accumulated SQNR and cosine within {gaps:?}; {} scales within {scales:.1e}",
+            ranged.len()
+        );
+        assert!(gaps[0] < 0.5 && gaps[1] < 1e-3 && scales < 1e-4 && ranged.len() > 8);
+
+        run("export float.tflite --recipe tflite-16x8 --input x.npy --to tflite -o wide.tflite");
+        let all = reference(
+            &desk,
+            &["outputs", "float.tflite", "theirs.tflite", "ours.tflite", "wide.tflite"],
+            "outputs",
+        );
+        println!(
+            "{model} on other data: the converter {}, int8 {}, 16x8 {}",
+            all[0], all[1], all[2]
+        );
+        let figure = |at: usize, field: &str| all[at][field].as_f64().unwrap();
+        assert!((1..3).all(|at| figure(at, "sqnr_db") > figure(0, "sqnr_db") - 1.0), "{model}");
+    }
+}
+
+#[test]
+fn every_quantizer_keeps_the_keyword_models_answers() {
+    let desk = Desk::new();
+    for recipe in
+        ["tflite-int8-io", "tflite-dynamic", "tflite-float16", "tf-int8", "stablehlo-int8"]
+    {
+        let found = desk
+            .passwalk(&format!(
+                "quant '{}' --recipe {recipe} --random 20 --json",
+                tiny("kws_ref_model")
+            ))
+            .exits(0)
+            .json();
+        let (last, sqnr) = (
+            found["steps"].as_array().unwrap().last().unwrap(),
+            found["outputs"][0]["sqnr_db"].as_f64().unwrap(),
+        );
+        println!("{recipe}: {} bytes, output {sqnr:.1} dB", last["bytes"]);
+        assert!(last["bytes"].as_u64().unwrap() < 50_000 && sqnr > 25.0);
+        assert!(
+            found["layers"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|layer| layer["sqnr_db"].as_f64().is_none_or(|own| own > 25.0)),
+            "{recipe}"
+        );
+    }
+}

@@ -24,10 +24,12 @@ def main(model: str, inputs: str) -> None:
 
     calibrated = Calibrator(Path(model).read_bytes()).calibrate(data)
     started = time.perf_counter()
-    verifying = mlir_quantize(calibrated, enable_numeric_verify=True)
-    debugger = tf.lite.experimental.QuantizationDebugger(quant_debug_model_content=verifying, debug_dataset=data)
-    debugger.run()
-    debugger.layer_statistics_dump(io.StringIO())
+    # One run gives each layer's error alone, and another its error so far.
+    for is_accumulated in False, True:
+        verifying = mlir_quantize(calibrated, enable_numeric_verify=True, enable_whole_model_verify=is_accumulated)
+        debugger = tf.lite.experimental.QuantizationDebugger(quant_debug_model_content=verifying, debug_dataset=data)
+        debugger.run()
+        debugger.layer_statistics_dump(io.StringIO())
     print(time.perf_counter() - started)
 
 

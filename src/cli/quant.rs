@@ -13,7 +13,7 @@ use super::session::{Session, chosen_state};
 use super::{Passed, args};
 use crate::present::quant::{Page, Sheet, share};
 use crate::present::table::Table;
-use crate::quant::{Study, Survey, Surveyor, Totals};
+use crate::quant::{FloatModel, Study, Survey, Surveyor, Totals};
 use crate::text::{byte_size, shortened};
 use crate::timeline::{Checkpoints, Outcome, Route};
 
@@ -28,7 +28,9 @@ pub fn quant(args: &args::Quant) -> Result<Passed> {
     if !loaded.succeeded() {
         return unanswered(&args.subject, "tensors");
     }
-    let (last, float) = (chosen_state(&route, args.step)?, args.float.as_deref());
+    let (last, float) =
+        (chosen_state(&route, args.step)?, args.float.as_deref().map(FloatModel::new));
+    let float = float.as_ref();
     let checkpoints = Checkpoints::new(session.engines.clone(), session.walk.limit);
     let mut surveyor = Surveyor::new(&session.walk, float)?;
     let (mut surveys, mut failed) = (Vec::<Arc<Survey>>::new(), None);
@@ -44,19 +46,24 @@ pub fn quant(args: &args::Quant) -> Result<Passed> {
         }
         let kept = surveys.last().filter(|_| !has_changed).cloned();
         let survey = kept.map_or_else(|| surveyor.survey(&mut session.walk, state), Ok)?;
-        let is_needed = state == last || survey.float_state() == Some(state);
-        if let Some(copy) =
-            (is_needed && route.source.samples.is_some()).then(|| session.walk.fork()).flatten()
-        {
-            checkpoints
-                .retain(|key| survey.float_state().is_some_and(|own| route.keys[own] == key));
-            checkpoints.save(&route, state, copy);
+        if route.source.samples.is_some() && survey.float_state() == Some(state) {
+            // A copy through bytecode is slow, so it is made only where it is sure to be needed.
+            let copy = if route.calibrates(state) {
+                session.walk.copy().ok()
+            } else {
+                session.walk.fork()
+            };
+            checkpoints.retain(|_| false);
+            copy.into_iter().for_each(|copy| checkpoints.save(&route, state, copy));
         }
         surveys.push(survey);
     }
 
     let state = surveys.len() - 1;
     let leash = session.walk.leash();
+    if failed.is_none() {
+        checkpoints.save(&route, state, session.walk);
+    }
     let reach = |state: usize| checkpoints.reach(&route, state, |walk| walk.tie(&leash));
     let known: Vec<_> = surveys.iter().cloned().map(Some).collect();
     let study = Study { route: &route, surveys: &known, float, reach: &reach };

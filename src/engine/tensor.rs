@@ -1,5 +1,6 @@
 //! Tensors and their types, as they cross to a worker.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -152,9 +153,9 @@ impl Tensor {
     }
 
     /// Quick for the types that a model's layers have.
-    pub fn singles(&self) -> Vec<f32> {
+    pub fn singles(&self) -> Cow<'_, [f32]> {
         match self.element.mlir() {
-            "f32" => self.data.as_chunks().0.iter().map(|&own| f32::from_le_bytes(own)).collect(),
+            "f32" if let Ok(same) = bytemuck::try_cast_slice(&self.data) => Cow::Borrowed(same),
             "i8" => self.data.iter().map(|&own| f32::from(own as i8)).collect(),
             _ => self.values().map(|value| value as f32).collect(),
         }

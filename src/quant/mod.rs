@@ -16,7 +16,7 @@ pub mod edits;
 
 pub use activations::{Activations, Layer};
 pub use sources::ScaleSource;
-pub use study::Study;
+pub use study::{FloatModel, Study};
 pub use survey::{Finding, Kind, Quantized, Survey, Totals};
 pub use surveyor::Surveyor;
 pub use weights::Weights;

@@ -1,21 +1,22 @@
 //! Chooses the float model that a state is measured against.
 
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 
 use super::activations::{self, Model};
 use super::{Activations, Survey, Surveyor};
 use crate::input::Input;
-use crate::timeline::{PassChoice, Project, Route, Walk};
+use crate::sync::lock;
+use crate::timeline::{PassChoice, Project, Route, Source, Walk};
 
 pub struct Study<'a> {
     pub route: &'a Route,
     /// Of each state up to the one that is measured, unless its IR could not be read.
     pub surveys: &'a [Option<Arc<Survey>>],
     /// A file that takes the place of the route's own float state.
-    pub float: Option<&'a Path>,
+    pub float: Option<&'a FloatModel>,
     pub reach: &'a dyn Fn(usize) -> Result<Walk>,
 }
 
@@ -30,8 +31,8 @@ impl Study<'_> {
         };
         let walk = (self.reach)(state)?;
         let float = match self.float {
-            Some(path) => {
-                let mut float = load(path, &walk)?;
+            Some(file) => {
+                let mut float = file.load(&walk)?;
                 let survey = Surveyor::default().survey(&mut float, 0)?;
                 (float, survey)
             }
@@ -47,12 +48,33 @@ impl Study<'_> {
     }
 }
 
-/// A walk that holds another file, on the leash of `owner`.
-pub fn load(path: &Path, owner: &Walk) -> Result<Walk> {
-    let project = Project::new(Arc::new(Input::read(path)?), &PassChoice::default())?;
-    let mut walk = owner.sibling(project.engine)?;
-    match walk.load(&project.source(0), false) {
-        loaded if loaded.succeeded() => Ok(walk),
-        loaded => Err(loaded.into_error().context(format!("cannot use {}", path.display()))),
+/// The model that an input which is quantized already came from. It is read when it is first needed.
+pub struct FloatModel {
+    path: PathBuf,
+    source: Mutex<Option<Source>>,
+}
+
+impl FloatModel {
+    pub fn new(path: &Path) -> Self {
+        Self { path: path.into(), source: Mutex::default() }
+    }
+
+    /// A walk that holds it, on the leash of `owner`.
+    pub(super) fn load(&self, owner: &Walk) -> Result<Walk> {
+        let read = || {
+            anyhow::Ok(
+                Project::new(Arc::new(Input::read(&self.path)?), &PassChoice::default())?.source(0),
+            )
+        };
+        let mut known = lock(&self.source);
+        let source = known.take().map_or_else(read, Ok)?;
+        let source = known.insert(source);
+        let mut walk = owner.sibling(source.engine)?;
+        match walk.load(source, false) {
+            loaded if loaded.succeeded() => Ok(walk),
+            loaded => {
+                Err(loaded.into_error().context(format!("cannot use {}", self.path.display())))
+            }
+        }
     }
 }

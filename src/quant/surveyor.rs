@@ -1,6 +1,5 @@
 //! Surveys one state after another, and finds the float constants that quantized ones came from.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -8,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::graph::{Graph, Role};
 use super::weights::Subject;
-use super::{Quantized, ScaleSource, Survey, Weights, study};
+use super::{FloatModel, Quantized, ScaleSource, Survey, Weights};
 use crate::engine::numbers::{Numbers, is_float};
 use crate::engine::protocol::{Bytes, Elements, Flow, Request};
 use crate::timeline::{Route, Walk, program};
@@ -34,10 +33,10 @@ struct Balance<'a> {
 
 impl Surveyor {
     /// `float` is the model that an input which is quantized already came from.
-    pub fn new(owner: &Walk, float: Option<&Path>) -> Result<Self> {
+    pub fn new(owner: &Walk, float: Option<&FloatModel>) -> Result<Self> {
         let mut surveyor = Self::default();
-        if let Some(path) = float {
-            let mut float = study::load(path, owner)?;
+        if let Some(file) = float {
+            let mut float = file.load(owner)?;
             surveyor.survey(&mut float, 0)?;
             (surveyor.holder, surveyor.is_foreign) = (surveyor.holder.or(Some(float)), true);
         }

@@ -1,6 +1,8 @@
 //! Takes a module to a program, and runs that on samples in workers of its own.
 
-use std::sync::Arc;
+use std::collections::VecDeque;
+use std::sync::{Arc, mpsc};
+use std::thread;
 
 use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
@@ -11,10 +13,9 @@ use crate::engine::{EngineKind, MLIR, TENSORFLOW};
 use crate::eval::{self, Feed};
 use crate::export::{self, ExportStep, Format, Product};
 use crate::pipeline::{Action, Plan, Step};
-use crate::sync::joined;
 
 /// A batch ends at either. They do not depend on the machine, so neither do the sums.
-const BATCH_SAMPLES: usize = 10;
+const BATCH_SAMPLES: usize = 5;
 const BATCH_BYTES: usize = 1 << 20;
 const MOST_RUNNERS: usize = 4;
 /// Each runner holds the programs several times over.
@@ -121,36 +122,40 @@ pub fn run_on<Answer: DeserializeOwned + Send>(
     let size: usize = programs.iter().map(|program| program.code.len()).sum();
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let width = cores.min(CODE_BUDGET / size.max(1)).clamp(1, MOST_RUNNERS);
-    let mut runners = Vec::new();
-    let (mut batches, mut seen, mut bytes) = (vec![Vec::new()], 0, 0);
     let leash = owner.leash();
     leash.count(0, feed.count);
-    let fed = feed.for_each(|sample| {
-        seen += 1;
-        bytes += sample.iter().map(|input| input.data.len()).sum::<usize>();
-        let last = batches.len() - 1;
-        batches[last].push(sample);
-        if batches[last].len() < BATCH_SAMPLES && bytes < BATCH_BYTES && seen < feed.count {
-            return Ok(());
-        }
-        if batches.len() == width || seen == feed.count {
-            while runners.len() < batches.len() {
-                runners.push(Runner::start(owner, programs)?);
+    let fed = thread::scope(|scope| {
+        // Each runner has a batch in hand and one waiting, and its answers are taken in turn.
+        let (mut lines, mut waiting) = (Vec::new(), VecDeque::new());
+        let (mut batch, mut bytes, mut seen, mut turn) = (Vec::new(), 0, 0, 0);
+        feed.for_each(|sample| {
+            seen += 1;
+            bytes += sample.iter().map(|input| input.data.len()).sum::<usize>();
+            batch.push(sample);
+            if batch.len() < BATCH_SAMPLES && bytes < BATCH_BYTES && seen < feed.count {
+                return Ok(());
             }
-            let answers: Vec<_> = std::thread::scope(|scope| {
-                let work = runners.iter_mut().zip(batches.drain(..));
-                let threads =
-                    work.map(|(runner, batch)| scope.spawn(|| runner.ask(&request(batch))));
-                Vec::from_iter(threads).into_iter().map(joined).collect()
-            });
-            for answer in answers {
-                merge(answer?);
+            if turn == lines.len() {
+                let ((give, batches), (answer, take)) = (mpsc::channel(), mpsc::channel());
+                let (mut runner, request) = (Runner::start(owner, programs)?, &request);
+                scope.spawn(move || {
+                    batches
+                        .iter()
+                        .try_for_each(|batch| answer.send(runner.ask(&request(batch))).ok())
+                });
+                lines.push((give, take));
             }
-            leash.count(seen, feed.count);
-        }
-        batches.push(Vec::new());
-        bytes = 0;
-        Ok(())
+            let _ = lines[turn].0.send(std::mem::take(&mut batch));
+            waiting.push_back((turn, seen));
+            (bytes, turn) = (0, (turn + 1) % width);
+            while (waiting.len() >= 2 * width || seen == feed.count)
+                && let Some((line, done)) = waiting.pop_front()
+            {
+                merge(lines[line].1.recv()??);
+                leash.count(done, feed.count);
+            }
+            Ok(())
+        })
     });
     leash.count(feed.count, feed.count);
     fed

@@ -84,7 +84,7 @@ fn layers_have_the_debuggers_figures_and_calibrating_is_as_good_as_the_converter
             "{model}: RMSE over scale of {} layers within {gap:.1e} of the debugger's",
             debugger.len()
         );
-        assert!(gap < 0.02);
+        assert!(gap < 0.005);
 
         run("export float.tflite --recipe tflite-int8 --input x.npy --to tflite -o ours.tflite");
         let ours = run("quant ours.tflite --float float.tflite --input x.npy --json").json();

@@ -52,12 +52,10 @@ impl Errors {
     }
 
     pub fn cosine(&self) -> f64 {
-        match self.count > 0 && self.noise == 0.0 {
-            true => 1.0,
-            false => {
-                (self.signal + self.stand_in - self.noise)
-                    / (2.0 * (self.signal * self.stand_in).sqrt())
-            }
+        match (self.signal * self.stand_in).sqrt() {
+            _ if self.count > 0 && self.noise == 0.0 => 1.0,
+            0.0 if self.count > 0 => 0.0,
+            lengths => (self.signal + self.stand_in - self.noise) / (2.0 * lengths),
         }
     }
 

@@ -83,7 +83,7 @@ impl Port {
         let Some(scheme) = self.scheme.as_ref().filter(|_| stored.element == self.element) else {
             return stored;
         };
-        let mut values = stored.singles();
+        let mut values = stored.singles().into_owned();
         for (run, slot) in scheme.grain.runs(&stored.shape) {
             let (scale, zero_point) = scheme.slot(slot);
             let (scale, zero_point) = (scale as f32, zero_point as f32);

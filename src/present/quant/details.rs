@@ -167,6 +167,9 @@ fn weights_meaning(tensor: &Quantized, weights: &Weights) -> String {
             "{}% of its values are beyond the range, and are clipped.",
             figure(weights.clipped * 100.0)
         ),
+        _ if tensor.kind == Kind::Weights && tensor.scheme.scales.iter().copied().reduce(f64::max).is_some_and(|step| errors.largest > step) => {
+            "It is off by more than a step, so it is not this float constant rounded: is the float model another one?".into()
+        }
         _ if errors.noise == 0.0 => "It is stored exactly.".into(),
         Some((at, own)) => format!(
             "Channel {at} keeps only {} dB, as all share one scale; per-channel scales may help.",

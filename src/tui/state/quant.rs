@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::App;
 use super::job::{Job, Line};
 use crate::present::quant::{Item, Page, Sheet};
-use crate::quant::{Activations, Study, Survey, Surveyor};
+use crate::quant::{Activations, FloatModel, Study, Survey, Surveyor};
 use crate::timeline::{Key, Live, Outcome, Route};
 
 type Made<T> = Result<Arc<T>, String>;
@@ -33,6 +33,7 @@ pub struct QuantView {
     pub before: Option<(Key, String)>,
     /// How many samples have been run, and of how many.
     pub progress: Option<(usize, usize)>,
+    float: Option<Arc<FloatModel>>,
     /// Of each state from the input on.
     surveys: Vec<(Key, Made<Survey>)>,
     /// With the states that it was started for.
@@ -111,6 +112,8 @@ impl App {
         self.quant.measuring.take_if(|job| !self.quant.is_open || job.0 != question);
         self.quant.progress.take_if(|_| self.quant.measuring.is_none());
         if self.quant.is_open {
+            let named = self.choice.float.as_deref().map(|path| Arc::new(FloatModel::new(path)));
+            self.quant.float = self.quant.float.take().or(named);
             self.start_surveying();
             self.start_measuring(question);
             self.list_rows(question);
@@ -130,7 +133,7 @@ impl App {
         if self.quant.surveying.is_some() || start >= end.min(self.route.keys.len()) {
             return;
         }
-        let (route, float) = (self.route.clone(), self.choice.float.clone());
+        let (route, float) = (self.route.clone(), self.quant.float.clone());
         let last = self.quant.surveys.last().map(|entry| entry.1.clone());
         let job = self.start_job(move |live, line| {
             let mut next = start;
@@ -167,7 +170,7 @@ impl App {
         }
         let surveys: Vec<_> =
             view.surveys[..=state].iter().map(|entry| entry.1.clone().ok()).collect();
-        let (route, float) = (self.route.clone(), self.choice.float.clone());
+        let (route, float) = (self.route.clone(), self.quant.float.clone());
         let job = self.start_job(move |live, line| {
             line.watch(|app, counted| app.quant.progress = Some(counted));
             let reach = |state: usize| live.reach(&route, state, &line.leash);
@@ -219,7 +222,7 @@ fn survey(
     line: &Line,
     route: &Route,
     (states, mut last): (std::ops::Range<usize>, Option<Made<Survey>>),
-    float: Option<&std::path::Path>,
+    float: Option<&FloatModel>,
     post: &mut dyn FnMut(Made<Survey>),
 ) -> Result<()> {
     let mut walk = live.reach(route, states.start.saturating_sub(1), &line.leash)?;

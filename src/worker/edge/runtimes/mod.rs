@@ -11,6 +11,12 @@ use passwalk::engine::protocol::{Program, Runtime, Tensor};
 pub type Runner = Box<dyn FnMut(&[&Tensor]) -> Result<Vec<Tensor>>>;
 
 pub fn open(program: &'static Program) -> Result<Runner> {
+    // Each sample needs the buffers that the last one freed, so they should not go back to the system.
+    // SAFETY: these only tune the allocator.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, i32::MAX);
+    }
     match &program.runtime {
         Runtime::Xla => xla::open(program),
         Runtime::Tflite => tflite::open(program),

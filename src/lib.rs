@@ -36,7 +36,11 @@ pub mod debug;
 
 pub mod quant;
 
+pub mod teach;
+
 pub mod present;
+
+pub mod report;
 
 pub mod tui;
 

@@ -2,13 +2,17 @@
 
 use std::io::IsTerminal;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
-use super::session::{Session, chosen_state};
+use super::session::{Session, announce, chosen_state};
 use super::{Passed, args, report};
-use crate::engine::protocol::Target;
+use crate::engine::protocol::{Target, ViewStyle};
 use crate::export::{self, Destination, ExportStep, Format};
+use crate::present::graph::dot;
+use crate::report::Subject;
+use crate::timeline::Comparison;
 
 pub fn export(args: &args::Export) -> Result<Passed> {
     let (format, name) = (args.to, args.to.name());
@@ -53,11 +57,38 @@ pub fn export(args: &args::Export) -> Result<Passed> {
     let (route, loaded) = session.load(case)?;
     let state = chosen_state(&route, args.step)?;
     report::diagnostics(&route, 0, &loaded);
-    if !loaded.succeeded() {
+    if !loaded.succeeded() && format != Format::Html {
         return Ok(false);
     }
-    let failed = session.advance(&route, 1..state + 1, |_, _| Ok(()))?;
+    let (mut failed, mut before) = (None, None);
+    if format == Format::Dot && state > 0 {
+        failed = session.advance(&route, 1..state, |_, _| Ok(()))?;
+        before =
+            failed.is_none().then(|| session.walk.snapshot(ViewStyle::default())).transpose()?;
+    }
+    if format != Format::Html && failed.is_none() {
+        let first = if before.is_some() { state } else { 1 };
+        failed = session.advance(&route, first..state + 1, |_, _| Ok(()))?;
+    }
     let product = match (format, failed) {
+        // It runs the steps itself, and shows one that fails.
+        (Format::Html, _) => {
+            let subject = Subject {
+                route: &route,
+                last: state,
+                notes: &session.project.recipe.notes,
+                float: None,
+            };
+            let page = crate::report::html(session.blank()?, &subject, |state, outcome| {
+                failed = failed.or(outcome.went_wrong().then_some(state));
+                if state > 0 { announce(&route, state, outcome) } else { Ok(()) }
+            });
+            Some(page?.into())
+        }
+        (Format::Dot, None) => {
+            let after = Arc::new(session.walk.snapshot(ViewStyle::default())?);
+            Some(dot(&Comparison::new(before.map_or(after.clone(), Arc::new), after)).into())
+        }
         // Written above all when a step fails.
         (Format::Reproducer, _) => {
             session.revive()?;

@@ -11,6 +11,7 @@ mod engines;
 mod eval;
 mod export;
 mod find;
+mod learn;
 mod lists;
 mod quant;
 mod reached;
@@ -74,6 +75,10 @@ fn dispatch(args: Args) -> Result<Passed> {
         Some(Command::Engines(args)) => engines::engines(&args),
         Some(Command::Passes(args)) => lists::passes(&args),
         Some(Command::Recipes(args)) => lists::recipes(&args),
+        Some(Command::Learn(args)) => learn::learn(&args),
+        None if args.input.is_none() && args.passes.choice().names_no_passes() => {
+            learn::start_screen(&args.theme)
+        }
         None => session::workbench(args.input.as_deref().context("give a file to open")?, &args),
     }
 }

@@ -16,7 +16,7 @@ use crate::input::Input;
 use crate::pipeline::{Action, Plan, Step};
 use crate::text::plural;
 use crate::timeline::{Outcome, PassChoice, Project, Route, Walk};
-use crate::tui::{self, Colours, Startup, Theme};
+use crate::tui::{self, Colours, Opening, Startup, Theme};
 
 pub struct Session {
     pub project: Project,
@@ -216,7 +216,7 @@ pub fn workbench(input: &Path, args: &Args) -> Result<Passed> {
     let limit = args.passes.limit();
     tui::run(
         Startup { project, choice, case: cases.start, plan, engines, limit, theme },
-        args.with.clone(),
+        Opening::Input(args.with.clone()),
     )?;
     Ok(true)
 }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::report::{self, BOLD, DIM, Styled};
 use super::session::Session;
 use super::{Passed, args};
+use crate::teach::summary;
 use crate::text::{plural, short_duration};
 use crate::timeline::{Outcome, Route, Status};
 
@@ -19,7 +20,7 @@ pub fn steps(args: &args::Steps) -> Result<Passed> {
     for case in session.cases.clone() {
         let number = session.case_number(case);
         let (route, loaded) = session.load(case)?;
-        let (mut ops, mut is_running) = (None, true);
+        let (mut ops, mut is_running, mut module) = (None, true, None);
         let mut loaded = Some(loaded);
         if !args.json {
             write_heading(&mut table, &route, number)?;
@@ -27,7 +28,11 @@ pub fn steps(args: &args::Steps) -> Result<Passed> {
         for state in 0..=route.last_state() {
             let outcome =
                 loaded.take().or_else(|| is_running.then(|| session.walk.run(&route, state))?);
-            let line = Line { route: &route, state, outcome: outcome.as_ref(), ops_before: ops };
+            let after = outcome.as_ref().and_then(|outcome| outcome.report.inventory.clone());
+            let summary =
+                after.and_then(|after| Some(summary(&*module.replace(after.clone())?, &after)));
+            let line =
+                Line { route: &route, state, outcome: outcome.as_ref(), ops_before: ops, summary };
             if args.json {
                 if state == 0 { &mut inputs } else { &mut steps }.push(line.json(number));
             } else {
@@ -66,6 +71,7 @@ struct Line<'a> {
     /// `None` for a step that did not run.
     outcome: Option<&'a Outcome>,
     ops_before: Option<usize>,
+    summary: Option<String>,
 }
 
 impl Line<'_> {
@@ -95,6 +101,7 @@ impl Line<'_> {
         {
             name.push_str(&format!("  ({})", plural(count, "diagnostic")));
         }
+        name.extend(self.summary.iter().map(|summary| format!("  — {summary}")));
         let (status, style) = match self.status() {
             Status::Unchanged if self.state == 0 => ("input".into(), Style::new()),
             status @ (Status::Unchanged | Status::Skipped) => (status.to_string(), DIM),
@@ -137,6 +144,7 @@ impl Line<'_> {
         line["engine"] = step.action.engine().name.into();
         line["options"] = step.options().into();
         line["groups"] = step.groups().into();
+        line["summary"] = self.summary.clone().into();
         line["status"] = json!(self.status());
         line["locations_changed"] = report.is_some_and(|report| report.locations_changed).into();
         line

@@ -87,6 +87,10 @@ impl Chapter {
         self.delta.born.is_empty() && self.delta.gone.is_empty() && self.delta.changes.is_empty()
     }
 
+    pub fn links(&self) -> &[Link] {
+        &self.delta.links
+    }
+
     pub fn links_from(&self, op: OpId) -> &[Link] {
         equal_range(&self.delta.links, op, |link| link.from)
     }

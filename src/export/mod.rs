@@ -22,6 +22,10 @@ pub enum Format {
     Bytecode,
     /// The input and its pipeline, for mlir-opt --run-reproducer
     Reproducer,
+    /// A report of every step, as one web page
+    Html,
+    /// The dataflow and control-flow graphs, for Graphviz
+    Dot,
     /// LLVM IR text
     LlvmIr,
     /// Assembly for a CPU
@@ -55,6 +59,12 @@ pub struct Product {
     pub header: Option<String>,
 }
 
+impl From<String> for Product {
+    fn from(text: String) -> Self {
+        Self { bytes: text.into(), header: None }
+    }
+}
+
 impl Format {
     pub fn name(self) -> String {
         clap::ValueEnum::to_possible_value(&self)
@@ -67,6 +77,8 @@ impl Format {
             Self::Mlir => "out.mlir",
             Self::Bytecode => "mlirbc",
             Self::Reproducer => "reproducer.mlir",
+            Self::Html => "html",
+            Self::Dot => "dot",
             Self::LlvmIr => "ll",
             Self::Asm => "s",
             Self::Object => "o",
@@ -82,7 +94,7 @@ impl Format {
     /// What the engine must make, for the formats that leave MLIR.
     pub fn code(self) -> Option<Code> {
         match self {
-            Self::Mlir | Self::Bytecode | Self::Reproducer => None,
+            Self::Mlir | Self::Bytecode | Self::Reproducer | Self::Html | Self::Dot => None,
             Self::LlvmIr => Some(Code::LlvmIr),
             Self::Asm => Some(Code::Assembly),
             Self::Object | Self::SharedLib => Some(Code::Object),
@@ -118,7 +130,16 @@ impl Format {
     }
 
     pub fn is_text(self) -> bool {
-        matches!(self, Self::Mlir | Self::Reproducer | Self::LlvmIr | Self::Asm | Self::HloText)
+        matches!(
+            self,
+            Self::Mlir
+                | Self::Reproducer
+                | Self::Html
+                | Self::Dot
+                | Self::LlvmIr
+                | Self::Asm
+                | Self::HloText
+        )
     }
 }
 

@@ -97,6 +97,11 @@ impl Input {
         Ok(found.map(|bytes| Self { path: self.path.clone(), ..Self::of_text(&self.name, bytes) }))
     }
 
+    /// IR or a model, by its name and its content.
+    pub fn of_bytes(name: &str, bytes: Vec<u8>) -> Result<Self> {
+        Ok(Self { form: form::form_of(Path::new(name), &bytes)?, ..Self::of_text(name, bytes) })
+    }
+
     pub fn of_text(name: &str, bytes: Vec<u8>) -> Self {
         Self {
             name: name.into(),

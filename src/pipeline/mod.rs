@@ -2,6 +2,7 @@
 
 mod catalog;
 mod flags;
+mod note;
 mod plan;
 mod recipe;
 mod recipe_file;
@@ -9,6 +10,8 @@ pub mod syntax;
 
 pub use catalog::{Catalog, PassInfo, PassOption};
 pub use flags::Flags;
+pub use note::{Exhibit, Note};
 pub use plan::{Action, PassStep, Plan, Step, expand, expand_quietly};
+pub use recipe::TOURS;
 pub use recipe::{Entry, Recipe, RecipeListing, Stage, meets};
 pub use recipe_file::recipe_text;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::{Flags, recipe_file};
+use super::{Flags, Note, recipe_file};
 use crate::engine::Kind;
 use crate::engine::protocol::{Inventory, PassCall};
 use crate::files;
@@ -31,6 +31,16 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("xla", include_str!("../../recipes/xla.toml")),
 ];
 
+/// In the order to take them.
+pub const TOURS: &[(&str, &str)] = &[
+    ("basics", include_str!("../../tours/basics.toml")),
+    ("matmul", include_str!("../../tours/matmul.toml")),
+    ("debugging", include_str!("../../tours/debugging.toml")),
+    ("quantization", include_str!("../../tours/quantization.toml")),
+    ("bridge", include_str!("../../tours/bridge.toml")),
+    ("graph", include_str!("../../tours/graph.toml")),
+];
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Recipe {
     pub description: String,
@@ -39,6 +49,11 @@ pub struct Recipe {
     /// Flags of mlir-opt that are not passes.
     pub flags: Vec<String>,
     pub stages: Vec<Stage>,
+    pub notes: Vec<Note>,
+    /// For a tour: the file or the sample that it is about, and the data or the number of random samples.
+    pub input: Option<String>,
+    pub data: Vec<PathBuf>,
+    pub random: Option<usize>,
     /// `None` unless it is the user's file.
     pub path: Option<PathBuf>,
 }
@@ -72,7 +87,7 @@ pub fn meets(module: &Inventory, when: &[String]) -> bool {
         let is_named = |op: &String| {
             op.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
-        (wanted == "tensor" && module.has_tensors)
+        (wanted == "tensor" && module.has_tensors())
             || (wanted == "tf_saved_model" && module.is_saved_model)
             || module.ops.keys().any(is_named)
     };
@@ -97,6 +112,9 @@ impl Recipe {
         let mut all = Self::all();
         match all.iter().position(|listing| listing.name == name) {
             Some(at) => all.swap_remove(at).recipe,
+            None if let Some(tour) = TOURS.iter().find(|tour| tour.0 == name) => {
+                recipe_file::parse(tour.1)
+            }
             None if Path::new(name).is_file() => Self::read(Path::new(name)),
             None => {
                 let hint = nearest_hint(name, all.iter().map(|listing| listing.name.as_str()));

@@ -4,10 +4,11 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
-use super::{Entry, Flags, Recipe, Stage, syntax};
+use super::{Entry, Flags, Note, Recipe, Stage, syntax};
 use crate::engine::EngineKind;
 
-const FORMAT: u32 = 1;
+/// Format 2 adds the keys of a tour. A recipe without those is still written as format 1.
+const FORMAT: u32 = 2;
 
 #[derive(Deserialize)]
 struct Version {
@@ -30,6 +31,12 @@ struct RecipeFile {
     passes: Option<Spanned<Passes>>,
     #[serde(default)]
     stage: Vec<StageFile>,
+    #[serde(default)]
+    note: Vec<Note>,
+    input: Option<String>,
+    #[serde(default)]
+    data: Vec<std::path::PathBuf>,
+    random: Option<usize>,
 }
 
 #[derive(Deserialize)]
@@ -103,6 +110,14 @@ pub fn parse(text: &str) -> Result<Recipe> {
         fixes_batch: file.fixed_batch,
         flags: file.flags,
         stages,
+        notes: file
+            .note
+            .into_iter()
+            .map(|note| Note { text: note.text.trim().into(), ..note })
+            .collect(),
+        input: file.input,
+        data: file.data,
+        random: file.random,
         path: None,
     })
 }
@@ -139,8 +154,16 @@ pub fn recipe_text(recipe: &Recipe) -> String {
     fn toml(value: impl Serialize) -> String {
         toml::Value::try_from(value).map(|value| value.to_string()).unwrap_or_default()
     }
+    let is_tour = !recipe.notes.is_empty()
+        || recipe.input.is_some()
+        || !recipe.data.is_empty()
+        || recipe.random.is_some();
+    let format = if is_tour { FORMAT } else { 1 };
     let mut lines =
-        vec![format!("format = {FORMAT}"), format!("description = {}", toml(&recipe.description))];
+        vec![format!("format = {format}"), format!("description = {}", toml(&recipe.description))];
+    lines.extend(recipe.input.iter().map(|input| format!("input = {}", toml(input))));
+    lines.extend((!recipe.data.is_empty()).then(|| format!("data = {}", toml(&recipe.data))));
+    lines.extend(recipe.random.map(|count| format!("random = {count}")));
     lines.extend(recipe.fixes_batch.then(|| "fixed_batch = true".into()));
     if !recipe.flags.is_empty() {
         lines.push(format!("flags = {}", toml(&recipe.flags)));
@@ -180,5 +203,7 @@ pub fn recipe_text(recipe: &Recipe) -> String {
         }
         lines.push("]".into());
     }
+    let notes = recipe.notes.iter().map(|note| toml::to_string(note).unwrap_or_default());
+    lines.extend(notes.map(|note| format!("\n[[note]]\n{}", note.trim_end())));
     lines.join("\n") + "\n"
 }

@@ -4,6 +4,7 @@ pub mod attributes;
 pub mod chart;
 pub mod diagnostics;
 pub mod divergence;
+pub mod graph;
 pub mod line;
 pub mod listing;
 pub mod quant;

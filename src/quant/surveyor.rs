@@ -1,5 +1,6 @@
 //! Surveys one state after another, and finds the float constants that quantized ones came from.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -54,6 +55,29 @@ impl Surveyor {
             let mut copy = walk.copy()?;
             describe(&mut copy)?;
             self.holder = Some(copy);
+        }
+        Ok(())
+    }
+
+    /// Runs the steps to these states, from the one before the first, and surveys each. A state whose
+    /// IR cannot be read has the reason instead.
+    pub fn follow(
+        &mut self,
+        walk: &mut Walk,
+        route: &Route,
+        states: Range<usize>,
+        mut post: impl FnMut(Result<Arc<Survey>, String>),
+    ) -> Result<()> {
+        let mut last = self.last.clone().filter(|_| !self.is_foreign).map(Ok);
+        for state in states {
+            self.prepare(walk, route, state)?;
+            let is_export = route.step(state).is_some_and(|step| step.export().is_some());
+            let outcome = (!is_export).then(|| walk.run(route, state)).flatten();
+            let kept = last.filter(|_| outcome.is_none_or(|outcome| !outcome.report.changed));
+            let made = kept
+                .unwrap_or_else(|| self.survey(walk, state).map_err(|error| format!("{error:#}")));
+            post(made.clone());
+            last = Some(made);
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use crate::engine::protocol::{Frame, Inventory, OpId, PrintedOp, Texts, View};
+use crate::engine::protocol::{Frame, Inventory, OpId, PrintedOp, Texts, VALUE_KINDS, View};
 use crate::ir::{ItemId, ItemKind, Outline, aliases, locations};
 
 pub struct TextModule {
@@ -88,7 +88,11 @@ impl TextModule {
     pub fn inventory(&self) -> Inventory {
         let text = &self.outline.text;
         let mut inventory = Inventory {
-            has_tensors: text.contains_str("tensor<"),
+            values: VALUE_KINDS
+                .iter()
+                .map(|own| (own.0.into(), text.find_iter(own.1).count()))
+                .filter(|own| own.1 > 0)
+                .collect(),
             is_saved_model: text.contains_str("tf_saved_model.semantics"),
             ..Inventory::default()
         };

@@ -1,8 +1,6 @@
 //! What came of one step.
 
-use std::sync::Arc;
-
-use crate::engine::protocol::{Diagnostic, Inventory, Report, Severity};
+use crate::engine::protocol::{Diagnostic, Report, Severity};
 use crate::engine::{Death, Failure, Kind, Missing, Output};
 use crate::export::Product;
 use crate::recorded::{RecordedStep, Verdict};
@@ -32,8 +30,6 @@ pub struct Outcome {
     pub missing: Option<Kind>,
     /// Whether the engine would not even try, as with the name of a node that does not exist.
     pub is_refusal: bool,
-    /// Of the input, in the workbench.
-    pub inventory: Option<Arc<Inventory>>,
     /// What a log says of it, where that is more than the report does. A log goes on after a failure.
     pub logged: Option<Status>,
 }

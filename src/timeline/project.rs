@@ -62,6 +62,12 @@ pub struct Project {
     pub chosen: Option<Kind>,
 }
 
+impl PassChoice {
+    pub fn names_no_passes(&self) -> bool {
+        self.pipelines.is_empty() && self.recipe.is_none() && self.flags.is_empty()
+    }
+}
+
 impl Project {
     /// The input's own flags say how it is parsed, even when the user chooses other passes.
     pub fn new(input: Arc<Input>, choice: &PassChoice) -> Result<Self> {

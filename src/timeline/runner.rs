@@ -89,7 +89,8 @@ impl Runner<'_> {
         self.adopt(&walk);
         let mut outcome = walk.load(&route.source, true);
         if outcome.succeeded() {
-            outcome.inventory = walk.inventory().ok().map(Arc::new);
+            outcome.report.inventory =
+                outcome.report.inventory.or_else(|| walk.inventory().ok().map(Arc::new));
             self.live.checkpoints.save(route, 0, walk);
         }
         self.record(route, 0, outcome);

@@ -167,6 +167,9 @@ fn apply_mouse(app: &mut App, mouse: &MouseEvent) {
         app.popup = Some(popup).filter(|popup| wheel != 0 || popup.area().contains(at));
         return;
     }
+    if app.layout.picture.contains(at) && wheel == 0 {
+        return app.click_picture(at);
+    }
     if app.quant.is_open && !app.layout.steps.contains(at) {
         let (table, selected) = (app.quant_areas()[1], app.quant.selected);
         let row =

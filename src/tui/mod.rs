@@ -27,14 +27,28 @@ const TICK: Duration = Duration::from_millis(100);
 /// How long leaving waits for a file that is being written.
 const LAST_TASKS: Duration = Duration::from_secs(3);
 
-/// `others` name a second run to compare with.
-pub fn run(startup: Startup, others: Vec<String>) -> Result<()> {
+pub enum Opening {
+    /// With the words that name a second run to compare with, if any do.
+    Input(Vec<String>),
+    Tour,
+    StartScreen,
+}
+
+pub fn run(startup: Startup, opening: Opening) -> Result<()> {
     let (sender, events) = mpsc::channel();
     let mut app = App::new(startup, sender.clone())?;
     commands::ask_for_trust(&mut app);
-    if !others.is_empty() {
-        app.when_settled =
-            Some(Box::new(|app| app.compare_with(others, |app, error| app.report(&error))));
+    match opening {
+        Opening::Input(others) if others.is_empty() => {}
+        Opening::Input(others) => {
+            app.when_settled =
+                Some(Box::new(|app| app.compare_with(others, |app, error| app.report(&error))))
+        }
+        Opening::Tour => app.start_tour(),
+        Opening::StartScreen => {
+            commands::start_screen(&mut app);
+            app.is_starting = true;
+        }
     }
     let watcher = watch::watch(&app.project, sender.clone());
     if let Err(error) = &watcher {

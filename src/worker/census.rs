@@ -4,15 +4,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use melior::ir::operation::OperationLike;
 use melior::ir::{
-    BlockLike, BlockRef, Identifier, Location, OperationRef, RegionLike, TypeLike, Value, ValueLike,
+    BlockLike, BlockRef, Identifier, Location, OperationRef, RegionLike, Type, TypeLike, Value,
+    ValueLike,
 };
-use passwalk::engine::protocol::{Inventory, OpId};
+use passwalk::engine::protocol::{Inventory, OpId, VALUE_KINDS};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::edge::allocations::Watched;
 use crate::edge::editing::{Op, walk};
-use crate::edge::module::{Module, hash_attributes, name_bytes};
+use crate::edge::module::{Module, dialect_of, element_of, hash_attributes, name_bytes};
 
 #[derive(Default)]
 pub struct Census {
@@ -22,6 +23,8 @@ pub struct Census {
     pub structure: u64,
     pub locations: u64,
     pub next_id: OpId,
+    /// How many values have each type.
+    types: Vec<(Type<'static>, usize)>,
 }
 
 /// What is known about an op, even after it is gone.
@@ -60,6 +63,7 @@ impl Census {
             digest.add_op(op);
             census.ops.push(record);
         });
+        census.types = std::mem::take(&mut digest.types).into_values().collect();
         (census.structure, census.locations) =
             (digest.structure.finish(), digest.locations.finish());
         // Ops that were built again just as they were count as the same ops.
@@ -67,6 +71,20 @@ impl Census {
             census.inherit(&previous.ids().0, previous.next_id);
         }
         census
+    }
+
+    pub fn inventory(&self, module: &Module) -> Inventory {
+        let is_saved_model = module.root.has_attribute("tf_saved_model.semantics");
+        let (mut inventory, mut names) =
+            (Inventory { is_saved_model, ..Inventory::default() }, FxHashMap::default());
+        for op in &self.ops {
+            names.entry(op.name.to_raw().ptr).or_insert((op.name, 0)).1 += 1;
+        }
+        inventory.ops = names.into_values().map(|(name, count)| (text_of(name), count)).collect();
+        for (kind, count) in self.types.iter().filter_map(|own| Some((kind_of(own.0)?, own.1))) {
+            *inventory.values.entry(VALUE_KINDS[kind].0.into()).or_default() += count;
+        }
+        inventory
     }
 
     pub fn ids(&self) -> (Vec<OpId>, OpId) {
@@ -87,16 +105,19 @@ impl Census {
     }
 }
 
-pub fn inventory(module: &Module) -> Inventory {
-    let is_saved_model = module.root.has_attribute("tf_saved_model.semantics");
-    let mut inventory = Inventory { is_saved_model, ..Inventory::default() };
-    module.for_each_op(|op| {
-        *inventory.ops.entry(text_of(op.name())).or_default() += 1;
-        let arguments = blocks_of(op).flat_map(arguments_of);
-        let mut values = op.results().map(Value::from).chain(arguments);
-        inventory.has_tensors |= values.any(|value| value.r#type().is_tensor());
-    });
-    inventory
+/// An index into [`VALUE_KINDS`]. Printing the type to tell would be slow.
+fn kind_of(own: Type<'static>) -> Option<usize> {
+    let element = element_of(own);
+    let dialect = dialect_of(element);
+    [
+        dialect == b"quant",
+        own.is_tensor(),
+        own.is_mem_ref() || own.is_unranked_mem_ref(),
+        own.is_vector(),
+        dialect == b"llvm",
+    ]
+    .iter()
+    .position(|&is_own| is_own)
 }
 
 pub fn blocks_of<'c: 'a, 'a>(op: OperationRef<'c, 'a>) -> impl Iterator<Item = BlockRef<'c, 'a>> {
@@ -138,6 +159,7 @@ pub fn allocation(op: OperationRef) -> usize {
 /// Values and blocks are numbered as they are met, so an op that is built again counts as the same.
 struct Digest {
     numbers: FxHashMap<usize, usize>,
+    types: FxHashMap<usize, (Type<'static>, usize)>,
     structure: WordHasher,
     locations: WordHasher,
 }
@@ -145,10 +167,15 @@ struct Digest {
 impl Digest {
     fn with_capacity(values: usize) -> Self {
         let numbers = FxHashMap::with_capacity_and_hasher(values, Default::default());
-        Self { numbers, structure: WordHasher::default(), locations: WordHasher::default() }
+        Self {
+            numbers,
+            types: FxHashMap::default(),
+            structure: WordHasher::default(),
+            locations: WordHasher::default(),
+        }
     }
 
-    fn add_op(&mut self, op: OperationRef) {
+    fn add_op(&mut self, op: Op) {
         let [attributes, properties] = hash_attributes(op).map(|hash| hash as usize);
         self.structure.add([op.name().to_raw().ptr.addr(), attributes, properties]);
         self.structure.add([
@@ -176,9 +203,11 @@ impl Digest {
         }
     }
 
-    fn add_definition(&mut self, value: Value) {
+    fn add_definition(&mut self, value: Value<'static, '_>) {
+        let own = value.r#type();
+        self.types.entry(own.to_raw().ptr.addr()).or_insert((own, 0)).1 += 1;
         self.add_number(value.to_raw().ptr.addr());
-        self.structure.add([value.r#type().to_raw().ptr.addr()]);
+        self.structure.add([own.to_raw().ptr.addr()]);
     }
 
     fn add_number(&mut self, address: usize) {

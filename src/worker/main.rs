@@ -138,7 +138,7 @@ impl Server {
                 self.with_session(|session, _| view::constant(session, digest))
             }
             Request::Inventory => {
-                self.with_session(|session, _| Ok(census::inventory(&session.module)))
+                self.with_session(|session, _| Ok(session.census.inventory(&session.module)))
             }
             Request::Bytecode => {
                 self.with_session(|session, _| session.module.bytecode().map(Bytes::from))

@@ -60,6 +60,10 @@ impl Session {
         let report = Report {
             succeeded: module.is_some(),
             op_count: census.as_ref().map(|census| census.ops.len()),
+            inventory: census
+                .as_ref()
+                .zip(module.as_ref())
+                .map(|(census, module)| census.inventory(module).into()),
             last_id: census.as_ref().map_or(0, |census| census.next_id),
             time,
             diagnostics: diagnostics.take([&nothing, census.as_ref().unwrap_or(&nothing)]),
@@ -151,6 +155,8 @@ impl Session {
         let report = Report {
             changed: before.structure != self.census.structure,
             locations_changed: before.locations != self.census.locations,
+            inventory: (before.structure != self.census.structure)
+                .then(|| self.census.inventory(&self.module).into()),
             last_id: self.census.next_id,
             op_count: Some(self.census.ops.len()),
             time,

@@ -18,6 +18,9 @@ use crate::eval::SampleChoice;
 use crate::export::Format;
 use crate::timeline::PassChoice;
 
+/// How long a step may take, unless `--timeout` says otherwise.
+pub const TIMEOUT: Duration = Duration::from_secs(300);
+
 /// Step MLIR through real compiler passes, with diffs and diagnostics side by side
 #[derive(Parser)]
 #[command(
@@ -26,15 +29,14 @@ use crate::timeline::PassChoice;
     args_conflicts_with_subcommands = true,
     subcommand_negates_reqs = true
 )]
-#[command(arg_required_else_help = true, disable_help_subcommand = true)]
+#[command(disable_help_subcommand = true)]
 #[command(
     after_help = "Exit codes: 0 done; 1 the input does not parse, or a step failed; 2 wrong usage or an unreadable file"
 )]
 pub struct Args {
     #[command(subcommand)]
     pub command: Option<Command>,
-    /// MLIR text or bytecode, a model, a log or a folder of dumps, to open in the workbench; or - for standard input
-    #[arg(required = true)]
+    /// MLIR text or bytecode, a model, a log or a folder of dumps, to open in the workbench; or - for standard input [default: the tours and the samples]
     pub input: Option<PathBuf>,
     #[command(flatten)]
     pub passes: Passes,
@@ -79,6 +81,8 @@ pub enum Command {
     Export(Export),
     /// Run a step on .npy inputs
     Eval(Eval),
+    /// List the tours, or take one
+    Learn(Learn),
     /// List the engines, or install one
     Engines(EngineList),
     /// List an engine's passes, or describe one
@@ -135,7 +139,7 @@ pub struct Passes {
     #[arg(long)]
     pub allow_unregistered_dialect: bool,
     /// Stop a step that takes longer than this; 0 for no limit
-    #[arg(long, value_name = "SECONDS", default_value = "300", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", default_value = TIMEOUT.as_secs().to_string(), value_parser = seconds)]
     pub timeout: Duration,
     /// Flags of mlir-opt, such as --cse or --mlir-print-op-generic
     #[arg(last = true, value_name = "FLAGS")]
@@ -245,6 +249,18 @@ pub struct Eval {
     /// Do not add the lowering that is still missing
     #[arg(long)]
     pub no_lower: bool,
+}
+
+#[derive(Group)]
+pub struct Learn {
+    /// A tour's name or number, or a recipe with notes
+    pub tour: Option<String>,
+    /// Print its notes, and fail if one names a step or an op that is not there
+    #[arg(long, requires = "tour")]
+    pub check: bool,
+    /// As for the workbench
+    #[arg(long, env = "PASSWALK_THEME", default_value = "dark")]
+    pub theme: String,
 }
 
 #[derive(Group)]

@@ -5,13 +5,13 @@ mod cuts;
 mod diagnostic;
 mod errors;
 mod flow;
+mod inventory;
 mod lineage;
 mod programs;
 mod rewrites;
 mod texts;
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,6 +23,7 @@ pub use cuts::{Cut, CutJob};
 pub use diagnostic::{Diagnostic, Frame, Position, Severity};
 pub use errors::Errors;
 pub use flow::{BIASED, Elements, Flow, Node, NodeId, Rewiring, Wire, WireId};
+pub use inventory::{Inventory, VALUE_KINDS};
 pub use lineage::{Birth, Bond, Delta, Link, Skeleton, Sources};
 pub use programs::{Extent, Port, Program, Runtime, Sample, Trial};
 pub use rewrites::{Accused, Ending, Moment, Rewrite, RewriteKind, Trace, TraceGoal, TraceJob};
@@ -235,6 +236,8 @@ pub struct Report {
     pub last_id: OpId,
     /// `None` if there is no module.
     pub op_count: Option<usize>,
+    /// Of a module that is new or changed, unless it is only text.
+    pub inventory: Option<Arc<Inventory>>,
     pub time: Duration,
     pub diagnostics: Vec<Diagnostic>,
 }
@@ -277,23 +280,6 @@ pub struct PrintedOp {
     /// Counts from 0.
     pub line: u32,
     pub origin: Origin,
-}
-
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Inventory {
-    /// How many ops have each name.
-    pub ops: BTreeMap<String, usize>,
-    pub has_tensors: bool,
-    pub is_saved_model: bool,
-}
-
-impl Inventory {
-    pub fn dialects(&self) -> Vec<String> {
-        let mut dialects: Vec<String> =
-            self.ops.keys().filter_map(|op| Some(op.split_once('.')?.0.into())).collect();
-        dialects.dedup();
-        dialects
-    }
 }
 
 /// A function of the LLVM dialect. Types are in MLIR's syntax.

@@ -203,7 +203,7 @@ fn engine_of(app: &App, state: usize) -> Kind {
     if own == *TEXT { app.project.chosen.unwrap_or_else(on_screen) } else { own }
 }
 
-fn with_catalog(
+pub fn with_catalog(
     app: &mut App,
     state: usize,
     then: impl FnOnce(&mut App, Arc<Catalog>) + Send + 'static,

@@ -9,6 +9,9 @@ use crate::engine::protocol::{PrintFlags, Target};
 use crate::export::{self, Destination, ExportStep, Format};
 use crate::files::typed_path;
 use crate::pipeline::{Action, Plan, Step};
+use crate::present::graph::dot;
+use crate::quant::FloatModel;
+use crate::report::{self, Subject};
 use crate::timeline::Live;
 use crate::tui::state::{App, Choice, Picker, Prompt};
 
@@ -109,6 +112,17 @@ fn start(app: &mut App, format: Format, destination: Destination) {
         app.when_settled = Some(Box::new(move |app| start(app, format, destination)));
         return app.say("importing again with a batch of 1…");
     }
+    match (format, app.code.comparison.clone()) {
+        (Format::Html, _) => return write_report(app, destination),
+        (Format::Dot, Some(shown)) => {
+            let write =
+                move |_: &Live| destination.write(&dot(&shown).into()).map(|()| destination);
+            return app
+                .in_background(write, |app, destination| app.say(format!("wrote {destination}")));
+        }
+        (Format::Dot, None) => return app.complain("there is no IR to draw yet"),
+        _ => {}
+    }
     let (route, mut state) = (app.route.clone(), app.state);
     // An earlier export step has the module of the step before it.
     if route.step(state).is_some_and(|step| step.export().is_some()) {
@@ -154,6 +168,27 @@ fn start(app: &mut App, format: Format, destination: Destination) {
         })?;
         Ok(destination)
     };
+    app.in_background(write, |app, destination| app.say(format!("wrote {destination}")));
+}
+
+/// Of all the steps, whichever is selected.
+fn write_report(app: &mut App, destination: Destination) {
+    let (route, notes, float) = (
+        app.route.clone(),
+        app.tour.notes.clone(),
+        app.choice.float.as_deref().map(FloatModel::new),
+    );
+    let write = move |live: &Live| {
+        let subject = Subject {
+            route: &route,
+            last: route.last_state(),
+            notes: &notes,
+            float: float.as_ref(),
+        };
+        destination.write(&report::html(live.blank(&route)?, &subject, |_, _| Ok(()))?.into())?;
+        Ok(destination)
+    };
+    app.say("writing the report…");
     app.in_background(write, |app, destination| app.say(format!("wrote {destination}")));
 }
 

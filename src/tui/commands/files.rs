@@ -189,11 +189,13 @@ pub fn save_recipe(app: &mut App) {
             return app.complain(format!("{error:#}"));
         }
         confirm_replacing(app, &path.clone(), move |app| {
-            match Staged::new(&path, recipe_text(&app.as_recipe()).as_bytes())
+            match Staged::new(&path, recipe_text(&app.as_recipe_at(&path)).as_bytes())
                 .and_then(Staged::commit)
             {
                 Ok(()) => {
-                    app.say(format!("wrote {0}; open it with --recipe {0}", path.display()));
+                    let how = if app.tour.notes.is_empty() { "--recipe" } else { "passwalk learn" };
+                    app.say(format!("wrote {0}; open it with {how} {0}", path.display()));
+                    app.tour.mark_saved();
                     app.recipe_path = Some(path);
                     app.mark_saved();
                 }
@@ -255,7 +257,14 @@ pub fn interrupt(app: &mut App) {
 
 pub fn quit(app: &mut App) {
     let leave = |app: &mut App| app.effects.push(Effect::Quit);
-    if app.pipeline.has_unsaved_edits {
+    if app.tour.has_unsaved_notes() {
+        Picker::confirm(
+            app,
+            "The notes are not saved. Quit?",
+            "lose them (s would save them)",
+            leave,
+        );
+    } else if app.pipeline.has_unsaved_edits {
         Picker::confirm(
             app,
             "The pipeline has edits that are not saved. Quit?",

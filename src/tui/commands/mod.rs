@@ -6,6 +6,7 @@ mod export;
 mod files;
 mod inspect;
 mod install;
+mod learn;
 mod mend;
 mod quant;
 mod reduce;
@@ -14,6 +15,7 @@ mod table;
 mod trace;
 
 pub use files::{ask_for_trust, reload};
+pub use learn::start_screen;
 pub use quant::go_to_op;
 pub use table::manual;
 pub use {browse::open, browse::scroll_pane, step::select};

@@ -1,6 +1,8 @@
 //! Every command. The keys, the help, the palette and `docs/keys.md` all come from here.
 
-use super::{browse, edit, export, files, inspect, install, mend, quant, reduce, step, trace};
+use super::{
+    browse, edit, export, files, inspect, install, learn, mend, quant, reduce, step, trace,
+};
 use crate::tui::state::{App, Choice, Effect, Pager, Picker};
 
 pub struct Command {
@@ -81,6 +83,15 @@ pub const COMMANDS: &[(&str, &[Command])] = &[
         command(&["+"], "suggest", "Find passes that remove this op or mend this step", mend::suggest),
         command(&["m"], "reduce", "Shrink the failure to a small reproducer", reduce::reduce),
     ]),
+    ("Understanding", &[
+        command(&["Y"], "explain", "Explain this op's dialect and types, and this pass", learn::explain),
+        command(&["M"], "graph", "Show the dataflow graph, then the blocks, then neither", learn::cycle_graph),
+        command(&["%"], "chart", "Show or hide the chart of ops by dialect", learn::toggle_chart),
+        command(&["."], "next-note", "Go to the next note, or back to the tour", learn::next_note),
+        command(&[","], "previous-note", "Go to the previous note", learn::previous_note),
+        command(&["\""], "write-note", "Write or change the note on this step", learn::write_note),
+        command(&["~"], "tours", "Take a tour, or open a sample", learn::start_screen),
+    ]),
     ("Numbers", &[
         command(&["Q"], "quantization", "Show or hide scales, and the error of each weight and layer", quant::toggle),
         command(&["#"], "data", "Choose the data to calibrate and measure on", quant::choose_data),
@@ -146,7 +157,8 @@ pub fn available(app: &App) -> Vec<(&'static str, &'static Command)> {
 }
 
 pub fn run(app: &mut App, (section, command): (&str, &Command)) {
-    app.quant.is_open &= !ABOUT_THE_IR.contains(&section) && !command.name.starts_with("compare");
+    app.quant.is_open &= !ABOUT_THE_IR.contains(&section)
+        && !["compare", "compare-runs", "graph", "chart"].contains(&command.name);
     (command.run)(app);
 }
 

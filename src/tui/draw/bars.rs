@@ -11,7 +11,7 @@ use crate::present::listing::Entry;
 use crate::text::{plural, short_duration};
 use crate::textual::TEXT;
 use crate::timeline::Status;
-use crate::tui::state::{App, Focus, Popup};
+use crate::tui::state::{App, Focus, Phase, Picture, Popup};
 
 const PROGRESS_WIDTH: usize = 10;
 
@@ -42,7 +42,7 @@ pub fn header(app: &App, screen: &mut Buffer) {
             .into(),
         ),
         (cases > 1, format!("case {}/{cases}", app.case + 1)),
-        (app.pipeline.has_unsaved_edits, "edited".into()),
+        (app.pipeline.has_unsaved_edits || app.tour.has_unsaved_notes(), "edited".into()),
         (app.style.generic, "generic".into()),
         (app.style.locations, "locations".into()),
     ];
@@ -205,7 +205,11 @@ fn hints(app: &App) -> Vec<(&'static str, &'static str)> {
     let edits = is_pass && (has_failed || on(Focus::Steps));
     let all = [
         (app.missing_engine().is_some() && app.installation.is_none(), "I", "install the engine"),
+        (app.tour.is_guided, ".", "go on"),
         (has_steps, "←→", "step"),
+        (app.tour.is_guided, "Y", "explain"),
+        (app.picture == Some(Picture::Chart), "%", "hide the chart"),
+        (matches!(app.picture, Some(Picture::Graph(_))), "M", "graph"),
         (
             app.progress.running.is_some() && code.search.is_none() && app.base.is_none(),
             "Esc",
@@ -223,8 +227,8 @@ fn hints(app: &App) -> Vec<(&'static str, &'static str)> {
         (has_failed && app.state > 0, "+", "fixes"),
         (has_failed && is_pass && app.reducing.is_none(), "m", "reduce"),
         (has_failed && app.state > 0 && !is_pass, "X", "blockers"),
-        (app.base.is_some(), "c", "end comparison"),
-        (code.search.is_some(), "n N", "match"),
+        (app.base.is_some() && app.tour.phase != Phase::Asking, "c", "end comparison"),
+        (code.search.is_some() && !app.tour.is_guided, "n N", "match"),
         (on(Focus::Code) && can_open, "Enter", "open"),
         (on(Focus::Diagnostics) && !app.diagnostics.items.is_empty(), "Enter", "go to op"),
         (
@@ -251,7 +255,9 @@ fn hints(app: &App) -> Vec<(&'static str, &'static str)> {
         (app.pipeline.has_unsaved_edits, "s", "save"),
         (has_steps && !has_failed, "W", "why"),
         (is_pass && !has_failed, "p", "patterns"),
+        (!app.tour.is_guided, "Y", "explain"),
         (true, "x", "export"),
+        (app.picture.is_none(), "M %", "graph, chart"),
         (!has_failed, "X", "blockers"),
         (true, "/", "search"),
         (has_steps && app.base.is_none(), "c", "compare"),

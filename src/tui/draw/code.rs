@@ -17,7 +17,7 @@ use crate::present::line::sign;
 use crate::present::listing::Entry;
 use crate::text::{plural, printable, shortened};
 use crate::timeline::{Comparison, Status};
-use crate::tui::state::{App, Focus, Panes, Standing, WrappedLine};
+use crate::tui::state::{App, Focus, Panes, Phase, Standing, WrappedLine};
 
 pub fn draw(app: &App, screen: &mut Buffer) {
     let (layout, code) = (&app.layout, &app.code);
@@ -197,6 +197,7 @@ fn summary(app: &App) -> String {
     let is_own_step = app.base.is_none();
     let counts = match comparison.diff.is_empty() {
         _ if app.state == 0 && is_own_step => return String::new(),
+        _ if app.tour.phase == Phase::Asking => return String::new(),
         true if is_own_step && outcome.status() == Status::Unknown => {
             "the IR before it is missing".into()
         }

@@ -3,6 +3,8 @@
 mod bars;
 mod code;
 mod diagnostics;
+mod notes;
+mod pictures;
 mod popup;
 mod quant;
 mod rewrites;
@@ -26,17 +28,31 @@ pub fn draw(app: &App, frame: &mut Frame) {
     }
     let screen = frame.buffer_mut();
     screen.set_style(app.screen, app.theme.text);
-    bars::header(app, screen);
-    steps::draw(app, screen);
-    if app.quant.is_open {
-        quant::draw(app, screen);
+    if app.is_starting {
+        let welcome = span(
+            " passwalk steps MLIR through real compiler passes. passwalk FILE opens your own.",
+            app.theme.accent,
+        );
+        welcome.render(app.layout.header, screen);
     } else {
-        code::draw(app, screen);
-        diagnostics::draw(app, screen);
+        draw_panes(app, screen);
     }
     bars::footer(app, screen);
     if let Some(cursor) = app.popup.as_ref().and_then(|shown| popup::draw(app, shown, screen)) {
         frame.set_cursor_position(cursor);
+    }
+}
+
+fn draw_panes(app: &App, screen: &mut Buffer) {
+    bars::header(app, screen);
+    steps::draw(app, screen);
+    notes::draw(app, screen);
+    if app.quant.is_open {
+        quant::draw(app, screen);
+    } else {
+        code::draw(app, screen);
+        pictures::draw(app, screen);
+        diagnostics::draw(app, screen);
     }
 }
 

@@ -14,9 +14,11 @@ use super::decoded::Decoded;
 use super::diagnostics::DiagnosticList;
 use super::job::Job;
 use super::lineage::Lineage;
+use super::pictures::{Picture, Pictures};
 use super::pipeline::PipelineEditor;
 use super::quant::QuantView;
 use super::steps::StepList;
+use super::tour::Tour;
 use super::{CodeView, Inside, Layout, Popup, Tally, Versus};
 use crate::engine::protocol::{Position, Target, ViewStyle};
 use crate::engine::{Engines, Kind, Missing};
@@ -110,6 +112,11 @@ pub struct App {
     pub inside: Option<Inside>,
     pub versus: Option<Versus>,
     pub quant: QuantView,
+    pub tour: Tour,
+    pub picture: Option<Picture>,
+    pub pictures: Pictures,
+    /// Whether the list of tours is all that is on screen.
+    pub is_starting: bool,
     /// The search for the first divergence, and the state that it has got to.
     pub diverging: Option<(Job, usize)>,
     /// Of a log.
@@ -182,6 +189,10 @@ impl App {
             inside: None,
             versus: None,
             quant: QuantView::default(),
+            tour: Tour::default(),
+            picture: None,
+            pictures: Pictures::default(),
+            is_starting: false,
             diverging: None,
             reading: None,
             aim: None,
@@ -202,11 +213,7 @@ impl App {
             jobs: 0,
             events,
         };
-        let plan = plan.unwrap_or_else(|error| {
-            app.report(&error);
-            Plan::default()
-        });
-        app.adopt_recipe(plan);
+        app.adopt_plan(plan);
         if app.is_reading_log() {
             app.read_log();
         }
@@ -233,6 +240,7 @@ impl App {
     fn derive(&mut self) {
         self.progress = self.live.progress();
         self.resolve_conditions();
+        self.update_tour();
         if let Some(deed) = self.when_settled.take_if(|_| self.progress.is_settled) {
             deed(self);
         }
@@ -266,6 +274,12 @@ impl App {
         let outcome = outcome.filter(|_| !is_aside);
         self.code.show(comparison, self.route.source.key, outcome.as_ref(), &self.layout);
         self.update_quant();
+        self.update_pictures();
+        if self.is_starting && self.popup.is_none() && self.slow_tasks == 0 && self.notice.is_none()
+        {
+            self.effects.push(Effect::Quit);
+        }
+        self.is_starting &= self.popup.is_some() || self.slow_tasks > 0;
         if let Some(popup) = &mut self.popup {
             popup.fit(self.screen);
         }

@@ -32,6 +32,8 @@ pub struct Cursor {
 enum Aim {
     Op(OpId),
     Match,
+    /// A match in a changed line, if there is one.
+    Note,
 }
 
 pub struct CodeView {
@@ -200,6 +202,10 @@ impl CodeView {
         self.aim = Some(Aim::Match);
     }
 
+    pub fn aim_at_note(&mut self) {
+        self.aim = self.search.is_some().then_some(Aim::Note);
+    }
+
     /// Tells the cursor where to go in the steps that do not have its op.
     pub fn note_heirs(&mut self, op: OpId, heirs: &[OpId]) {
         self.anchor.iter_mut().for_each(|anchor| anchor.note_heirs(op, heirs));
@@ -240,11 +246,29 @@ impl CodeView {
                 side,
                 match aim {
                     Aim::Op(op) => snapshot.line_of(op)?,
-                    Aim::Match => snapshot.outline.line_at(hit()?.end().saturating_sub(1) as u32),
+                    Aim::Match | Aim::Note => {
+                        snapshot.outline.line_at(hit()?.end().saturating_sub(1) as u32)
+                    }
                 },
             ))
         };
-        if let Some((side, line)) = line_in(After).or_else(|| line_in(Before)) {
+        let changed = |side: Side| {
+            let (search, outline) = (
+                self.search.as_ref().filter(|_| matches!(aim, Aim::Note))?,
+                &comparison.diff.outlines[side],
+            );
+            let mut cells = comparison
+                .diff
+                .rows
+                .iter()
+                .filter(|row| row.is_change())
+                .filter_map(|row| row[side]);
+            cells
+                .find(|cell| search.is_match(outline.line(cell.line)))
+                .map(|cell| (side, cell.line))
+        };
+        let found = changed(After).or_else(|| changed(Before));
+        if let Some((side, line)) = found.or_else(|| line_in(After)).or_else(|| line_in(Before)) {
             self.jump_to(side, line);
         }
     }

@@ -2,12 +2,13 @@
 
 use ratatui::layout::{Constraint, Layout as Splitter, Rect};
 
-use super::{App, Focus};
+use super::{App, Focus, Phase, Picture};
 use crate::diff::{Side, Sides};
 
 /// From this width the steps stand beside the code rather than above it.
 const SIDEBAR_FROM: u16 = 110;
 const SPLIT_FROM: u16 = 150;
+const GRAPH_BESIDE_FROM: u16 = 130;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Panes {
@@ -23,11 +24,27 @@ pub enum Panes {
 pub struct Layout {
     pub header: Rect,
     pub steps: Rect,
+    pub note: Rect,
+    /// One row, with no title.
+    pub summary: Rect,
     pub code: Rect,
+    pub picture: Rect,
     pub diagnostics: Rect,
     pub footer: Rect,
     pub panes: Panes,
     pub has_sidebar: bool,
+}
+
+impl App {
+    /// The note or its question, for a pane of this width.
+    pub fn note_lines(&self, width: u16) -> Vec<String> {
+        let text = self.tour.note().map(|note| {
+            note.ask.as_ref().filter(|_| self.tour.phase == Phase::Asking).unwrap_or(&note.text)
+        });
+        let options = textwrap::Options::new(usize::from(width).clamp(3, 122) - 2)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        text.iter().flat_map(|text| textwrap::wrap(text, &options)).map(Into::into).collect()
+    }
 }
 
 impl Layout {
@@ -49,8 +66,12 @@ impl Layout {
             let width = (screen.width * 27 / 100).clamp(40, 60);
             Splitter::horizontal([Constraint::Length(width), Constraint::Fill(1)]).areas(body)
         } else {
-            let most =
-                if app.focus == Focus::Steps { body.height / 2 } else { (body.height / 7).max(1) };
+            let is_crowded =
+                app.tour.note().is_some() && (app.picture.is_some() || app.quant.is_open);
+            let most = match app.focus {
+                Focus::Steps => body.height / 2,
+                _ => (body.height / if is_crowded { 20 } else { 7 }).max(1),
+            };
             let list = app
                 .inside
                 .as_ref()
@@ -59,6 +80,20 @@ impl Layout {
             let count = list.map_or(app.route.last_state() + 1, |list| list.length.max(1));
             Splitter::vertical([rows(count, most), Constraint::Fill(1)]).areas(body)
         };
+        let has_note =
+            app.tour.note().is_some() || (app.tour.is_guided && !app.tour.notes.is_empty());
+        let note = if has_note {
+            rows(app.note_lines(rest.width).len(), rest.height / 3)
+        } else {
+            Constraint::Length(0)
+        };
+        let has_summary = app.route.last_state() > 0
+            && !app.quant.is_open
+            && !app.is_aside()
+            && (app.picture.is_none() || screen.height >= 30);
+        let [note, summary, rest] =
+            Splitter::vertical([note, Constraint::Length(has_summary.into()), Constraint::Fill(1)])
+                .areas(rest);
         let most = if app.focus == Focus::Diagnostics {
             rest.height * 3 / 5
         } else {
@@ -69,8 +104,27 @@ impl Layout {
             Splitter::vertical([Constraint::Fill(1), rows(diagnostic_lines.max(least), most)])
                 .areas(rest);
 
+        let picture = app.picture.filter(|_| !app.quant.is_open);
+        let [code, picture] = match picture {
+            None => [code, Rect::default()],
+            Some(Picture::Chart) => Splitter::vertical([
+                Constraint::Fill(1),
+                Constraint::Length((code.height * 2 / 3).min(16)),
+            ])
+            .areas(code),
+            Some(Picture::Graph(_)) if code.width < GRAPH_BESIDE_FROM => Splitter::vertical([
+                Constraint::Length((code.height / 4).max(3)),
+                Constraint::Fill(1),
+            ])
+            .areas(code),
+            Some(Picture::Graph(_)) => {
+                Splitter::horizontal([Constraint::Fill(1); 2]).spacing(1).areas(code)
+            }
+        };
+
         let compared = app.compared(app.state);
-        let panes = match app.wants_split.unwrap_or(screen.width >= SPLIT_FROM) {
+        let is_wide = screen.width >= SPLIT_FROM && code.width == rest.width;
+        let panes = match app.wants_split.unwrap_or(is_wide) {
             true if app.is_aside() || compared[Side::Before] != compared[Side::After] => {
                 Panes::Split
             }
@@ -78,7 +132,18 @@ impl Layout {
             true if app.state > 0 && !app.has_module(app.state) => Panes::BeforeAndReason,
             _ => Panes::Unified,
         };
-        Self { header, steps, code, diagnostics, footer, panes, has_sidebar }
+        Self {
+            header,
+            steps,
+            note,
+            summary,
+            code,
+            picture,
+            diagnostics,
+            footer,
+            panes,
+            has_sidebar,
+        }
     }
 
     /// The area of each side. In one column they are the same.

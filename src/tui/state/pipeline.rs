@@ -1,10 +1,12 @@
 //! The pipeline that is being edited, with undo.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::App;
 use crate::pipeline::{Flags, Plan, Recipe, meets};
-use crate::timeline::{Key, Route};
+use crate::teach::samples;
+use crate::timeline::{Key, PassChoice, Project, Route};
 
 #[derive(Default)]
 pub struct PipelineEditor {
@@ -98,7 +100,7 @@ impl App {
     /// The pipeline as a recipe. Stages that this module does not need keep their places.
     pub fn as_recipe(&self) -> Recipe {
         let mut stages = self.route.plan.stages();
-        let module = self.outcome(0).and_then(|loaded| loaded.inventory.as_deref());
+        let module = self.outcome(0).and_then(|loaded| loaded.report.inventory.as_deref());
 
         let mut place = 0;
         for stage in self.project.recipe.stages.iter().cloned() {
@@ -122,6 +124,58 @@ impl App {
         Recipe { stages, flags, ..self.project.recipe.clone() }
     }
 
+    /// With the notes, and if there are any, with what a tour in this file would run on.
+    pub fn as_recipe_at(&self, path: &Path) -> Recipe {
+        let recipe = Recipe { notes: self.tour.notes.clone(), ..self.as_recipe() };
+        if recipe.notes.is_empty() {
+            return recipe;
+        }
+        let whole = |path: &Path| std::path::absolute(path).unwrap_or(path.into());
+        let from_there = |own: &PathBuf| {
+            let (own, there) = (whole(own), whole(path));
+            there
+                .parent()
+                .and_then(|folder| own.strip_prefix(folder).ok())
+                .unwrap_or(&own)
+                .to_owned()
+        };
+        let input = self
+            .project
+            .input
+            .path
+            .as_ref()
+            .map(|own| from_there(own).to_string_lossy().into_owned());
+        Recipe {
+            input: input.or(samples::name_of(&self.project.input).map(Into::into)),
+            data: self.choice.samples.paths.iter().map(from_there).collect(),
+            random: self.choice.samples.random,
+            ..recipe
+        }
+    }
+
+    /// Leaves this input for another.
+    pub fn switch_to(&mut self, project: Project, choice: PassChoice, plan: anyhow::Result<Plan>) {
+        (self.recipe_path, self.style, self.lacks_plan) =
+            (project.recipe.path.clone(), project.style(), plan.is_err());
+        (self.project, self.choice, self.case, self.state) = (project, choice, 0, 1);
+        (self.pipeline, self.tour, self.quant, self.code) = Default::default();
+        (self.base, self.inside, self.versus, self.tally, self.picture) = Default::default();
+        (self.stale, self.notice, self.missing, self.reading, self.is_starting) =
+            Default::default();
+        self.reloads += 1;
+        self.follow(Plan::default());
+        self.adopt_plan(plan);
+    }
+
+    /// An error is shown, and the input opens without passes.
+    pub(super) fn adopt_plan(&mut self, plan: anyhow::Result<Plan>) {
+        let plan = plan.unwrap_or_else(|error| {
+            self.report(&error);
+            Plan::default()
+        });
+        self.adopt_recipe(plan);
+    }
+
     pub(super) fn resolve_conditions(&mut self) {
         let editor = &self.pipeline;
         let input = self.route.source.key;
@@ -131,7 +185,7 @@ impl App {
         {
             // Until then it is not known whether the selected step exists.
             let Some(loaded) = self.outcome(0) else { return };
-            let plan = match &loaded.inventory {
+            let plan = match &loaded.report.inventory {
                 Some(module) => editor.recipe.for_module(module),
                 None => self.route.plan.clone(),
             };
@@ -161,8 +215,8 @@ impl App {
         self.follow(version.plan);
     }
 
-    fn recipe_plan_now(&self) -> Plan {
-        let module = self.outcome(0).and_then(|loaded| loaded.inventory.as_deref());
+    pub(super) fn recipe_plan_now(&self) -> Plan {
+        let module = self.outcome(0).and_then(|loaded| loaded.report.inventory.as_deref());
         module.map_or_else(
             || self.pipeline.recipe.clone(),
             |module| self.pipeline.recipe.for_module(module),

@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
 use ratatui::layout::{Constraint, Layout, Rect};
 use rustc_hash::FxHashMap;
 
 use super::App;
-use super::job::{Job, Line};
+use super::job::Job;
 use crate::present::quant::{Item, Page, Sheet};
 use crate::quant::{Activations, FloatModel, Study, Survey, Surveyor};
-use crate::timeline::{Key, Live, Outcome, Route};
+use crate::timeline::{Key, Outcome};
 
 type Made<T> = Result<Arc<T>, String>;
 
@@ -61,6 +60,11 @@ impl QuantView {
     /// From its first row, which is the worst.
     pub fn show(&mut self, page: Page) {
         (self.page, self.followed) = (page, None);
+    }
+
+    pub fn open_at(&mut self, page: Page) {
+        self.is_open = true;
+        self.show(page);
     }
 
     /// For when the float model is another.
@@ -137,13 +141,20 @@ impl App {
         let last = self.quant.surveys.last().map(|entry| entry.1.clone());
         let job = self.start_job(move |live, line| {
             let mut next = start;
-            let mut post = |made: Made<Survey>| {
+            let post = |made: Made<Survey>| {
                 let key = route.keys[next];
                 line.post(move |app| app.quant.surveys.push((key, made)));
                 next += 1;
             };
+            // On a walk of its own, which still has each step's old constants after it.
             let surveyed =
-                survey(live, line, &route, (start..end, last), float.as_deref(), &mut post);
+                live.reach(&route, start.saturating_sub(1), &line.leash).and_then(|mut walk| {
+                    let mut surveyor = match last {
+                        Some(Ok(last)) => Surveyor::resume(&mut walk, last)?,
+                        _ => Surveyor::new(&walk, float.as_deref().filter(|_| start == 0))?,
+                    };
+                    surveyor.follow(&mut walk, &route, start..end, post)
+                });
             if let Err(error) = surveyed {
                 let failed =
                     route.keys[next..end].iter().map(|&key| (key, Err(format!("{error:#}"))));
@@ -214,32 +225,4 @@ impl App {
         view.top = view.top.min(view.selected).min(view.items.len().saturating_sub(height));
         view.top = view.top.max((view.selected + 1).saturating_sub(height));
     }
-}
-
-/// Runs the steps again on a walk of its own, which still has each step's old constants after it.
-fn survey(
-    live: &Live,
-    line: &Line,
-    route: &Route,
-    (states, mut last): (std::ops::Range<usize>, Option<Made<Survey>>),
-    float: Option<&FloatModel>,
-    post: &mut dyn FnMut(Made<Survey>),
-) -> Result<()> {
-    let mut walk = live.reach(route, states.start.saturating_sub(1), &line.leash)?;
-    let mut surveyor = match &last {
-        Some(Ok(last)) => Surveyor::resume(&mut walk, last.clone())?,
-        _ => Surveyor::new(&walk, float.filter(|_| states.start == 0))?,
-    };
-    for state in states {
-        surveyor.prepare(&mut walk, route, state)?;
-        let is_export = route.step(state).is_some_and(|step| step.export().is_some());
-        let outcome = (!is_export).then(|| walk.run(route, state)).flatten();
-        let kept = last.filter(|_| outcome.is_none_or(|outcome| !outcome.report.changed));
-        let made = kept.unwrap_or_else(|| {
-            surveyor.survey(&mut walk, state).map_err(|error| format!("{error:#}"))
-        });
-        post(made.clone());
-        last = Some(made);
-    }
-    Ok(())
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use melior::Context;
 use melior::ir::attribute::StringAttribute;
 use melior::ir::operation::OperationLike;
-use melior::ir::{Attribute, AttributeLike, Identifier, Operation, OperationRef};
+use melior::ir::{Attribute, AttributeLike, Identifier, Operation, OperationRef, Type, TypeLike};
 use melior::pass::PassManager;
 use mlir_sys::{MlirAttribute, MlirOperation};
 use passwalk::engine::protocol::PrintFlags;
@@ -178,4 +178,21 @@ pub fn name_bytes(name: Identifier<'_>) -> &[u8] {
 pub fn string_bytes(attribute: StringAttribute<'static>) -> &'static [u8] {
     // SAFETY: the string belongs to the context, which is never freed.
     unsafe { ffi::bytes(mlir_sys::mlirStringAttrGetValue(attribute.to_raw())) }
+}
+
+/// A type that has no elements is its own.
+pub fn element_of(own: Type<'static>) -> Type<'static> {
+    // SAFETY: the type belongs to the context, and only a shaped one is asked for its element.
+    if own.is_shaped() {
+        unsafe { Type::from_raw(mlir_sys::mlirShapedTypeGetElementType(own.to_raw())) }
+    } else {
+        own
+    }
+}
+
+pub fn dialect_of(own: Type<'static>) -> &'static [u8] {
+    // SAFETY: the dialect and its name belong to the context, which is never freed.
+    unsafe {
+        ffi::bytes(mlir_sys::mlirDialectGetNamespace(mlir_sys::mlirTypeGetDialect(own.to_raw())))
+    }
 }

@@ -1,0 +1,248 @@
+//! The dataflow and the control flow of a function, read from its text.
+
+mod dot;
+mod layout;
+
+use rustc_hash::FxHashMap;
+
+pub use dot::dot;
+pub use layout::Drawing;
+
+use crate::diff::{Mark, Side};
+use crate::ir::{ItemId, ItemKind, Outline, Role, Slot};
+use crate::teach::types;
+use crate::text::{plural, printable, shortened};
+use crate::timeline::Comparison;
+
+const WIDEST: usize = 26;
+/// Only the ends of an op's text are searched for its type.
+const LONGEST_TEXT: usize = 1 << 16;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Aspect {
+    Data,
+    Blocks,
+}
+
+pub struct Graph {
+    pub aspect: Aspect,
+    pub side: Side,
+    /// The op whose body it shows.
+    pub scope: ItemId,
+    /// In text order. An op, a block's first item, or with a number an argument of that item.
+    nodes: Vec<(ItemId, Option<u32>)>,
+    /// From a value to its user, or from a block to its successor.
+    edges: Vec<(usize, usize)>,
+    neighbours: Vec<Vec<usize>>,
+}
+
+pub struct Label {
+    pub lines: Vec<String>,
+    pub mark: Mark,
+}
+
+/// The function around an item, or the nearest op around it that has several blocks.
+pub fn scope_of(outline: &Outline, item: ItemId, aspect: Aspect) -> Option<ItemId> {
+    let inside = |id: ItemId| id + 1..outline.item(id).end;
+    let is_module = |id: ItemId| outline.name(id).ends_with(b"module");
+    let around = outline.ancestry(item).find(|&id| outline.is_function(id) && !is_module(id));
+    // Outside any function, the next one is shown.
+    let function =
+        around.or((item..outline.ids().end).find(|&id| outline.is_function(id) && !is_module(id)));
+    let function = function.or(outline.ancestry(item).last())?;
+    let has_blocks = |&id: &ItemId| {
+        inside(id).skip(1).any(|own| {
+            outline.item(own).kind == ItemKind::Label && outline.item(own).parent == Some(id)
+        })
+    };
+    match aspect {
+        Aspect::Data => Some(function),
+        Aspect::Blocks => outline
+            .ancestry(item)
+            .take_while(|&id| id > function)
+            .chain([function])
+            .find(has_blocks),
+    }
+}
+
+impl Graph {
+    pub fn new(outline: &Outline, side: Side, scope: ItemId, aspect: Aspect) -> Self {
+        let (mut nodes, mut edges) = (Vec::new(), Vec::new());
+        let inside = scope + 1..outline.item(scope).end;
+        let is_label = |id: ItemId| outline.item(id).kind == ItemKind::Label;
+        if aspect == Aspect::Blocks {
+            let own = inside.clone().filter(|&id| outline.item(id).parent == Some(scope));
+            nodes.extend(
+                own.clone().filter(|&id| is_label(id) || id == inside.start).map(|id| (id, None)),
+            );
+            let block_of =
+                |id: ItemId| nodes.partition_point(|node| node.0 <= id).saturating_sub(1);
+            for op in own {
+                let targets = outline
+                    .uses_of(op)
+                    .filter(|own| own.slot == Slot::Whole && inside.contains(&own.item));
+                edges.extend(targets.map(|target| (block_of(op), block_of(target.item))));
+            }
+        } else {
+            for id in scope..inside.end {
+                let arguments = outline
+                    .mentions_of(id)
+                    .filter(|own| own.role == Role::Definition)
+                    .filter_map(|own| match own.target?.slot {
+                        Slot::Argument(at) => Some((id, Some(at))),
+                        _ => None,
+                    });
+                match id == scope || is_label(id) {
+                    true => nodes.extend(arguments),
+                    false => nodes.extend(
+                        outline
+                            .mentions_of(id)
+                            .find(|own| own.role != Role::AliasUse)
+                            .map(|_| (id, None)),
+                    ),
+                }
+            }
+            let index: FxHashMap<_, _> = nodes.iter().copied().zip(0..).collect();
+            for (user, &(id, _)) in nodes.iter().enumerate().filter(|node| node.1.1.is_none()) {
+                for target in outline.uses_of(id).filter(|own| own.slot != Slot::Whole) {
+                    let argument =
+                        if let Slot::Argument(at) = target.slot { Some(at) } else { None };
+                    let source =
+                        index.get(&(target.item, argument)).or(index.get(&(target.item, None)));
+                    edges.extend(source.map(|&source| (source, user)));
+                }
+            }
+        }
+        edges.sort_unstable();
+        edges.dedup();
+        let mut neighbours = vec![Vec::new(); nodes.len()];
+        for &(from, to) in &edges {
+            neighbours[from].push(to);
+            neighbours[to].push(from);
+        }
+        Self { aspect, side, scope, nodes, edges, neighbours }
+    }
+
+    pub fn length(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// The node that stands for an item, or else the one before it.
+    pub fn node_of(&self, item: ItemId) -> usize {
+        self.nodes.partition_point(|node| node.0 <= item).saturating_sub(1)
+    }
+
+    pub fn item_of(&self, node: usize) -> ItemId {
+        self.nodes[node].0
+    }
+
+    /// The nodes nearest to one, in text order. A value with very many users gives only a few.
+    pub fn around(&self, centre: usize, most: usize) -> Vec<usize> {
+        let (mut found, mut next) = (vec![centre], 0);
+        while next < found.len() && found.len() < most {
+            let others = self.neighbours[found[next]].iter().filter(|other| !found.contains(other));
+            let is_hub = self.neighbours[found[next]].len() > most / 2 && next > 0;
+            let others: Vec<usize> = others
+                .take(if is_hub { 0 } else { (most - found.len()).min(6) })
+                .copied()
+                .collect();
+            found.extend(others);
+            next += 1;
+        }
+        found.sort_unstable();
+        found.dedup();
+        found
+    }
+
+    pub fn label(&self, comparison: &Comparison, node: usize) -> Label {
+        let (snapshot, (id, argument)) = (&comparison.snapshots[self.side], self.nodes[node]);
+        let (outline, diff) = (&*snapshot.outline, &comparison.diff);
+        let (item, text) =
+            (outline.item(id), |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned());
+        let mark_of = |line: u32| {
+            diff.row_of(self.side, line)
+                .and_then(|row| diff.rows[row][self.side])
+                .map_or(Mark::Same, |cell| cell.mark)
+        };
+        let defined = outline.mentions_of(id).filter(|own| own.role == Role::Definition);
+        let name_of = |slot: Slot| {
+            defined.clone().find(|own| own.target.is_some_and(|target| target.slot == slot))
+        };
+        let (lines, mark) = match argument.and_then(|at| name_of(Slot::Argument(at))) {
+            _ if self.aspect == Aspect::Blocks => {
+                let end =
+                    self.nodes.get(node + 1).map_or(outline.item(self.scope).end, |next| next.0);
+                let last = (id..end)
+                    .rfind(|&own| outline.item(own).parent == Some(self.scope))
+                    .unwrap_or(id);
+                let name = name_of(Slot::Whole)
+                    .map_or("entry".into(), |own| text(outline.slice(own.span)));
+                let count = (id..end).filter(|&own| outline.item(own).kind == ItemKind::Op).count();
+                let is_changed = (item.line..=outline.item(last).last_line)
+                    .any(|line| mark_of(line) != Mark::Same);
+                let mark =
+                    if item.kind == ItemKind::Label { mark_of(item.line) } else { Mark::Same };
+                let lines =
+                    vec![format!("{name}: {}", plural(count, "op")), text(outline.name(last))];
+                (lines, if is_changed { mark.max(Mark::Changed) } else { mark })
+            }
+            Some(name) => {
+                let after = &outline.text[name.span.end as usize
+                    ..outline.line_span(outline.line_at(name.span.end)).end as usize];
+                let after = text(&after[..after.len().min(LONGEST_TEXT)]);
+                let own = types::find(&after).first().map(|own| compact(own));
+                ([text(outline.slice(name.span))].into_iter().chain(own).collect(), Mark::Same)
+            }
+            None => {
+                let ends = [item.line, item.last_line].map(|line| {
+                    let line = outline.line(line);
+                    text(&line[line.len().saturating_sub(LONGEST_TEXT)..])
+                });
+                let own = ends
+                    .iter()
+                    .rev()
+                    .find_map(|line| result_type(line))
+                    .filter(|_| name_of(Slot::Result(0)).is_some());
+                let layer = snapshot.layer_at(item.line).map(|name| short_layer(name).to_owned());
+                let mark = outline.own_lines(id).map(mark_of).max().unwrap_or(Mark::Same);
+                ([text(outline.name(id))].into_iter().chain(own).chain(layer).collect(), mark)
+            }
+        };
+        Label {
+            lines: lines
+                .iter()
+                .map(|line: &String| printable(&shortened(line, WIDEST)).replace('\n', " "))
+                .collect(),
+            mark,
+        }
+    }
+}
+
+/// Custom syntax puts it last, if it shows it at all.
+fn result_type(line: &str) -> Option<String> {
+    let own = *types::find(line.split(" loc(").next()?).last()?;
+    let is_load = line.contains(".load ") && own.starts_with("memref<");
+    let element = own.split(',').next()?.trim_end_matches('>').rsplit('x').next();
+    Some(element.filter(|_| is_load).map_or_else(|| compact(own), Into::into))
+}
+
+/// As in `1x4xf32`, or `1x4xq8` if it is quantized.
+fn compact(own: &str) -> String {
+    let bare = own.strip_prefix("tensor<").and_then(|own| own.strip_suffix('>')).unwrap_or(own);
+    match bare.split_once("!quant.uniform<") {
+        Some((sizes, rest)) => format!(
+            "{sizes}q{}",
+            String::from_iter(rest.chars().skip(1).take_while(char::is_ascii_digit))
+        ),
+        None => bare.into(),
+    }
+}
+
+/// The first of a fused layer's names, without the folders that do not fit.
+fn short_layer(name: &str) -> &str {
+    let mut name = name.split(';').next().unwrap_or(name);
+    while let Some((_, rest)) = name.split_once('/').filter(|_| name.len() > WIDEST) {
+        name = rest;
+    }
+    name
+}

@@ -1,0 +1,42 @@
+//! The quantization tables of the report's last good step.
+
+use anyhow::{Result, anyhow};
+use serde_json::{Value, json};
+
+use super::Subject;
+use crate::present::quant::{Page, Sheet};
+use crate::quant::{Study, Surveyor};
+use crate::timeline::Walk;
+
+/// `owner` lends its leash.
+pub fn tables(
+    owner: &Walk,
+    &Subject { route, float, .. }: &Subject,
+    state: usize,
+) -> Result<Value> {
+    let reach = |state: usize| {
+        let mut walk = owner.sibling(route.source.engine)?;
+        walk.replay(route, None, state, true).map(|()| walk)
+    };
+    let (mut walk, mut surveys) = (reach(0)?, Vec::new());
+    Surveyor::new(&walk, float)?
+        .follow(&mut walk, route, 0..state + 1, |made| surveys.push(made))?;
+    let survey = surveys[state].clone().map_err(|reason| anyhow!(reason))?;
+    let surveys: Vec<_> = surveys.into_iter().map(Result::ok).collect();
+    let measured = Study { route, surveys: &surveys, float, reach: &reach }.measure();
+    let sheet = Sheet::new(&survey, measured.as_ref().ok().and_then(Option::as_ref), route, state);
+    let table = |page: Page| {
+        let items = sheet.items(page);
+        let table = sheet.table(page, &items);
+        let ops = Vec::from_iter(items.iter().map(|&item| sheet.subject(item).1));
+        (!items.is_empty()).then(|| json!({ "name": page.name(), "titles": table.titles, "rows": table.rows, "ops": ops }))
+    };
+    let verdict = measured
+        .as_ref()
+        .map_or_else(|error| Some(format!("Not measured: {error:#}")), |_| sheet.verdict());
+    let lines =
+        [format!("At {}: {}", route.label(state), sheet.headline())].into_iter().chain(verdict);
+    Ok(
+        json!({ "step": state, "lines": Vec::from_iter(lines), "tables": Vec::from_iter(Page::ALL.into_iter().filter_map(table)) }),
+    )
+}

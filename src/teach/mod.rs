@@ -1,0 +1,9 @@
+//! Tours, and plain words for what is on screen.
+
+pub mod dialects;
+pub mod samples;
+mod summary;
+pub mod tours;
+pub mod types;
+
+pub use summary::summary;

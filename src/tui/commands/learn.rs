@@ -1,0 +1,216 @@
+//! Commands for tours, notes, explanations and pictures.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::edit::with_catalog;
+use crate::pipeline::{Note, Plan, Step};
+use crate::present::graph::{self, Aspect};
+use crate::present::line::ShownLine;
+use crate::teach::samples::{self, SAMPLES};
+use crate::teach::{dialects, tours, types};
+use crate::text::shortened;
+use crate::timeline::{Live, PassChoice, Project};
+use crate::tui::state::{App, Choice, Focus, Pager, Phase, Picker, Picture, Popup, Prompt};
+
+const MOST_TYPES: usize = 8;
+
+pub fn next_note(app: &mut App) {
+    let (at, count) = (app.tour.at, app.tour.notes.len());
+    match app.tour.phase {
+        _ if count == 0 => app.say("there are no notes here; \" adds one, and ~ lists the tours"),
+        Phase::Away | Phase::Asking => app.go_to_note(at.min(count - 1), false),
+        Phase::Telling if at + 1 < count => app.go_to_note(at + 1, true),
+        Phase::Telling if app.tour.is_guided => start_screen(app),
+        Phase::Telling => app.say("that was the last note"),
+    }
+}
+
+pub fn previous_note(app: &mut App) {
+    match app.tour.notes.len() {
+        0 => next_note(app),
+        count => app.go_to_note(
+            app.tour.at.min(count - 1).saturating_sub((app.tour.phase != Phase::Away).into()),
+            false,
+        ),
+    }
+}
+
+pub fn write_note(app: &mut App) {
+    let step = app.route.plan.anchor_of(app.state);
+    let own = app
+        .tour
+        .note()
+        .filter(|note| note.step == step)
+        .map(|note| (app.tour.at, note.text.clone()));
+    let (title, text) =
+        (format!("Note on {}", app.route.label(app.state)), own.clone().unwrap_or_default().1);
+    let prompt = Prompt::new(title, text, move |app, text| {
+        let (notes, plan, text) = (&mut app.tour.notes, &app.route.plan, text.trim().to_owned());
+        match own.filter(|own| own.0 < notes.len()) {
+            Some((at, _)) if text.is_empty() => drop(notes.remove(at)),
+            Some((at, _)) => notes[at].text = text,
+            None if text.is_empty() => return,
+            None => {
+                let at = notes
+                    .iter()
+                    .rposition(|note| plan.state_named(&note.step) <= Some(app.state))
+                    .map_or(0, |at| at + 1);
+                notes.insert(at, Note { step, text, ..Note::default() });
+            }
+        }
+        app.tour.refresh();
+        app.say("s saves the notes with the recipe, and x exports them in a report");
+    });
+    Prompt { help: "An op in backticks, such as `arith.addi`, is marked in the IR. An empty note is removed.".into(), ..prompt }.open(app);
+}
+
+pub fn start_screen(app: &mut App) {
+    let tours = tours::all();
+    let mut choices: Vec<Choice> = tours
+        .iter()
+        .zip(1..)
+        .map(|(tour, number)| Choice::new(format!("tour {number}: {}", tour.name), tour.summary()))
+        .collect();
+    choices
+        .extend(SAMPLES.iter().map(|(name, text)| Choice::new(*name, samples::description(text))));
+    let tours: Arc<[String]> = tours.into_iter().map(|tour| tour.name).collect();
+    let last = tours
+        .iter()
+        .position(|tour| app.tour.is_guided && app.choice.recipe.as_ref() == Some(tour));
+    let next = last.map(|last| last + 1).filter(|&next| next < tours.len());
+    let choose = move |app: &mut App, choice: usize| {
+        let (tour, sample) = (tours.get(choice).cloned(), choice.saturating_sub(tours.len()));
+        let has_edits =
+            (app.pipeline.has_unsaved_edits && !app.tour.is_guided) || app.tour.has_unsaved_notes();
+        match has_edits {
+            true => Picker::confirm(
+                app,
+                "There are edits that are not saved. Go on?",
+                "lose them",
+                move |app| open(app, tour, sample),
+            ),
+            false => open(app, tour, sample),
+        }
+    };
+    Picker::open(app, "Take a tour, or open a sample", choices, choose.clone());
+    if let Some((Popup::Picker(picker), next)) = app.popup.as_mut().zip(next) {
+        picker.selected = next;
+        picker.shortcut = Some((".", "next tour", Box::new(move |app, ()| choose(app, next))));
+    }
+}
+
+fn open(app: &mut App, tour: Option<String>, sample: usize) {
+    let is_tour = tour.is_some();
+    let read = move |live: &Live| -> Result<(Result<Plan>, Project, PassChoice)> {
+        let (project, choice) = match tour {
+            Some(name) => tours::open(&name)?,
+            None => {
+                let input =
+                    samples::open(SAMPLES[sample].0).context("there is no such sample")??;
+                (Project::new(Arc::new(input), &PassChoice::default())?, PassChoice::default())
+            }
+        };
+        Ok((project.plan(live.engines()), project, choice))
+    };
+    app.say("opening…");
+    app.in_background(read, move |app, (plan, project, choice)| {
+        app.switch_to(project, choice, plan);
+        if is_tour {
+            app.start_tour();
+        }
+    });
+}
+
+pub fn toggle_chart(app: &mut App) {
+    app.picture = Some(Picture::Chart).filter(|&chart| app.picture != Some(chart));
+}
+
+/// The dataflow, then the blocks if there are several, then neither.
+pub fn cycle_graph(app: &mut App) {
+    let has_blocks =
+        app.code.comparison.as_ref().zip(app.code.cursor_item()).is_some_and(|(made, item)| {
+            graph::scope_of(&made.diff.outlines[app.code.cursor.side], item, Aspect::Blocks)
+                .is_some()
+        });
+    app.picture = match app.picture {
+        Some(Picture::Graph(Aspect::Data)) if has_blocks => Some(Picture::Graph(Aspect::Blocks)),
+        Some(Picture::Graph(_)) => None,
+        _ => Some(Picture::Graph(Aspect::Data)),
+    };
+    if has_blocks && app.picture == Some(Picture::Graph(Aspect::Data)) {
+        app.say("M again shows the blocks");
+    }
+}
+
+pub fn explain(app: &mut App) {
+    let mut sections = explain_line(app).unwrap_or_default();
+    let show = |app: &mut App, mut sections: Vec<String>| {
+        sections.extend(
+            app.tour.note().map(|note| format!("The note\n{}", note.text.replace('`', ""))),
+        );
+        Pager::open(app, "What this is", sections.join("\n\n"));
+    };
+    let Some(call) = app.route.step(app.state).and_then(Step::call) else {
+        sections.extend(
+            sections.is_empty().then(|| "Put the cursor on an op, or go to a pass.".into()),
+        );
+        return show(app, sections);
+    };
+    with_catalog(app, app.state, move |app, catalog| {
+        let manual = catalog
+            .find(&call.name)
+            .map_or("The engine does not describe it.".into(), |pass| pass.manual());
+        let did = app.summary().map(|summary| format!("\nHere: {summary}.")).unwrap_or_default();
+        let (description, options) = manual.split_once("\n\n").unwrap_or((&manual, ""));
+        let pass = format!(
+            "The pass {}\n{}{did}\n\n{options}",
+            call.name,
+            description.trim_start_matches(&call.name).trim()
+        );
+        sections.insert(
+            if app.focus == Focus::Code { sections.len() } else { 0 },
+            pass.trim_end().into(),
+        );
+        show(app, sections);
+    });
+}
+
+/// The cursor's op's dialect, and each type on its line.
+fn explain_line(app: &App) -> Option<Vec<String>> {
+    let (diff, side) = (&app.code.comparison.as_ref()?.diff, app.code.cursor.side);
+    let (outline, cell) = (&diff.outlines[side], diff.rows.get(app.code.cursor.row)?[side]?);
+    let name = String::from_utf8_lossy(outline.name(outline.owner(cell.line)?));
+    let mut sections = vec![match name.split_once('.').map(|own| own.0) {
+        _ if name.starts_with('^') => format!(
+            "The block {name}\nA run of ops that is entered only at its top. A branch to it gives its arguments their values."
+        ),
+        _ if name.starts_with(['#', '!']) => format!(
+            "The alias {name}\nA short name for an attribute or a type that is written in many places."
+        ),
+        dialect => {
+            let dialect = dialect.unwrap_or(if name == "module" { "builtin" } else { "func" });
+            format!(
+                "{name}, of the {dialect} dialect\n{}",
+                dialects::explain(dialect).unwrap_or("passwalk has no words for this dialect.")
+            )
+        }
+    }];
+    // A folded type is cut short, so the whole line is read unless it is very long.
+    let whole = outline.line(cell.line);
+    let line = if whole.len() < 1 << 20 {
+        String::from_utf8_lossy(whole).into_owned()
+    } else {
+        ShownLine::new(diff, side, cell).text
+    };
+    for own in types::find(&line) {
+        let section = types::explain(own).map(|words| {
+            format!("{}\nIt is {}.", shortened(own, 100), words.trim_end_matches('.'))
+        });
+        sections.extend(
+            section.filter(|section| !sections.contains(section) && sections.len() <= MOST_TYPES),
+        );
+    }
+    Some(sections)
+}

@@ -1,0 +1,45 @@
+//! The note on the selected step, and the line on what the step did.
+
+use ratatui::buffer::Buffer;
+use ratatui::style::Style;
+use ratatui::text::Line;
+use ratatui::widgets::Widget;
+
+use super::{ends, row, span, title};
+use crate::tui::state::{App, Phase};
+
+pub fn draw(app: &App, screen: &mut Buffer) {
+    let (theme, tour, area) = (&app.theme, &app.tour, app.layout.note);
+    let summary = app.summary().filter(|_| !app.is_aside() && tour.phase != Phase::Asking);
+    ends(
+        app.layout.summary,
+        span(format!(" {}", summary.unwrap_or_default()), theme.dim.italic()).into(),
+        Line::default(),
+        screen,
+    );
+    let next = match tour.phase {
+        Phase::Asking => ". shows it",
+        Phase::Away => ". goes back to the tour",
+        Phase::Telling if tour.at + 1 < tour.notes.len() => ", back  . next",
+        Phase::Telling if tour.is_guided => ", back  . more tours",
+        Phase::Telling => ", back",
+    };
+    let name = if tour.phase == Phase::Asking { "Think first" } else { "Note" };
+    title(app, area, &format!("{name} {}/{}", tour.at + 1, tour.notes.len()), next, true, screen);
+    let lines = app.note_lines(area.width);
+    let room = usize::from(area.height).saturating_sub(1);
+    let mut is_op = false;
+    for (at, line) in lines.iter().take(room).enumerate() {
+        let pieces = line.split('`').enumerate().map(|(at, piece)| {
+            is_op ^= at > 0;
+            span(piece, if is_op { theme.search_match } else { Style::new() })
+        });
+        let line = Line::from_iter([span(" ", Style::new())].into_iter().chain(pieces));
+        match at + 1 == room && lines.len() > room {
+            true => {
+                ends(row(area, at + 1), line, span("… Y shows all ", theme.accent).into(), screen)
+            }
+            false => line.render(row(area, at + 1), screen),
+        }
+    }
+}

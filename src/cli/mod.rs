@@ -30,8 +30,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Parser;
 
-pub use args::Args;
 use args::Command;
+pub use args::{Args, Passes};
 
 use crate::text::printable;
 

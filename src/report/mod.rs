@@ -13,7 +13,7 @@ use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
 use crate::debug::lineage::{Chapter, History};
-use crate::engine::protocol::{Diagnostic, Inventory, ViewStyle};
+use crate::engine::protocol::{Diagnostic, Frame, Inventory, ViewStyle};
 use crate::pipeline::Note;
 use crate::quant::FloatModel;
 use crate::teach::summary;
@@ -62,9 +62,7 @@ pub fn html(
         let mut step = describe(subject, state, outcome.as_ref(), &chapter);
         history.0.push(chapter.into());
         outcome.iter().try_for_each(|outcome| seen(state, outcome))?;
-        if outcome.is_some_and(|own| {
-            own.has_module() && (shown.is_none() || own.report.changed || own.went_wrong())
-        }) {
+        if outcome.is_some_and(|own| own.has_module() && (shown.is_none() || own.report.changed)) {
             walk.text().into_iter().for_each(|text| text.labels = history.labels(state));
             let (snapshot, inventory) =
                 (Arc::new(walk.snapshot(ViewStyle::default())?), walk.inventory()?);
@@ -119,7 +117,7 @@ fn describe(
         json!({
             "severity": said.severity,
             "message": shortened(&said.message, LONGEST_MESSAGE),
-            "place": said.frames.first().map(ToString::to_string),
+            "place": said.frames.first().map(without_folders),
             "ops": said.op_ids,
         })
     };
@@ -130,7 +128,7 @@ fn describe(
     json!({
         "name": step.map_or("input".into(), |step| step.name()),
         "options": step.and_then(|step| step.options()),
-        "groups": step.map(|step| step.groups().join(" › ")),
+        "groups": step.map(|step| Vec::from_iter(step.groups().into_iter().filter(|own| **own != *"any")).join(" › ")),
         "status": outcome.map_or(Status::Skipped, Outcome::status),
         "ops": outcome.and_then(|outcome| outcome.report.op_count),
         "ms": outcome.map(|outcome| outcome.report.time.as_secs_f32() * 1e3),
@@ -140,6 +138,15 @@ fn describe(
         "stack": stack.map(|stack| shortened(&stack, LONGEST_OUTPUT).into_owned()),
         "links": Vec::from_iter(chapter.links().iter().flat_map(|link| [link.from, link.to, link.is_guess.into()])),
     })
+}
+
+/// A report is for other people, and folders tell whose machine it was made on.
+fn without_folders(frame: &Frame) -> String {
+    let mut frame = frame.clone();
+    if let Some(position) = &mut frame.position {
+        position.file = position.file.rsplit(['/', '\\']).next().unwrap_or_default().into();
+    }
+    frame.to_string()
 }
 
 /// The rows of the text before, then those of the diff.

@@ -45,7 +45,9 @@ class Page {
     [this.rows, this.opened, this.shows.quant, this.shows.help] = [this.timeline.rows(this.step), new Set(), false, false];
     const place = [1, 0].map((side) => ({ side, row: op ? this.rows.findIndex((row) => row[side]?.line.op === op) : -1 }));
     const related = this.rows.findIndex((row) => this.kin.has(row[1]?.line.op ?? 0));
-    this.cursor = place.find((own) => own.row >= 0) ?? { side: 1, row: related >= 0 ? related : Math.max(0, this.rows.findIndex(isChange)) };
+    const blamed = this.data.steps[this.step].diagnostics.find((own) => own.severity === "error")?.ops ?? [];
+    const rows = [related, this.rows.findIndex((row) => row[1]?.line.op && blamed.includes(row[1].line.op)), this.rows.findIndex(isChange)];
+    this.cursor = place.find((own) => own.row >= 0) ?? { side: 1, row: rows.find((row) => row >= 0) ?? 0 };
     history.replaceState(null, "", `#${this.step}`);
     this.follow(op);
     this.drawSteps();
@@ -183,7 +185,7 @@ class Page {
       const column = element("div", at === this.step ? "column selected" : "column", ...parts, element("div", "time", time));
       return clickable(Object.assign(column, { title: `${at} ${step.name}, ${step.ms?.toFixed(1) ?? 0} ms` }), () => this.select(at));
     });
-    return [element("div", "columns", ...columns), element("p", "", ...legend.flatMap((key) => [key, " "]), element("span", "dim", "and time, below"))];
+    return [element("div", "columns", ...columns), element("p", "", ...legend.flatMap((key) => [key, " "]), element("span", "dim", "(time below)"))];
   }
 
   drawAbout() {
@@ -247,7 +249,7 @@ class Page {
         for (let row = from; isFolded && row < at; row++) this.opened.add(row);
         this.moveTo(from || isFolded ? from : at - 1);
       };
-      if (at > from) lines.push(clickable(element("div", "gap", `⋯ ${at - from} ${isFolded ? "unchanged" : "more"} lines`), open));
+      if (at > from) lines.push(clickable(element("div", "gap", `⋯ ${at - from} ${isFolded ? "unchanged" : "more"} line${at - from > 1 ? "s" : ""}`), open));
       const isPlain = at < rows.length && !isChange(rows[at]);
       const sides = this.shows.split && this.data.steps[this.step].summary ? [[0, 1]] : isPlain ? [[1]] : [[0], [1]];
       for (const own of at < rows.length ? sides : []) {

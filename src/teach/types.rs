@@ -45,8 +45,10 @@ pub fn explain(own: &str) -> Option<String> {
     let (name, inside) =
         own.strip_suffix('>').and_then(|own| own.split_once('<')).unwrap_or((own, ""));
     let (sizes, element, rest) = split_shaped(inside);
-    let holds =
-        || format!("{}, each {}", shape(&sizes), explain(element).unwrap_or(element.into()));
+    let holds = || {
+        let each = if sizes.iter().all(|&size| size == "1") { "" } else { "each " };
+        format!("{}, {each}{}", shape(&sizes), explain(element).unwrap_or(element.into()))
+    };
     Some(match name {
         "tensor" => {
             let encoding = if rest.is_empty() { String::new() } else { format!(" Its encoding is {rest}.") };

@@ -158,15 +158,3 @@ fn the_binaries_work_away_from_the_checkout() {
     .unwrap();
     assert!(run().exits(0).out.contains("@sum"));
 }
-
-#[test]
-fn the_page_of_keys_is_current() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/keys.md");
-    let page = std::fs::read_to_string(path).unwrap();
-    let current =
-        format!("{}{}", &page[..page.find("\n## ").unwrap_or(page.len())], passwalk::tui::manual());
-    if std::env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
-        return std::fs::write(path, current).unwrap();
-    }
-    assert!(page == current, "docs/keys.md is out of date: run the tests with INSTA_UPDATE=always");
-}

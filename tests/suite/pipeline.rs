@@ -135,7 +135,7 @@ fn a_wrong_recipe_names_its_line() {
         ("\npases = ['cse']", "line 2"),
         ("\n\npasses = ['func.func(cse']", "line 3"),
         ("passes = [1]", "expected a pipeline in quotes"),
-        ("format = 2\nfuture = true", "needs a later passwalk"),
+        ("format = 3\nfuture = true", "needs a later passwalk"),
         ("description = 'nothing'", "neither `passes` nor"),
     ] {
         desk.write("r.toml", text);

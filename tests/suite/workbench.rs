@@ -222,7 +222,7 @@ fn the_mouse_selects_and_scrolls() {
     let click = MouseEventKind::Down(MouseButton::Left);
     let mut screen = open("cleanup.mlir", "", LARGE);
     screen.mouse(click, 10, 4);
-    screen.shows("After: 2 cse").mouse(click, 70, 13);
+    screen.shows("After: 2 cse").mouse(click, 70, 14);
     screen.is_on("%3 = arith.addi").mouse(MouseEventKind::ScrollDown, 10, 20);
     screen.shows("After: 3 loop");
 }
@@ -239,10 +239,10 @@ fn themes_load_and_colour_the_changes() {
         screen.app.theme = Theme::load(name, Colours::True).unwrap();
         screen.app.highlighter.forget();
         let cells = screen.buffer();
-        let (unchanged, removed) = (&cells[(70, 6)], &cells[(70, 8)]);
+        let (unchanged, removed) = (&cells[(70, 7)], &cells[(70, 9)]);
         assert_ne!(unchanged.bg, removed.bg, "{name}");
         assert!(
-            name.contains('/') || cells[(11, 8)].fg != cells[(17, 8)].fg,
+            name.contains('/') || cells[(11, 9)].fg != cells[(17, 9)].fg,
             "{name}: a value and an op"
         );
         assert!(looks.insert((unchanged.bg, removed.bg)), "{name}");

@@ -203,6 +203,7 @@ pub struct Export {
     pub input: PathBuf,
     #[command(flatten)]
     pub passes: Passes,
+    /// What to write:
     #[arg(long, value_name = "FORMAT")]
     pub to: Format,
     /// The file to write, or - for standard output

@@ -1,0 +1,135 @@
+use passwalk::pipeline::{Recipe, TOURS};
+use passwalk::teach::samples::SAMPLES;
+use passwalk::teach::types;
+
+use crate::support::screen::Screen;
+use crate::support::{Desk, PASSWALK, pty::Pty};
+use crate::{desk_with, sample};
+
+#[test]
+fn every_note_of_every_tour_speaks_of_ops_that_are_there() {
+    let desk = Desk::new();
+    let listed = desk.passwalk("learn").exits(0).out;
+    for (name, _) in TOURS {
+        assert!(listed.contains(name), "{listed}");
+        desk.passwalk(&format!("learn {name} --check")).exits(0);
+    }
+}
+
+#[test]
+fn a_note_on_an_op_or_a_step_that_is_not_there_fails_the_check() {
+    let desk = desk_with("matmul.mlir");
+    let tour = |step: &str, op: &str| {
+        let note = format!("[[note]]\nstep = '{step}'\ntext = 'See `{op}`.'");
+        desk.write("own.toml", format!("input = 'in.mlir'\npasses = 'cse'\n{note}"));
+        desk.passwalk("learn own.toml --check")
+    };
+    tour("cse", "linalg.matmul").exits(0);
+    tour("cse", "scf.for").exits(1).says("there is no scf.for at step 1 (cse)");
+    tour("cse#2", "linalg.matmul").exits(1).says("there is no step 'cse#2'");
+    desk.passwalk("learn matmull").exits(2).says("matmul");
+}
+
+#[test]
+fn each_note_shows_whole_in_a_small_terminal() {
+    for (name, _) in TOURS {
+        let desk = Desk::new();
+        let mut pty = Pty::spawn(desk.command(PASSWALK).args(["learn", name]), (80, 24));
+        let notes = Recipe::find(name).unwrap().notes;
+        for text in notes.iter().flat_map(|note| note.ask.iter().chain([&note.text])) {
+            let bare = |text: &str| text.replace([' ', '\n', '`'], "");
+            pty.wait_for(text, |pty| bare(&pty.parser.screen().contents()).contains(&bare(text)));
+            pty.send(".");
+        }
+        pty.shows("Take a tour");
+    }
+}
+
+#[test]
+fn the_start_screen_opens_a_tour() {
+    let desk = Desk::new();
+    let mut pty = Pty::spawn(&desk.command(PASSWALK), (100, 30));
+    pty.shows("tour 1: basics").shows("cleanup.mlir").send("tour 2\r").shows("Note 1/9");
+}
+
+#[test]
+fn every_sample_is_in_the_binary() {
+    let names = |folder: &str| {
+        let files = std::fs::read_dir(sample(folder)).unwrap().flatten();
+        let files = files.filter(|entry| entry.path().is_file());
+        Vec::from_iter(files.map(|entry| format!("{folder}{}", entry.file_name().display())))
+    };
+    let mut files = [names(""), names("tensorflow/")].concat();
+    files.sort();
+    assert_eq!(files, Vec::from_iter(SAMPLES.iter().map(|own| own.0)));
+}
+
+#[test]
+fn a_note_written_in_the_workbench_is_saved_as_a_tour() {
+    let desk = desk_with("matmul.mlir");
+    let mut screen = Screen::open(&desk.path("in.mlir"), "cse,canonicalize,cse", (100, 30));
+    screen.press(r#"$ '"' 'Nothing for `arith.addf` here.' enter q"#).shows("notes are not saved");
+    screen.press(&format!("esc s ctrl-u {} enter", desk.path("own.toml").display()));
+    let saved = desk.read("own.toml");
+    assert!(saved.contains("format = 2") && saved.contains("input = \"in.mlir\""), "{saved}");
+    let checked = desk.passwalk("learn own.toml --check").exits(0).out;
+    assert_eq!(checked, "1. cse#2\nNothing for `arith.addf` here.\n");
+}
+
+#[test]
+fn each_step_says_what_it_did() {
+    let desk = desk_with("bare_matmul.mlir");
+    let steps = desk.passwalk("steps in.mlir --recipe matmul --json").exits(0).json();
+    let said = |at: usize| steps["steps"][at]["summary"].as_str().unwrap();
+    assert!(said(1).contains("tensors became memrefs"), "{}", said(1));
+    assert!(
+        said(2).contains("2 linalg.generic became") && said(2).contains("5 scf.for"),
+        "{}",
+        said(2)
+    );
+}
+
+#[test]
+fn types_are_put_in_words() {
+    for (own, expected) in [
+        ("tensor<2x3xf32>", "2 × 3 = 6"),
+        ("tensor<*xf32>", "rank"),
+        ("memref<4x8xf32, strided<[16, 1], offset: 2>>", "16"),
+        ("!quant.uniform<i8:f32, 0.5:-128>", "0.500 × (q + 128)"),
+    ] {
+        let line = format!("%0 = test.op : () -> {own}");
+        assert_eq!(types::find(&line).first(), Some(&own));
+        let words = types::explain(own).unwrap();
+        assert!(words.contains(expected), "{own}: {words}");
+    }
+}
+
+#[test]
+fn one_key_explains_the_dialect_the_types_and_the_pass() {
+    let mut screen = Screen::open(&sample("matmul.mlir"), "canonicalize", (120, 50));
+    screen.press("/ linalg.matmul enter Y").shows("of the linalg dialect").shows("4 × 8 = 32");
+    screen.shows("Canonicalize operations").shows("max-iterations");
+}
+
+#[test]
+fn a_click_on_the_chart_goes_to_that_step() {
+    use crossterm::event::{MouseButton, MouseEventKind};
+    let mut screen = Screen::open(&sample("bare_matmul.mlir"), "@matmul", (80, 30));
+    let text = screen.press("0 %").shows("linalg").text();
+    let (row, axis) = text.lines().enumerate().find(|line| line.1.contains("step ▲0")).unwrap();
+    let column = axis.chars().position(|own| own == '4').unwrap();
+    screen.mouse(MouseEventKind::Down(MouseButton::Left), column as u16, row as u16 - 2);
+    assert_eq!(screen.app.state, 4);
+}
+
+#[test]
+fn the_graph_has_an_edge_for_each_use_and_then_the_blocks() {
+    let desk = Desk::new();
+    let text = "func.func @f(%x: f32) -> f32 {\n  %0 = arith.negf %x : f32\n  %1 = arith.addf %0, %x : f32\n  return %1 : f32\n}";
+    desk.write("in.mlir", text);
+    let dot = desk.passwalk("export in.mlir --to dot -o -").exits(0).out;
+    assert_eq!(dot.matches(" -> ").count(), 4, "{dot}");
+    let mut screen = Screen::open(&sample("bare_matmul.mlir"), "@matmul", (160, 50));
+    screen.press("0 / linalg.matmul enter M").shows("Dataflow").shows("linalg.fill");
+    screen.press("esc S convert-scf enter M").shows("Blocks").shows("^bb1");
+}

@@ -1,21 +1,33 @@
 //! The user's settings, in `config.toml`.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use serde::Deserialize;
+use toml::Spanned;
 
 use crate::files;
 
 const FORMAT: u32 = 1;
+const TIMEOUT: Duration = Duration::from_secs(300);
 
 #[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(default, deny_unknown_fields)]
 pub struct Config {
-    format: Option<u32>,
+    #[serde(rename = "format")]
+    _format: Option<u32>,
+    pub theme: Option<Spanned<String>>,
+    /// From a key to the name of its command.
+    pub keys: BTreeMap<String, Spanned<String>>,
     /// Tools like mlir-opt, by the names that `--engine` and recipes use.
-    #[serde(default)]
-    pub engines: BTreeMap<String, Tool>,
+    pub engines: BTreeMap<String, Spanned<Tool>>,
+    pub limits: Limits,
+    #[serde(skip)]
+    source: (PathBuf, Vec<u8>),
 }
 
 #[derive(Deserialize)]
@@ -25,22 +37,50 @@ pub enum Tool {
     Command(Vec<String>),
 }
 
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Limits {
+    timeout_seconds: Option<u32>,
+    pub memory_mib: Option<u32>,
+}
+
 impl Config {
-    pub fn read() -> Result<Self> {
-        let Some(path) = files::config_folder()
-            .map(|folder| folder.join("config.toml"))
-            .filter(|path| path.exists())
-        else {
-            return Ok(Self::default());
-        };
-        let parse = || {
-            let config: Self = toml::from_slice(&files::read(&path)?)?;
-            ensure!(
-                config.format.is_none_or(|format| format <= FORMAT),
-                "it is for a newer passwalk, and this one reads format {FORMAT}"
-            );
-            Ok(config)
-        };
-        parse().with_context(|| format!("cannot use {}", path.display()))
+    /// The file is read once.
+    pub fn get() -> Result<&'static Self> {
+        static CONFIG: OnceLock<Result<Config, String>> = OnceLock::new();
+        let read = CONFIG.get_or_init(|| Self::read().map_err(|error| format!("{error:#}")));
+        read.as_ref().map_err(|message| anyhow!("{message}"))
+    }
+
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        // A later format may have keys that this one would call mistakes.
+        let format = toml::from_slice::<toml::Table>(bytes)?.remove("format");
+        ensure!(
+            format.and_then(|own| own.as_integer()).is_none_or(|own| own <= FORMAT.into()),
+            "it is for a newer passwalk, and this one reads format {FORMAT}"
+        );
+        Ok(toml::from_slice(bytes)?)
+    }
+
+    /// What is wrong with a value that parsed, with its line.
+    pub fn mistake<Value>(&self, value: &Spanned<Value>, reason: impl Display) -> Error {
+        let (path, bytes) = &self.source;
+        let line = memchr::memchr_iter(b'\n', &bytes[..value.span().start]).count() + 1;
+        anyhow!("cannot use {}: line {line}: {reason:#}", path.display())
+    }
+
+    /// How long a step may take. Zero is no limit.
+    pub fn timeout(&self, chosen: Option<Duration>) -> Option<Duration> {
+        let own = self.limits.timeout_seconds.map(|own| Duration::from_secs(own.into()));
+        Some(chosen.or(own).unwrap_or(TIMEOUT)).filter(|limit| !limit.is_zero())
+    }
+
+    fn read() -> Result<Self> {
+        let path = files::config_folder().map(|folder| folder.join("config.toml"));
+        let Some(path) = path.filter(|path| path.exists()) else { return Ok(Self::default()) };
+        let bytes = files::read(&path)?;
+        let config =
+            Self::parse(&bytes).with_context(|| format!("cannot use {}", path.display()))?;
+        Ok(Self { source: (path, bytes), ..config })
     }
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use etcetera::BaseStrategy;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::ir::MAX_TEXT_BYTES;
 
@@ -68,6 +69,15 @@ impl Staged {
             .with_context(|| format!("cannot write {}", self.path.display()))?;
         Ok(())
     }
+}
+
+/// The last work of a command. A signal that comes meanwhile ends it only afterwards, so that no
+/// staged file is left behind.
+pub fn finish_writing(write: impl FnOnce() -> Result<()>) -> Result<()> {
+    let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
+    let written = write();
+    signals.pending().try_for_each(signal_hook::low_level::emulate_default_handler)?;
+    written
 }
 
 /// Refuses an output that is one of the inputs, under any name.

@@ -31,7 +31,7 @@ pub fn compare(args: &args::Compare) -> Result<Passed> {
     let routes = Sides([&first, &second]);
     let walks = [
         session.blank()?,
-        Walk::new(engines, engines.start(second.source.engine)?, subject.passes.limit()),
+        Walk::new(engines, engines.start(second.source.engine)?, subject.passes.limit()?),
     ];
 
     let (mut pairings, mut shown) = (Vec::<Pairing>::new(), None);

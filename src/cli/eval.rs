@@ -64,7 +64,7 @@ pub fn eval(args: &args::Eval) -> Result<Passed> {
             return Ok(false);
         }
     };
-    write_results(args, &results, session.project.files())?;
+    files::finish_writing(|| write_results(args, &results, session.project.files()))?;
     Ok(true)
 }
 

@@ -104,7 +104,7 @@ pub fn export(args: &args::Export) -> Result<Passed> {
     };
     match (&product, destination) {
         (Some(product), Some(destination)) => {
-            destination.write(product)?;
+            crate::files::finish_writing(|| destination.write(product))?;
             report::progress(&format!("wrote {destination}"));
         }
         (Some(product), None) => report::raw_output(&product.bytes)?,

@@ -7,21 +7,26 @@ use anstyle::Style;
 use anyhow::{Context, Result, ensure};
 
 use super::report::{self, BOLD, DIM, Styled};
-use super::{Passed, args};
+use super::{Passed, args, settings};
+use crate::config::Config;
 use crate::engine::{Engines, Missing};
 use crate::pipeline::{Note, Plan};
 use crate::teach::{samples, tours};
 use crate::timeline::{PassChoice, Project, Route, Walk};
-use crate::tui::{self, Colours, Opening, Startup, Theme};
+use crate::tui::{self, Opening, Startup};
 
 pub fn learn(args: &args::Learn) -> Result<Passed> {
     let Some(name) = &args.tour else { return list() };
     let (project, choice) = tours::open(name)?;
     ensure!(!project.recipe.notes.is_empty(), "{name} has no notes, so it is not a tour");
-    if args.check { check(&project) } else { open(project, choice, &args.theme, Opening::Tour) }
+    if args.check {
+        check(&project)
+    } else {
+        open(project, choice, args.theme.as_deref(), Opening::Tour)
+    }
 }
 
-pub fn start_screen(theme: &str) -> Result<Passed> {
+pub fn start_screen(theme: Option<&str>) -> Result<Passed> {
     let input = samples::open("first_steps.mlir").context("a sample is missing")??;
     open(
         Project::new(Arc::new(input), &PassChoice::default())?,
@@ -31,18 +36,31 @@ pub fn start_screen(theme: &str) -> Result<Passed> {
     )
 }
 
-fn open(project: Project, choice: PassChoice, theme: &str, opening: Opening) -> Result<Passed> {
+fn open(
+    project: Project,
+    choice: PassChoice,
+    theme: Option<&str>,
+    opening: Opening,
+) -> Result<Passed> {
     ensure!(
         std::io::stdout().is_terminal(),
         "the workbench needs a terminal; `passwalk --help` lists the commands that do not"
     );
-    let (theme, engines) = (Theme::load(theme, Colours::of_terminal())?, Engines::new()?);
+    let (theme, engines) = (settings::theme(theme)?, Engines::new()?);
     let plan = match project.plan(&engines) {
         Err(error) if !error.is::<Missing>() => return Err(error),
         plan => plan,
     };
     tui::run(
-        Startup { project, choice, case: 0, plan, engines, limit: Some(args::TIMEOUT), theme },
+        Startup {
+            project,
+            choice,
+            case: 0,
+            plan,
+            engines,
+            limit: Config::get()?.timeout(None),
+            theme,
+        },
         opening,
     )?;
     Ok(true)
@@ -74,7 +92,8 @@ fn list() -> Result<Passed> {
 /// Runs the passes for each note, prints it, and says what it names that is not there.
 fn check(project: &Project) -> Result<Passed> {
     let (engines, source, notes) = (Engines::new()?, project.source(0), &project.recipe.notes);
-    let mut walk = Walk::new(&engines, engines.start(project.engine)?, Some(args::TIMEOUT));
+    let mut walk =
+        Walk::new(&engines, engines.start(project.engine)?, Config::get()?.timeout(None));
     let (plan, loaded) = (project.plan(&engines)?, walk.load(&source, false));
     ensure!(loaded.succeeded(), loaded.into_error());
     let plan = plan.for_module(&walk.inventory()?);

@@ -1,5 +1,6 @@
 //! The command line. Each headless command is one file here.
 
+mod about;
 mod args;
 mod blockers;
 mod compare;
@@ -20,6 +21,7 @@ mod report;
 mod rewrites;
 mod run;
 mod session;
+mod settings;
 mod steps;
 mod suggest;
 mod why;
@@ -57,6 +59,7 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(args: Args) -> Result<Passed> {
+    settings::apply()?;
     match args.command {
         Some(Command::Run(args)) => run::run(&args),
         Some(Command::Steps(args)) => steps::steps(&args),
@@ -75,9 +78,11 @@ fn dispatch(args: Args) -> Result<Passed> {
         Some(Command::Engines(args)) => engines::engines(&args),
         Some(Command::Passes(args)) => lists::passes(&args),
         Some(Command::Recipes(args)) => lists::recipes(&args),
+        Some(Command::Completions(args)) => about::completions(&args),
+        Some(Command::ManPages(args)) => about::man_pages(&args),
         Some(Command::Learn(args)) => learn::learn(&args),
         None if args.input.is_none() && args.passes.choice().names_no_passes() => {
-            learn::start_screen(&args.theme)
+            learn::start_screen(args.theme.as_deref())
         }
         None => session::workbench(args.input.as_deref().context("give a file to open")?, &args),
     }

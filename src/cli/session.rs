@@ -16,7 +16,7 @@ use crate::input::Input;
 use crate::pipeline::{Action, Plan, Step};
 use crate::text::plural;
 use crate::timeline::{Outcome, PassChoice, Project, Route, Walk};
-use crate::tui::{self, Colours, Opening, Startup, Theme};
+use crate::tui::{self, Opening, Startup};
 
 pub struct Session {
     pub project: Project,
@@ -54,7 +54,7 @@ impl Session {
         } else {
             engines.start(project.engine)?
         };
-        let limit = passes.limit();
+        let limit = passes.limit()?;
         Ok(Self {
             walk: Walk::new(&engines, worker, limit),
             project,
@@ -196,7 +196,7 @@ pub fn chosen_state(route: &Route, step: Option<usize>) -> Result<usize> {
 }
 
 pub fn workbench(input: &Path, args: &Args) -> Result<Passed> {
-    let theme = Theme::load(&args.theme, Colours::of_terminal())?;
+    let theme = super::settings::theme(args.theme.as_deref())?;
     let (mut project, cases) = read(input, &args.passes)?;
     // Otherwise the workbench reads a log as it comes.
     if project.goes_on_from_log() || !args.with.is_empty() {
@@ -213,7 +213,7 @@ pub fn workbench(input: &Path, args: &Args) -> Result<Passed> {
         "the workbench needs a terminal; `passwalk --help` lists the commands that do not"
     );
     let choice = PassChoice { float: args.float.clone(), ..args.passes.choice() };
-    let limit = args.passes.limit();
+    let limit = args.passes.limit()?;
     tui::run(
         Startup { project, choice, case: cases.start, plan, engines, limit, theme },
         Opening::Input(args.with.clone()),

@@ -16,6 +16,8 @@ pub enum Death {
     Signal(i32),
     Exit(i32),
     TimedOut(Duration),
+    /// Past this many bytes.
+    OutOfMemory(usize),
     Interrupted,
 }
 
@@ -37,6 +39,11 @@ impl fmt::Display for Death {
             Self::TimedOut(limit) => {
                 write!(formatter, "timed out after {limit:?}; --timeout sets the limit")
             }
+            Self::OutOfMemory(limit) => write!(
+                formatter,
+                "took more than {} MiB of memory; memory_mib in config.toml sets the limit",
+                limit >> 20
+            ),
             Self::Interrupted => formatter.write_str("was cancelled"),
         }
     }

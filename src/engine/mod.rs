@@ -5,6 +5,7 @@ mod failure;
 mod index;
 pub mod install;
 mod kinds;
+pub mod memory;
 pub mod numbers;
 mod process;
 pub mod protocol;

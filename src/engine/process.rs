@@ -1,27 +1,31 @@
 //! A worker that is a process, as passwalk sees it.
 
 use std::fs::File;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{MemfdFlags, OFlags};
+use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitOptions};
 use serde::de::DeserializeOwned;
 
 use super::failure::tidy_stack;
 use super::protocol::Request;
 use super::sandbox::Sandbox;
-use super::{Death, Failure, Kind, Output, wire};
+use super::{Death, Failure, Kind, Output, memory, wire};
 
 /// How much of what a step prints is kept.
 const MOST_OUTPUT_BYTES: u64 = 256 << 20;
+/// How often a busy worker's time and memory are checked.
+const LOOK: Duration = Duration::from_millis(50);
 /// How long a hung worker gets to print its stack.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
@@ -85,16 +89,7 @@ impl Process {
     }
 
     pub fn memory(&self) -> usize {
-        let statm =
-            self.pid.and_then(|pid| std::fs::read_to_string(format!("/proc/{pid}/statm")).ok());
-        let pages: Vec<usize> =
-            statm.unwrap_or_default().split(' ').filter_map(|field| field.parse().ok()).collect();
-        match pages[..] {
-            [_, resident, shared, ..] => {
-                resident.saturating_sub(shared) * rustix::param::page_size()
-            }
-            _ => 0,
-        }
+        self.pid.map_or(0, memory::used_by)
     }
 
     fn unstarted(sandbox: Arc<Sandbox>) -> io::Result<(Self, UnixStream)> {
@@ -113,49 +108,56 @@ impl Process {
         sent: io::Result<()>,
         limit: Option<Duration>,
     ) -> Result<Answer, Failure> {
-        let socket = &self.line.socket;
-        match sent
-            .and_then(|()| socket.set_read_timeout(limit))
-            .and_then(|()| wire::receive(socket))
+        let death = match sent.ok().and_then(|()| self.await_answer(limit).ok()) {
+            Some(Ok(frame)) => {
+                let foreign = |_| Err("passwalk-worker is from another version of passwalk".into());
+                let answer = postcard::from_bytes::<Result<Answer, String>>(&frame);
+                return answer.unwrap_or_else(foreign).map_err(Failure::Refused);
+            }
+            Some(Err(death)) => {
+                self.abort();
+                death
+            }
+            None if self.line.interrupted.load(Ordering::Relaxed) => {
+                self.end();
+                Death::Interrupted
+            }
+            None => self.end(),
+        };
+        let Output { stdout, stderr } = self.take_output();
+        Err(Failure::Died(death, tidy_stack(&String::from_utf8_lossy(&[stdout, stderr].concat()))))
+    }
+
+    /// The answer, or the limit that the worker has passed.
+    fn await_answer(&self, limit: Option<Duration>) -> io::Result<Result<Vec<u8>, Death>> {
+        let (socket, started) = (&self.line.socket, Instant::now());
+        let look = Timespec::try_from(limit.map_or(LOOK, |limit| limit.min(LOOK))).ok();
+        while retry_on_intr(|| poll(&mut [PollFd::new(socket, PollFlags::IN)], look.as_ref()))? == 0
         {
-            Ok(frame) => postcard::from_bytes::<Result<Answer, String>>(&frame)
-                .unwrap_or_else(|_| {
-                    Err("passwalk-worker is from another version of passwalk".into())
-                })
-                .map_err(Failure::Refused),
-            Err(error) => {
-                let death = match limit.filter(|_| error.kind() == ErrorKind::WouldBlock) {
-                    Some(limit) => self.end_hang(limit),
-                    None if self.line.interrupted.load(Ordering::Relaxed) => {
-                        self.end();
-                        Death::Interrupted
-                    }
-                    None => self.end(),
-                };
-                let Output { stdout, stderr } = self.take_output();
-                let output = tidy_stack(&String::from_utf8_lossy(&[stdout, stderr].concat()));
-                Err(Failure::Died(death, output))
+            if let Some(limit) = limit.filter(|&limit| started.elapsed() >= limit) {
+                return Ok(Err(Death::TimedOut(limit)));
+            } else if self.memory() > memory::limit() {
+                return Ok(Err(Death::OutOfMemory(memory::limit())));
             }
         }
+        wire::receive(socket).map(Ok)
     }
 
     /// An abort makes the compiler print where it was stuck.
-    fn end_hang(&mut self, limit: Duration) -> Death {
+    fn abort(&mut self) {
         if let Some(pid) = self.pid {
             let _ = rustix::process::kill_process(pid, Signal::ABORT);
             let _ = self.line.socket.set_read_timeout(Some(LAST_WORDS));
             let _ = wire::receive(&self.line.socket);
         }
         self.end();
-        Death::TimedOut(limit)
     }
 
     /// A process that is already dying keeps its own cause of death.
     fn end(&mut self) -> Death {
         let status = self.pid.take().and_then(|pid| {
             let _ = rustix::process::kill_process(pid, Signal::KILL);
-            rustix::io::retry_on_intr(|| rustix::process::waitpid(Some(pid), WaitOptions::empty()))
-                .ok()?
+            retry_on_intr(|| rustix::process::waitpid(Some(pid), WaitOptions::empty())).ok()?
         });
         match status.map(|(_, status)| (status.terminating_signal(), status.exit_status())) {
             Some((Some(signal), _)) => Death::Signal(signal),

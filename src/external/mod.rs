@@ -63,17 +63,15 @@ pub fn engine_named(name: &str) -> Result<Kind> {
 /// Makes their names known. None is started until it is used.
 pub fn register_configured() -> Result<Vec<Kind>> {
     let mut kinds = vec![*TEXT];
-    for (name, tool) in Config::read()?.engines {
-        let known = EngineKind::named(&name).ok();
-        ensure!(
-            known.is_none_or(|kind| kind.is_tool()),
-            "the config file names an engine '{name}', which passwalk has already"
-        );
-        kinds.push(match (known, tool) {
-            (Some(kind), _) => kind,
-            (None, config::Tool::Program(program)) => register(&name, &[program])?,
-            (None, config::Tool::Command(words)) => register(&name, &words)?,
-        });
+    let config = Config::get()?;
+    for (name, tool) in &config.engines {
+        let kind = match (EngineKind::named(name).ok(), tool.get_ref()) {
+            (Some(kind), _) if kind.is_tool() => Ok(kind),
+            (Some(_), _) => Err(anyhow::anyhow!("passwalk has an engine '{name}' already")),
+            (None, config::Tool::Program(program)) => register(name, std::slice::from_ref(program)),
+            (None, config::Tool::Command(words)) => register(name, words),
+        };
+        kinds.push(kind.map_err(|error| config.mistake(tool, error))?);
     }
     Ok(kinds)
 }

@@ -2,6 +2,7 @@
 
 pub mod aliases;
 mod boundary;
+pub mod depth;
 pub mod layout;
 pub mod lexer;
 pub mod literal;

@@ -96,6 +96,7 @@ impl Plan {
 
     /// The steps that a module still needs before it can be exported.
     pub fn lowering(engines: &Engines, format: Format, module: &Inventory) -> Result<Self> {
+        module.ensure_values()?;
         let has = |prefix: &str| module.ops.keys().any(|op| op.starts_with(prefix));
         let is_ready = match format {
             Format::Graphdef => {

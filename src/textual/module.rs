@@ -93,6 +93,7 @@ impl TextModule {
                 .map(|own| (own.0.into(), text.find_iter(own.1).count()))
                 .filter(|own| own.1 > 0)
                 .collect(),
+            elided: text.find_iter("dense_resource<__elided__>").count(),
             is_saved_model: text.contains_str("tf_saved_model.semantics"),
             ..Inventory::default()
         };

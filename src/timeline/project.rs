@@ -12,6 +12,7 @@ use crate::eval::{SampleChoice, Samples};
 use crate::export::Format;
 use crate::external;
 use crate::input::{Case, Form, Input};
+use crate::ir::depth::{MOST_DEPTH, too_deep};
 use crate::pipeline::{Action, Flags, Plan, Recipe, Stage, Step, meets, syntax};
 use crate::recorded::{RecordedStep, Recording, Verdict};
 use crate::text::plural;
@@ -132,6 +133,15 @@ impl Project {
             (None, Form::Model(_)) => &TENSORFLOW,
             (None, _) => EngineKind::for_dialects(&dialects),
         };
+        if input.is_ir_text()
+            && !engine.is_stand_in()
+            && let Some(line) = too_deep(&input.bytes)
+        {
+            anyhow::bail!(
+                "{}:{line}: regions or brackets are nested deeper than the limit of {MOST_DEPTH}",
+                input.name
+            );
+        }
         let is_model = matches!(input.form, Form::Model(_));
         ensure!(
             is_model || choice.import == ImportChoice::default(),

@@ -14,7 +14,7 @@ use std::time::Duration;
 use anyhow::Result;
 use signal_hook::consts::{SIGCONT, SIGTSTP};
 
-pub use commands::manual;
+pub use commands::{bindings, manual};
 pub use draw::draw;
 pub use interact::handle;
 pub use look::{Colours, Theme};
@@ -37,6 +37,7 @@ pub enum Opening {
 pub fn run(startup: Startup, opening: Opening) -> Result<()> {
     let (sender, events) = mpsc::channel();
     let mut app = App::new(startup, sender.clone())?;
+    app.bindings = bindings(crate::config::Config::get()?)?;
     commands::ask_for_trust(&mut app);
     match opening {
         Opening::Input(others) if others.is_empty() => {}

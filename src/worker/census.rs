@@ -13,7 +13,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::edge::allocations::Watched;
 use crate::edge::editing::{Op, walk};
-use crate::edge::module::{Module, dialect_of, element_of, hash_attributes, name_bytes};
+use crate::edge::module::{Module, dialect_of, element_of, hash_attributes, is_elided, name_bytes};
 
 #[derive(Default)]
 pub struct Census {
@@ -80,6 +80,7 @@ impl Census {
         for op in &self.ops {
             names.entry(op.name.to_raw().ptr).or_insert((op.name, 0)).1 += 1;
         }
+        inventory.elided = count_elided(module, names.values().map(|own| own.0));
         inventory.ops = names.into_values().map(|(name, count)| (text_of(name), count)).collect();
         for (kind, count) in self.types.iter().filter_map(|own| Some((kind_of(own.0)?, own.1))) {
             *inventory.values.entry(VALUE_KINDS[kind].0.into()).or_default() += count;
@@ -237,4 +238,22 @@ impl WordHasher {
         self.pending.clear();
         self.hash.digest()
     }
+}
+
+/// Looks only at the ops that are named like constants or globals.
+fn count_elided(module: &Module, names: impl Iterator<Item = Identifier<'static>>) -> usize {
+    let holds_values = |name: &Identifier| {
+        ["const", "global"].iter().any(|word| text_of(*name).to_lowercase().contains(word))
+    };
+    let (holders, mut count) =
+        (Vec::from_iter(names.filter(holds_values).map(|name| name.to_raw().ptr)), 0);
+    module.for_each_op(|op| {
+        if holders.contains(&op.name().to_raw().ptr) {
+            let values = ["value", "values", "initial_value"]
+                .iter()
+                .find_map(|name| op.attribute(name).ok());
+            count += usize::from(values.is_some_and(is_elided));
+        }
+    });
+    count
 }

@@ -17,6 +17,7 @@ const MOST_PLACES: usize = 20;
 
 pub fn compile(session: &mut Session, job: &Compile) -> Result<(Report, Bytes)> {
     let started = Instant::now();
+    session.census.inventory(&session.module).ensure_values()?;
     let blockers = blockers::list(session, job.code, MOST_PLACES);
     let mut diagnostics: Vec<Diagnostic> =
         blockers.iter().map(|blocker| explain(blocker, job.code)).collect();

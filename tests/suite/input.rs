@@ -28,7 +28,9 @@ fn every_form_of_a_module_gives_the_same_result() {
         "utf16.mlir",
         format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>(),
     );
-    for file in ["generic.mlir", "'byte code'", "windows.mlir", "utf16.mlir"] {
+    desk.write("模 型/tabs é.mlir", text.replace("  ", "\t"));
+    for file in ["generic.mlir", "'byte code'", "windows.mlir", "utf16.mlir", "'模 型/tabs é.mlir'"]
+    {
         assert_eq!(desk.passwalk(&format!("run {file} -p inline")).exits(0).out, clean, "{file}");
     }
     let piped = std::fs::File::open(sample("cleanup.mlir")).unwrap();

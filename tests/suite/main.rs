@@ -6,6 +6,7 @@ mod support;
 
 mod cli;
 mod compare;
+mod config;
 mod debug_lineage;
 mod debug_mending;
 mod debug_reduce;
@@ -18,8 +19,10 @@ mod export;
 mod failure;
 mod input;
 mod ir;
+mod limits;
 mod logs;
 mod models;
+mod parser_properties;
 mod pipeline;
 mod quant;
 mod quant_running;
@@ -42,6 +45,11 @@ fn desk_with(name: &str) -> support::Desk {
     let desk = support::Desk::new();
     desk.write("in.mlir", std::fs::read(sample(name)).unwrap());
     desk
+}
+
+/// How long a seeded test goes on. `PASSWALK_ROUNDS` is for a longer search.
+fn rounds(usual: u64) -> u64 {
+    std::env::var("PASSWALK_ROUNDS").map_or(usual, |own| own.parse().unwrap())
 }
 
 /// Gives every op a new location, for as long as anyone waits.

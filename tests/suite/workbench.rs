@@ -259,10 +259,14 @@ fn themes_load_and_colour_the_changes() {
 #[test]
 fn random_keys_clicks_and_sizes_do_no_harm() {
     // Every key but those that write files.
-    let keys = "left right down enter enter esc esc tab space j k J K { } [ ] 0 $ S f c R C g G ! / n N @ d r b Z z L P v w < > O T a i o t D u U y e : ? q loop ctrl-o ctrl-d ctrl-u";
+    let keys = "left right down enter enter esc esc tab space j k J K { } [ ] 0 $ S f c R C g G ! / n N @ d r b Z z L P v w < > O T a i o t D u U y e : ? q loop ctrl-o ctrl-d ctrl-u W B F p H X + Y M M % . , \" ~ Q = V A";
     let keys: Vec<&str> = keys.split(' ').collect();
     for (seed, sample) in
-        ["cleanup.mlir", "loop_yield.mlir", "old_tosa_syntax.mlir"].into_iter().enumerate()
+        ["cleanup.mlir", "loop_yield.mlir", "old_tosa_syntax.mlir", "quant_casts.mlir"]
+            .into_iter()
+            .cycle()
+            .take(crate::rounds(500) as usize / 125)
+            .enumerate()
     {
         let mut rng = fastrand::Rng::with_seed(seed as u64);
         let mut screen = open(sample, "", SMALL);

@@ -1,6 +1,7 @@
 //! The grammar of the command line.
 
 mod debugging;
+mod listing;
 mod numbers;
 
 use std::num::NonZeroUsize;
@@ -10,22 +11,22 @@ use std::time::Duration;
 use clap::{Args as Group, Parser, Subcommand};
 
 pub use debugging::{Blockers, Compare, Find, Reduce, Rewrites, Subject, Suggest, Why};
+pub use listing::{Completions, EngineCommand, EngineList, Learn, ManPages, PassList, RecipeList};
 pub use numbers::{Diverge, Quant};
 
+use crate::config::Config;
 use crate::debug::search::Pattern;
 use crate::engine::protocol::{ImportChoice, Shape, ViewStyle};
 use crate::eval::SampleChoice;
 use crate::export::Format;
 use crate::timeline::PassChoice;
 
-/// How long a step may take, unless `--timeout` says otherwise.
-pub const TIMEOUT: Duration = Duration::from_secs(300);
-
 /// Step MLIR through real compiler passes, with diffs and diagnostics side by side
 #[derive(Parser)]
 #[command(
     name = "passwalk",
     version,
+    long_version = super::about::version(),
     args_conflicts_with_subcommands = true,
     subcommand_negates_reqs = true
 )]
@@ -46,9 +47,9 @@ pub struct Args {
     /// The float model to compare with, for an input that is quantized already
     #[arg(long, value_name = "MODEL", help_heading = "Data")]
     pub float: Option<PathBuf>,
-    /// dark, light, colour-blind, one of your own themes, or a .tmTheme file
-    #[arg(long, env = "PASSWALK_THEME", default_value = "dark")]
-    pub theme: String,
+    /// dark, light, colour-blind, one of your own themes, or a .tmTheme file [default: dark, or as in config.toml]
+    #[arg(long, env = "PASSWALK_THEME")]
+    pub theme: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -89,6 +90,10 @@ pub enum Command {
     Passes(PassList),
     /// List the recipes, or print one
     Recipes(RecipeList),
+    /// Print a script that completes passwalk's commands in a shell
+    Completions(Completions),
+    /// Write the man pages into a folder
+    ManPages(ManPages),
 }
 
 #[derive(Group)]
@@ -138,9 +143,9 @@ pub struct Passes {
     /// Accept ops of dialects that the engine does not know, in generic form
     #[arg(long)]
     pub allow_unregistered_dialect: bool,
-    /// Stop a step that takes longer than this; 0 for no limit
-    #[arg(long, value_name = "SECONDS", default_value = TIMEOUT.as_secs().to_string(), value_parser = seconds)]
-    pub timeout: Duration,
+    /// Stop a step that takes longer than this; 0 for no limit [default: 300, or as in config.toml]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
     /// Flags of mlir-opt, such as --cse or --mlir-print-op-generic
     #[arg(last = true, value_name = "FLAGS")]
     pub flags: Vec<String>,
@@ -252,61 +257,6 @@ pub struct Eval {
     pub no_lower: bool,
 }
 
-#[derive(Group)]
-pub struct Learn {
-    /// A tour's name or number, or a recipe with notes
-    pub tour: Option<String>,
-    /// Print its notes, and fail if one names a step or an op that is not there
-    #[arg(long, requires = "tour")]
-    pub check: bool,
-    /// As for the workbench
-    #[arg(long, env = "PASSWALK_THEME", default_value = "dark")]
-    pub theme: String,
-}
-
-#[derive(Group)]
-pub struct EngineList {
-    #[command(subcommand)]
-    pub command: Option<EngineCommand>,
-    /// Print one JSON object
-    #[arg(long)]
-    pub json: bool,
-}
-
-#[derive(Subcommand)]
-pub enum EngineCommand {
-    /// Fetch an engine's pinned wheels from the index that pip is set to use
-    Install {
-        /// tensorflow or iree
-        name: String,
-        /// A wheel on disk to use instead of fetching it
-        #[arg(long, value_name = "FILE")]
-        wheel: Vec<PathBuf>,
-    },
-}
-
-#[derive(Group)]
-pub struct PassList {
-    /// A pass to describe, or words to look for in names and descriptions
-    pub query: Vec<String>,
-    /// The compiler to use, or a tool like mlir-opt [default: mlir]
-    #[arg(long, value_name = "NAME_OR_PATH")]
-    pub engine: Option<String>,
-    /// Print one JSON object
-    #[arg(long)]
-    pub json: bool,
-}
-
-#[derive(Group)]
-pub struct RecipeList {
-    /// A recipe to print as TOML
-    #[arg(conflicts_with = "json")]
-    pub name: Option<String>,
-    /// Print one JSON object
-    #[arg(long)]
-    pub json: bool,
-}
-
 impl Passes {
     pub fn choice(&self) -> PassChoice {
         let mut flags = self.flags.clone();
@@ -336,8 +286,8 @@ impl Passes {
         }
     }
 
-    pub fn limit(&self) -> Option<Duration> {
-        Some(self.timeout).filter(|limit| !limit.is_zero())
+    pub fn limit(&self) -> anyhow::Result<Option<Duration>> {
+        Ok(Config::get()?.timeout(self.timeout))
     }
 }
 

@@ -25,8 +25,10 @@ impl Symptom {
         match outcome.death {
             _ if outcome.succeeded() || outcome.is_refusal => None,
             Some(Death::Interrupted) => None,
-            // Where a pass is when its time is up is chance.
-            Some(death @ Death::TimedOut(_)) => Some(Self::Death(death, Vec::new())),
+            // Where a pass is when it meets a limit is chance.
+            Some(death @ (Death::TimedOut(_) | Death::OutOfMemory(_))) => {
+                Some(Self::Death(death, Vec::new()))
+            }
             Some(death) => Some(Self::Death(death, frames(outcome).take(FRAMES).collect())),
             None => {
                 let mut said = outcome.report.diagnostics.iter();

@@ -20,9 +20,22 @@ pub struct Inventory {
     /// How many values are of each of [`VALUE_KINDS`]. In text, how often its type is written.
     pub values: BTreeMap<String, usize>,
     pub is_saved_model: bool,
+    /// How many constants have no values.
+    pub elided: usize,
 }
 
 impl Inventory {
+    /// Compilers meet such constants late, with a crash or with a message that does not say why.
+    pub fn ensure_values(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            self.elided == 0,
+            "the values of {} were elided when this IR was printed, so it cannot be run or compiled. \
+             Print it again without --mlir-elide-elementsattrs-if-larger, and with its resources",
+            crate::text::plural(self.elided, "constant")
+        );
+        Ok(())
+    }
+
     pub fn dialects(&self) -> Vec<String> {
         self.by_dialect().into_keys().map(Into::into).collect()
     }

@@ -141,7 +141,12 @@ impl Graph {
         let (mut found, mut next) = (vec![centre], 0);
         while next < found.len() && found.len() < most {
             let others = self.neighbours[found[next]].iter().filter(|other| !found.contains(other));
-            let is_hub = self.neighbours[found[next]].len() > most / 2 && next > 0;
+            // The other users of a shared constant are anywhere in the model.
+            let (own, neighbours) = (found[next], &self.neighbours[found[next]]);
+            let is_source = self.aspect != Aspect::Blocks
+                && self.nodes[own].1.is_none()
+                && neighbours.iter().all(|&other| other > own);
+            let is_hub = (is_source || neighbours.len() > most / 2) && next > 0;
             let others: Vec<usize> = others
                 .take(if is_hub { 0 } else { (most - found.len()).min(6) })
                 .copied()

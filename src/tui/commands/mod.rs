@@ -1,5 +1,6 @@
 //! What the user can do. A command is one function and one line in [`table`].
 
+mod bindings;
 mod browse;
 mod edit;
 mod export;
@@ -14,6 +15,7 @@ mod step;
 mod table;
 mod trace;
 
+pub use bindings::bindings;
 pub use files::{ask_for_trust, reload};
 pub use learn::start_screen;
 pub use quant::go_to_op;
@@ -26,7 +28,7 @@ pub fn run_key(app: &mut App, key: &str) {
     let commands = table::available(app).into_iter();
     commands
         .rev()
-        .find(|own| own.1.keys.contains(&key))
+        .find(|own| bindings::keys_of(app, own.1).contains(&key))
         .into_iter()
         .for_each(|own| table::run(app, own));
 }

@@ -1,5 +1,6 @@
 //! Every command. The keys, the help, the palette and `docs/keys.md` all come from here.
 
+use super::bindings::keys_of;
 use super::{
     browse, edit, export, files, inspect, install, learn, mend, quant, reduce, step, trace,
 };
@@ -192,7 +193,7 @@ fn help(app: &mut App) {
     for (section, commands) in COMMANDS {
         text.push_str(&format!("{section}\n"));
         commands.iter().for_each(|command| {
-            text.push_str(&format!("  {:<23} {}\n", command.keys.join(" "), command.help))
+            text.push_str(&format!("  {:<23} {}\n", keys_of(app, command).join(" "), command.help))
         });
         text.push('\n');
     }
@@ -202,7 +203,10 @@ fn help(app: &mut App) {
 fn palette(app: &mut App) {
     let commands = available(app);
     let choices = commands.iter().map(|(_, command)| {
-        Choice::new(command.name, format!("{}  ({})", command.help, command.keys[0]))
+        Choice::new(
+            command.name,
+            format!("{}  ({})", command.help, keys_of(app, command).first().unwrap_or(&"no key")),
+        )
     });
     Picker::open(app, "Commands", choices.collect(), move |app, choice| run(app, commands[choice]));
 }

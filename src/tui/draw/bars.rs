@@ -98,6 +98,7 @@ pub fn fate(app: &App, state: usize) -> &'static str {
     match app.outcome(state).and_then(|outcome| outcome.death) {
         Some(Death::Interrupted) => "was cancelled",
         Some(Death::TimedOut(_)) => "timed out",
+        Some(Death::OutOfMemory(_)) => "ran out of memory",
         Some(_) => "crashed",
         None if app.outcome(state).is_some_and(|outcome| outcome.status() == Status::Crashed) => {
             "crashed"
@@ -266,5 +267,9 @@ fn hints(app: &App) -> Vec<(&'static str, &'static str)> {
         (true, "Tab", "pane"),
         (true, ":", "commands"),
     ];
-    all.into_iter().filter(|hint| hint.0).map(|hint| (hint.1, hint.2)).collect()
+    let is_taken = |keys: &str| keys.split(' ').any(|key| app.bindings.contains_key(key));
+    all.into_iter()
+        .filter(|hint| hint.0 && !is_taken(hint.1))
+        .map(|hint| (hint.1, hint.2))
+        .collect()
 }

@@ -113,6 +113,8 @@ pub struct App {
     pub versus: Option<Versus>,
     pub quant: QuantView,
     pub tour: Tour,
+    /// The user's own keys, each with its command's name.
+    pub bindings: std::collections::BTreeMap<String, &'static str>,
     pub picture: Option<Picture>,
     pub pictures: Pictures,
     /// Whether the list of tours is all that is on screen.
@@ -190,6 +192,7 @@ impl App {
             versus: None,
             quant: QuantView::default(),
             tour: Tour::default(),
+            bindings: Default::default(),
             picture: None,
             pictures: Pictures::default(),
             is_starting: false,

@@ -139,6 +139,13 @@ impl Module {
     }
 }
 
+/// Whether it names a resource that has no data.
+pub fn is_elided(attribute: Attribute<'static>) -> bool {
+    let constant = Constant(attribute);
+    // `bytes` takes any attribute, and a resource is an elements attribute, as `length` needs.
+    matches!(constant.bytes(), ([], true)) && constant.length() > 0
+}
+
 impl Constant {
     /// How many elements its text would have.
     pub fn length(self) -> i64 {

@@ -1,0 +1,25 @@
+//! Finds text that is nested so deep that a compiler's parser would run out of stack.
+
+use super::lexer::{Kind, Lexer};
+
+/// MLIR's parser recurses, and its stack holds a few thousand levels.
+pub const MOST_DEPTH: usize = 2000;
+
+/// The line, counted from 1, of the first bracket past the limit.
+pub fn too_deep(text: &[u8]) -> Option<u32> {
+    let mut open = Vec::new();
+    for token in Lexer::new(text) {
+        match token.kind {
+            Kind::Punct(bracket @ (b'{' | b'[' | b'(' | b'<')) => open.push(bracket),
+            // These two are also comparisons.
+            Kind::Punct(b'>') => _ = open.pop_if(|last| *last == b'<'),
+            Kind::Punct(b'}' | b']' | b')') => while open.pop() == Some(b'<') {},
+            Kind::Divider => open.clear(),
+            _ => {}
+        }
+        if open.len() > MOST_DEPTH {
+            return Some(token.line + 1);
+        }
+    }
+    None
+}

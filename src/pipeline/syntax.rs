@@ -24,6 +24,7 @@ pub fn parse(text: &str) -> Result<Vec<PassCall>> {
                 ensure!(nesting.pop().is_some(), "the pipeline has a ')' too many {}", place(rest));
                 &after_name[1..]
             }
+            _ if name.starts_with(['-', '\'', '"']) => bail!("a pass's name has no dash or quote before it, {}", place(rest)),
             ("", _) => bail!("the pipeline needs the name of a pass {}", place(rest)),
             (_, Some('(')) => {
                 ensure!(

@@ -86,6 +86,13 @@ fn a_pipeline_that_parses_is_written_as_it_was_meant() {
     });
 }
 
+/// Saved on its own, it would be read back as a flag.
+#[test]
+fn a_pass_with_a_dash_before_it_is_refused() {
+    let error = syntax::parse("cse,-sccp").unwrap_err();
+    assert_eq!(error.to_string(), "a pass's name has no dash or quote before it, at '-sccp'");
+}
+
 #[test]
 fn run_lines_and_reproducers_give_a_project_or_a_reason() {
     let seeds = [

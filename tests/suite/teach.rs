@@ -133,3 +133,15 @@ fn the_graph_has_an_edge_for_each_use_and_then_the_blocks() {
     screen.press("0 / linalg.matmul enter M").shows("Dataflow").shows("linalg.fill");
     screen.press("esc S convert-scf enter M").shows("Blocks").shows("^bb1");
 }
+
+#[test]
+fn the_pictures_are_drawn_at_every_small_size() {
+    let mut screen = Screen::open(&sample("bare_matmul.mlir"), "@matmul", (80, 24));
+    for key in ["%", "M"] {
+        screen.press(&format!("0 {key}"));
+        for size in (1..16).flat_map(|width| [1, 9, 40].map(|height| (width, height))) {
+            screen.send(crossterm::event::Event::Resize(size.0, size.1));
+            assert_eq!(screen.buffer().area, screen.app.screen);
+        }
+    }
+}

@@ -90,7 +90,7 @@ fn chart(app: &App, screen: &mut Buffer) {
         span(format!("{label:>7}"), theme.dim).render(row(area, at), screen);
     }
     let thickness = usize::from(columns.width - u16::from(columns.width > 1));
-    let digits = columns.states.end.ilog10() as usize + 2;
+    let digits = columns.states.end.max(1).ilog10() as usize + 2;
     let every = [1, 2, 5, 10]
         .into_iter()
         .find(|every| every * usize::from(columns.width) >= digits)

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::session::{Session, chosen_state};
 use super::{Passed, args, report};
 use crate::debug::lineage::{Chapter, History, blame};
-use crate::engine::protocol::{OpId, Severity};
+use crate::engine::protocol::OpId;
 use crate::timeline::{Outcome, Route};
 
 pub struct Reached {
@@ -116,7 +116,7 @@ impl Reached {
     /// The name and the ID of the op that the failed step complained of.
     pub fn accused(&self) -> Option<(String, Option<OpId>)> {
         let said = self.failure.iter().flat_map(|failure| &failure.1.report.diagnostics);
-        let mut errors = said.filter(|said| said.severity == Severity::Error);
+        let mut errors = said.filter(|said| said.is_error());
         errors.find_map(|error| Some((error.op.clone()?, error.op_ids[0])))
     }
 

@@ -136,7 +136,8 @@ pub fn judge(
             }
             _ => Likeness::Unknown,
         };
-        last = Some(pairing.likeness);
+        // A verdict on parts of a module says nothing of the whole.
+        last = pairing.partial(routes).next().is_none().then_some(pairing.likeness);
         tell(pairing, comparison)?;
     }
     Ok(())

@@ -11,7 +11,6 @@ use bstr::ByteSlice;
 
 use super::run::Module;
 use super::{Tool, contents};
-use crate::engine::protocol::Severity;
 use crate::engine::{Death, Errand, Finished, Launcher};
 use crate::pipeline::PassStep;
 use crate::recorded::{diagnostics, dump_files};
@@ -63,7 +62,7 @@ impl Tool {
             Some(Death::TimedOut(_)) => false,
             Some(_) => {
                 !said.contains_str(folder.as_os_str().as_encoded_bytes())
-                    && diagnostics::parse(&said).iter().all(|own| own.severity == Severity::Error)
+                    && diagnostics::parse(&said).iter().all(|own| own.is_error())
             }
         };
         let files = if is_placed { dump_files(&folder)? } else { return Ok(None) };

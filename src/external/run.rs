@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use tempfile::TempDir;
 
 use super::{Tool, contents};
-use crate::engine::protocol::{Diagnostic, Settings, Severity};
+use crate::engine::protocol::{Diagnostic, Settings};
 use crate::engine::{Death, Errand, Finished, Launcher};
 use crate::pipeline::{Action, Flags, PassStep, Plan, Step, syntax};
 use crate::recorded::{Log, RecordedStep, Recording, Verdict, diagnostics};
@@ -245,7 +245,7 @@ impl Attempt {
         let mut step = RecordedStep::joined(before, &[], None);
         (step.op_count, step.verdict, step.diagnostics) =
             (None, Verdict::Failed, self.diagnostics());
-        let has_error = step.diagnostics.iter().any(|said| said.severity == Severity::Error);
+        let has_error = step.diagnostics.iter().any(|said| said.is_error());
         let is_refusal = matches!(death, Death::Exit(_)) && has_error;
         if !is_refusal {
             step.output =

@@ -165,8 +165,7 @@ impl Builder {
 
     /// With threads, MLIR holds back the diagnostics of a nest until all of it has run.
     fn attach_late(&mut self, sweep: Option<usize>) {
-        let has_error =
-            |said: &[Diagnostic]| said.iter().any(|own| own.severity == Severity::Error);
+        let has_error = |said: &[Diagnostic]| said.iter().any(|own| own.is_error());
         let Nest { sweeps, unit_counts, .. } = &self.nest;
         let failed = sweeps.iter().position(|own| own.has_failed && !has_error(&own.diagnostics));
         let failed = failed.filter(|_| has_error(&self.diagnostics));

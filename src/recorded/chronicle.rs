@@ -277,5 +277,6 @@ fn sealed(step: RecordedStep) -> RecordedStep {
     step.diagnostics.iter().for_each(|said| said.message.hash(&mut hasher));
     (&step.name, &step.options, &step.groups, step.verdict, step.op_count, &step.output)
         .hash(&mut hasher);
+    [step.is_whole, step.is_partial, step.is_inner, step.moves_locations].hash(&mut hasher);
     RecordedStep { identity: hasher.digest(), ..step }
 }

@@ -8,7 +8,8 @@ use regex::Regex;
 
 use super::prefix::{self, Prefix};
 
-const MARK: &str = "IR Dump ";
+/// One word, since the spaces of a header that was copied from a page may be no-break ones.
+const MARK: &str = "Dump";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum When {

@@ -22,7 +22,7 @@ pub struct Setting {
 
 pub fn explain(step: &mut RecordedStep, sweep: &Sweep, setting: Setting) {
     let Setting { is_start, is_doubtful, follows_parts } = setting;
-    let has_error = step.diagnostics.iter().any(|said| said.severity == Severity::Error);
+    let has_error = step.diagnostics.iter().any(|said| said.is_error());
     let is_unfinished = sweep.begun > sweep.ended + sweep.inferred && !step.is_whole;
     if sweep.has_failed || (is_unfinished && has_error && step.output.is_empty()) {
         step.verdict = Verdict::Failed;

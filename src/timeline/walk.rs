@@ -379,8 +379,7 @@ impl Walk {
 
     fn outcome(&mut self, culprit: &str, done: Result<Outcome>) -> Outcome {
         let mut outcome = done.unwrap_or_else(|error| Outcome::of_error(culprit, &error));
-        let has_error =
-            outcome.report.diagnostics.iter().any(|said| said.severity == Severity::Error);
+        let has_error = outcome.report.diagnostics.iter().any(|said| said.is_error());
         if outcome.went_wrong() && !has_error {
             let message = format!("{culprit} failed without saying why");
             outcome.report.diagnostics.push(Diagnostic::new(Severity::Error, message));

@@ -130,9 +130,7 @@ impl Session {
         let diagnostics = &mut report.diagnostics;
         let breaks_only_module = !succeeded && is_nested && self.is_modules_own_fault(diagnostics);
         let is_excused = breaks_only_module && is_mid_nest;
-        for error in
-            diagnostics.iter_mut().filter(|said| is_excused && said.severity == Severity::Error)
-        {
+        for error in diagnostics.iter_mut().filter(|said| is_excused && said.is_error()) {
             error.severity = Severity::Warning;
         }
         Ok(Report { succeeded: succeeded || is_excused, breaks_only_module, ..report })
@@ -175,15 +173,11 @@ impl Session {
     /// Whether each op inside is valid, and verifying the module gives just these errors.
     fn is_modules_own_fault(&self, reported: &[Diagnostic]) -> bool {
         let errors = |said: &[Diagnostic]| -> Vec<String> {
-            said.iter()
-                .filter(|said| said.severity == Severity::Error)
-                .map(|said| said.message.clone())
-                .collect()
+            said.iter().filter(|said| said.is_error()).map(|said| said.message.clone()).collect()
         };
         // Most failed passes leave a module that it would be risky to verify, and say something else.
-        let is_verifiers = reported
-            .iter()
-            .any(|said| said.severity == Severity::Error && said.message.contains("' op "));
+        let is_verifiers =
+            reported.iter().any(|said| said.is_error() && said.message.contains("' op "));
         let is_outside = is_verifiers
             && top_level(&self.module.root).all(|op| op.verify())
             && !self.module.root.verify();

@@ -143,6 +143,7 @@ fn a_log_from_ci_gives_the_same_steps() {
         .into_bytes(),
         each(&|_, line| format!("{line:200}\n")).into_bytes(),
         log.replace("\n  ", "\n\u{a0} ").into_bytes(),
+        log.replace("IR Dump After", "IR\u{a0}Dump\u{a0}After").into_bytes(),
         wide.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         wide.into_bytes(),
     ];

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use crate::engine::protocol::{Settings, Severity};
+use crate::engine::protocol::Settings;
 use crate::engine::{Death, EngineKind, Kind};
 use crate::export::{Destination, Product};
 use crate::files;
@@ -173,14 +173,7 @@ impl Writer<'_> {
         writeln!(report, "Pipeline: {}", syntax::format(&calls))?;
         writeln!(report, "Command:  {} {file} --run-reproducer{flags}", self.engine.opt_tool)?;
         writeln!(report, "Or:       passwalk {file}{engine}\n")?;
-        for error in case
-            .outcome
-            .report
-            .diagnostics
-            .iter()
-            .filter(|said| said.severity == Severity::Error)
-            .take(1)
-        {
+        for error in case.outcome.report.diagnostics.iter().filter(|said| said.is_error()).take(1) {
             let place =
                 error.position().map(|position| format!("{position}: ")).unwrap_or_default();
             writeln!(report, "{place}error: {}", shortened(&error.message, 1000))?;

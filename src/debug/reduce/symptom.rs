@@ -5,7 +5,6 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::engine::Death;
-use crate::engine::protocol::Severity;
 use crate::timeline::Outcome;
 
 /// How many of the innermost functions of a crash must agree.
@@ -32,7 +31,7 @@ impl Symptom {
             Some(death) => Some(Self::Death(death, frames(outcome).take(FRAMES).collect())),
             None => {
                 let mut said = outcome.report.diagnostics.iter();
-                let error = said.find(|said| said.severity == Severity::Error)?;
+                let error = said.find(|said| said.is_error())?;
                 let gist = PARTICULARS.as_ref()?.replace_all(&error.message, "");
                 Some(Self::Error(gist.into_owned(), error.op.clone()))
             }

@@ -25,7 +25,7 @@ pub fn draw(app: &App, versus: &Versus, area: Rect, screen: &mut Buffer) {
         app.focus == Focus::Steps,
         screen,
     );
-    let width = count.ilog10() as usize + 1;
+    let width = count.max(1).ilog10() as usize + 1;
     for ((at, pairing), area) in
         versus.pairings.iter().enumerate().skip(versus.list.top).zip(area.rows().skip(1))
     {

@@ -282,7 +282,7 @@ impl CodeView {
         let rows = &comparison.diff.rows;
         self.cursor = Cursor { row: 0, side: After };
         let diagnostics = self.outcome.iter().flat_map(|outcome| &outcome.report.diagnostics);
-        let mut errors = diagnostics.filter(|diagnostic| diagnostic.severity == Severity::Error);
+        let mut errors = diagnostics.filter(|diagnostic| diagnostic.is_error());
         let error = errors.next().and_then(|error| self.line_of(error));
         let is_unparsed = comparison.snapshots[After].printed_ops().is_empty();
 

@@ -189,8 +189,8 @@ pub fn string_bytes(attribute: StringAttribute<'static>) -> &'static [u8] {
 
 /// A type that has no elements is its own.
 pub fn element_of(own: Type<'static>) -> Type<'static> {
-    // SAFETY: the type belongs to the context, and only a shaped one is asked for its element.
     if own.is_shaped() {
+        // SAFETY: the type belongs to the context, and only a shaped one is asked for its element.
         unsafe { Type::from_raw(mlir_sys::mlirShapedTypeGetElementType(own.to_raw())) }
     } else {
         own

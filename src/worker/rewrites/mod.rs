@@ -5,7 +5,7 @@ mod recorder;
 
 use anyhow::Result;
 use melior::ir::operation::OperationLike;
-use passwalk::engine::protocol::{Accused, Ending, Severity, Trace, TraceJob};
+use passwalk::engine::protocol::{Accused, Ending, Trace, TraceJob};
 
 use crate::census::{address_of, text_of};
 use crate::describe;
@@ -42,7 +42,7 @@ fn accuse(recorder: &mut Recorder) -> Option<Accused> {
     let last_old_id = recorder.clock.take_census();
     let session = &*recorder.clock.session;
     let mut errors = session.diagnostics.take([&session.census; 2]);
-    errors.retain(|said| said.severity == Severity::Error);
+    errors.retain(|said| said.is_error());
     let (error, id) = errors.iter().find_map(|error| Some((error, error.op_ids[1]?)))?;
     let address = session.census.ops.iter().find(|op| op.id == id)?.address;
     let mut accused = None;

@@ -8,6 +8,7 @@ mod debugging;
 mod logs;
 mod quantization;
 mod resnet;
+mod scale;
 mod screen;
 
 use std::path::PathBuf;
@@ -145,6 +146,7 @@ fn main() {
     println!("{sizes}\n{of_logs}");
     let shown = desk.passwalk("diff before.mlir after.mlir").out;
     println!("Two files: {}", shown.lines().next().unwrap());
+    scale::table(&desk, &inputs, &seed);
 }
 
 fn row(

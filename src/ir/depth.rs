@@ -15,6 +15,8 @@ pub fn too_deep(text: &[u8]) -> Option<u32> {
             Kind::Punct(b'>') => _ = open.pop_if(|last| *last == b'<'),
             Kind::Punct(b'}' | b']' | b')') => while open.pop() == Some(b'<') {},
             Kind::Divider => open.clear(),
+            // This is not text, and the parser will stop here to say so.
+            Kind::Punct(1..=31) => return None,
             _ => {}
         }
         if open.len() > MOST_DEPTH {

@@ -35,6 +35,7 @@ fn deep_nesting_is_refused_under_a_memory_cap() {
     under(&desk, cap, "diff most.mlir regions.mlir --json").exits(0);
     let flat = "#s = affine_set<(d0) : (d0 <= 5, d0 <= 9, d0 <= 7)> // {\n\"{\"".repeat(3000);
     assert_eq!(too_deep(flat.as_bytes()), None);
+    assert_eq!(too_deep(format!("\n\x04main\x12{}", "(".repeat(3000)).as_bytes()), None);
 }
 
 #[test]

@@ -158,6 +158,19 @@ fn reduce_and_suggestions_work_and_rewrites_say_why_not() {
 }
 
 #[test]
+fn a_candidate_that_hangs_is_dropped() {
+    let desk = desk(MODULE);
+    let script = "#!/bin/sh\ncase \"$*\" in\n*--dump-pass-pipeline*) ;;\n*lower-affine*) exec sleep 1000 ;;\nesac\nexec \"$(dirname \"$0\")/my-opt\" \"$@\"\n";
+    let runnable = std::os::unix::fs::PermissionsExt::from_mode(0o755);
+    std::fs::set_permissions(desk.write("slow-opt", script), runnable).unwrap();
+    let words = "suggest in.mlir --engine ./slow-opt -p cse --op affine.apply";
+    let found = desk.passwalk(words).exits(0).out;
+    assert!(found.contains("inline"), "{found}");
+    assert!(!found.contains("lower-affine"), "{found}");
+    desk.expect_nothing_left();
+}
+
+#[test]
 fn the_config_file_names_tools() {
     let desk = desk("\"my.op\"() : () -> ()");
     let config = "config/passwalk/config.toml";

@@ -4,7 +4,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Once;
-use std::{env, fs};
+use std::{env, fs, io};
 
 use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, WaitOptions};
@@ -65,13 +65,18 @@ impl Sandbox {
     pub fn clear(&self) {
         self.cleared.call_once(|| {
             let group = Pid::from_child(&self.keeper);
-            let _ = rustix::process::kill_process_group(group, Signal::KILL);
-            while rustix::io::retry_on_intr(|| {
-                rustix::process::waitpgid(group, WaitOptions::empty())
-            })
-            .is_ok()
-            {}
-            let _ = fs::remove_dir_all(self.folder.path());
+            let kill = || _ = rustix::process::kill_process_group(group, Signal::KILL);
+            kill();
+            // Another thread may start a worker just after a kill, so one is not enough.
+            while let Ok(ended) = rustix::process::waitpgid(group, WaitOptions::NOHANG) {
+                if ended.is_none() {
+                    kill();
+                    std::thread::sleep(std::time::Duration::from_micros(200));
+                }
+            }
+            // It may add files too, until the folder itself is gone.
+            let is_refilled = |error: io::Error| error.kind() == io::ErrorKind::DirectoryNotEmpty;
+            while fs::remove_dir_all(self.folder.path()).is_err_and(is_refilled) {}
         });
     }
 

@@ -138,3 +138,14 @@ fn a_lit_test_with_an_unknown_pass_still_opens() {
     desk.write("in.mlir", "// RUN: mlir-opt %s -test-only-pass\nfunc.func private @here()\n");
     start(&desk, &["in.mlir"]).shows("no pass 'test-only-pass'").shows("@here");
 }
+
+#[test]
+fn quitting_while_workers_start_ends_them_all() {
+    let desk = desk_with("cleanup.mlir");
+    for _ in 0..25 {
+        let mut pty = start(&desk, &["in.mlir"]);
+        pty.shows("passwalk").send("q");
+        crate::support::wait_until("it has quit", || pty.child.try_wait().unwrap().is_some());
+    }
+    desk.expect_nothing_left();
+}

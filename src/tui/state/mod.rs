@@ -18,6 +18,7 @@ mod quant;
 mod selection;
 mod steps;
 mod tally;
+mod tasks;
 mod tour;
 mod versus;
 mod viewport;

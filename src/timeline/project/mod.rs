@@ -1,22 +1,25 @@
 //! An input together with the passes and settings that apply to it.
 
+mod command;
+mod planning;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Route, Source};
-use crate::engine::protocol::{ImportChoice, Inventory, PrintFlags, Settings, ViewStyle};
-use crate::engine::{EngineKind, Engines, Kind, Missing, TENSORFLOW};
+use super::Source;
+use crate::engine::protocol::{ImportChoice, PrintFlags, Settings, ViewStyle};
+use crate::engine::{EngineKind, Kind, TENSORFLOW};
 use crate::eval::{SampleChoice, Samples};
 use crate::export::Format;
 use crate::external;
 use crate::input::{Case, Form, Input};
 use crate::ir::depth::{MOST_DEPTH, too_deep};
-use crate::pipeline::{Action, Flags, Plan, Recipe, Stage, Step, meets, syntax};
-use crate::recorded::{RecordedStep, Recording, Verdict};
+use crate::pipeline::{Flags, Recipe, syntax};
+use crate::recorded::Recording;
 use crate::text::plural;
-use crate::textual::{TEXT, TextModule};
+use crate::textual::TEXT;
 
 /// How the user named the passes, as on the command line.
 #[derive(Clone, Debug, Default)]
@@ -195,84 +198,6 @@ impl Project {
         self.from.is_some() || !self.recipe.stages.is_empty()
     }
 
-    /// The steps of a log, then the user's passes on one of its snapshots: by default the last good one.
-    fn plan_of_log(&self, engines: &Engines, recording: &Recording) -> Result<Plan> {
-        let all = &recording.steps;
-        let is_good =
-            |step: &Arc<RecordedStep>| step.op_count.is_some() && step.verdict != Verdict::Failed;
-        let last = if self.recipe.stages.is_empty() {
-            all.len()
-        } else {
-            all.iter().rposition(is_good).map_or(0, |at| at + 1)
-        };
-        let end = self.from.unwrap_or(last);
-        ensure!(
-            end <= all.len(),
-            "there is no step {end}: the log has {}",
-            plural(all.len(), "step")
-        );
-        let mut steps: Vec<Step> =
-            all[..end].iter().map(|step| Step::new(Action::Recorded(step.clone()))).collect();
-        if !self.recipe.stages.is_empty() {
-            let start = all[..end].last().unwrap_or(&recording.input);
-            ensure!(
-                start.op_count.is_some(),
-                "the log does not show the IR at step {end}, so no pass can go on from there"
-            );
-            let module = TextModule::new(start.text(true)?).inventory();
-            let engine =
-                self.chosen.unwrap_or_else(|| EngineKind::for_dialects(&module.dialects()));
-            self.foresee(engines, engine)?;
-            steps.extend(Plan::continuing(engines, engine, &self.recipe, &module)?.steps);
-        }
-        Ok(Plan { steps })
-    }
-
-    /// A tool is asked about all of its passes at once.
-    fn foresee(&self, engines: &Engines, engine: Kind) -> Result<()> {
-        let stages =
-            self.recipe.stages.iter().filter(|stage| stage.engine.is_none_or(|own| own == engine));
-        let calls: Vec<_> =
-            stages.flat_map(|stage| &stage.passes).map(|entry| entry.call.clone()).collect();
-        match engine.is_tool() && !calls.is_empty() {
-            true => engines.with_blank(engine, |worker| external::foresee(worker, &calls)),
-            false => Ok(()),
-        }
-    }
-
-    /// The recipe's steps, with an error that says where a wrong pass came from.
-    pub fn plan(&self, engines: &Engines) -> Result<Plan> {
-        if let Some(recording) = &self.recording {
-            return self.plan_of_log(engines, recording);
-        }
-        self.foresee(engines, self.engine)?;
-        // An engine is not started, nor need it be installed, for a stage that cannot apply.
-        let scanned = Inventory {
-            ops: self.dialects.iter().map(|dialect| (dialect.clone(), 1)).collect(),
-            ..Inventory::default()
-        };
-        let may_have = |op: &str| {
-            op.split_once('.').is_some_and(|(dialect, _)| scanned.ops.contains_key(dialect))
-        };
-        let may_apply = |stage: &&Stage| {
-            stage.engine.is_none_or(EngineKind::is_built_in)
-                || stage.when.iter().any(|wanted| wanted == "tensor" || may_have(wanted))
-                || meets(&scanned, &stage.when)
-        };
-        let plan = match &self.problem {
-            Some(problem) => Err(anyhow::anyhow!("{problem}")),
-            None => {
-                Plan::of_stages(engines, self.engine, self.recipe.stages.iter().filter(may_apply))
-            }
-        };
-        plan.map_err(|error| match (self.origin, &self.recipe.path) {
-            _ if error.is::<Missing>() => error,
-            (Some(origin), _) => error.context(format!("{}: in {origin}", self.input.name)),
-            (None, Some(path)) => error.context(format!("in {}", path.display())),
-            (None, None) => error,
-        })
-    }
-
     /// Turns the user's case number, which counts from 1, into an index.
     pub fn case_index(&self, number: usize) -> Result<usize> {
         let count = self.cases.len();
@@ -314,77 +239,5 @@ impl Project {
     pub fn files(&self) -> Vec<PathBuf> {
         let samples = self.samples.iter().flat_map(|samples| samples.files());
         self.input.files().into_iter().chain(self.recipe.path.clone()).chain(samples).collect()
-    }
-
-    /// The command that runs a route's passes with the engines' own tools, for a POSIX shell.
-    pub fn command(&self, route: &Route) -> Result<String> {
-        ensure!(
-            self.engine != *TEXT,
-            "no command gives the steps of a log; x exports a reproducer of the passes that you add"
-        );
-        ensure!(
-            !(1..=route.last_state()).any(|state| route.calibrates(state)),
-            "no *-opt tool calibrates; s saves a recipe, and x exports a reproducer of the later passes"
-        );
-        let mut file = match &self.input.path {
-            Some(_) if self.input.name.starts_with(['-', '@']) => format!("./{}", self.input.name),
-            Some(_) => self.input.name.clone(),
-            None => "-".into(),
-        };
-        let mut commands = Vec::new();
-        if let Form::Model(_) = self.input.form {
-            commands.push(format!(
-                "passwalk run {}{} -- --mlir-print-debuginfo",
-                shlex::try_quote(&file)?,
-                self.import_flags()?
-            ));
-            file = "-".into();
-        }
-        let mut parts = vec![(route.last_handover(route.last_state()), route.last_state())];
-        while let Some(&(start @ 1.., _)) = parts.first() {
-            parts.insert(0, (route.last_handover(start), start));
-        }
-        for (start, end) in parts {
-            let mut words =
-                vec![route.engine(end).opt_tool.to_owned(), shlex::try_quote(&file)?.into()];
-            let settings = Settings {
-                allow_unregistered: self.settings.allow_unregistered || start > 0,
-                ..self.settings
-            };
-            words.extend(Flags::words_for(settings).into_iter().map(Into::into));
-            words.extend((self.cases.len() > 1).then(|| "--split-input-file".into()));
-            let calls = route.plan.calls(start..end);
-            for (name, value) in calls.iter().take(1).flat_map(|call| &call.tool_options) {
-                words.push(format!("--{name}={}", shlex::try_quote(value)?));
-            }
-            let mut pipeline = syntax::format(&calls);
-            if self.settings.no_implicit_module {
-                pipeline = pipeline.replacen("builtin.module", "any", 1);
-            }
-            words.push(format!("--pass-pipeline={}", shlex::try_quote(&pipeline)?));
-            commands.push(words.join(" "));
-            file = "-".into();
-        }
-        Ok(commands.join(" | "))
-    }
-
-    fn import_flags(&self) -> Result<String> {
-        let ImportChoice { signature, inputs, outputs, shapes, fixes_batch } = &self.import;
-        let shape = |(name, shape): &(Option<String>, Vec<Option<u64>>)| {
-            let sizes: Vec<String> =
-                shape.iter().map(|size| size.map_or("?".into(), |size| size.to_string())).collect();
-            format!(
-                "--input-shape={}{}",
-                name.as_ref().map(|name| format!("{name}=")).unwrap_or_default(),
-                sizes.join("x")
-            )
-        };
-        let mut words: Vec<String> =
-            signature.iter().map(|name| format!("--signature={name}")).collect();
-        words.extend(inputs.iter().map(|name| format!("--inputs={name}")));
-        words.extend(outputs.iter().map(|name| format!("--outputs={name}")));
-        words.extend(shapes.iter().map(shape));
-        words.extend(fixes_batch.then(|| "--fixed-batch".into()));
-        words.iter().map(|word| Ok(format!(" {}", shlex::try_quote(word)?))).collect()
     }
 }

@@ -1,5 +1,7 @@
 //! One module going through steps in order, from engine to engine.
 
+mod moving;
+
 use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
@@ -10,18 +12,15 @@ use crate::engine::protocol::{
     Bytes, Diagnostic, Identities, Inventory, OpId, PassCall, PrintFlags, Report, Request,
     Settings, Severity, ViewStyle,
 };
-use crate::engine::{EngineKind, Engines, Kind, Worker};
+use crate::engine::{Engines, Kind, Worker};
 use crate::export::{self, Product};
 use crate::external::ToolWorker;
 use crate::input::Form;
 use crate::pipeline::{Action, Plan};
 use crate::recorded::RecordedStep;
-use crate::textual::{TEXT, TextWorker};
+use crate::textual::TextWorker;
 
 const UNKNOWN_DIALECT: &str = "--engine with the path of its own *-opt tool steps through it, and --engine text reads it as it is";
-
-/// The IDs of an engine that goes on from text start above this, clear of those of the text's lineage.
-const LAST_TEXT_ID: OpId = 1 << 40;
 
 pub struct Walk {
     pub worker: Worker,
@@ -53,55 +52,6 @@ impl Walk {
             calls: Vec::new(),
             leash,
         }
-    }
-
-    pub fn fork(&mut self) -> Option<Self> {
-        let copy = Self::new(&self.engines, self.worker.fork()?, self.limit);
-        Some(Self {
-            settings: self.settings,
-            follows_ops: self.follows_ops,
-            calls: self.calls.clone(),
-            moves: self.moves,
-            is_sealed: self.is_sealed,
-            ..copy
-        })
-    }
-
-    /// A copy to try things on, held by the same leash. If the worker cannot be copied, the module
-    /// first moves to one that can. Bytecode keeps the order of uses, but is not the worker itself,
-    /// so a walk whose results are shown must not do this.
-    pub fn spare(&mut self) -> Result<Self> {
-        let mut copy = self.fork();
-        if copy.is_none() {
-            let bytecode = self.ask::<Bytes>(&Request::Bytecode)?.into_vec();
-            self.move_to(self.worker.kind, bytecode)?;
-            copy = self.fork();
-        }
-        let mut copy = copy.context("the engine cannot be copied")?;
-        copy.tie(&self.leash);
-        Ok(copy)
-    }
-
-    /// A copy that leaves this walk in its worker, whatever that costs.
-    pub fn copy(&mut self) -> Result<Self> {
-        let mut copy = match self.fork() {
-            Some(copy) => copy,
-            None => {
-                let bytecode = self.ask::<Bytes>(&Request::Bytecode)?.into_vec();
-                let mut copy = Self { settings: self.settings, ..self.sibling(self.worker.kind)? };
-                copy.move_to(self.worker.kind, bytecode)?;
-                copy
-            }
-        };
-        copy.tie(&self.leash);
-        Ok(copy)
-    }
-
-    /// A walk with no module, held by the same leash.
-    pub fn sibling(&self, engine: Kind) -> Result<Self> {
-        let mut walk = Self::new(&self.engines, self.engines.start(engine)?, self.limit);
-        walk.tie(&self.leash);
-        Ok(walk)
     }
 
     /// From here on, no pass can write a file.
@@ -226,28 +176,6 @@ impl Walk {
         }
     }
 
-    /// A copy in the built-in engine, which can take apart the generic form of any dialect.
-    pub fn in_generic_form(&mut self) -> Result<Self> {
-        let text =
-            self.print(PrintFlags { generic: true, locations: true, ..PrintFlags::default() })?;
-        let mut copy = self.spare()?;
-        copy.settings.allow_unregistered = true;
-        copy.move_to(&crate::engine::MLIR, text)?;
-        Ok(copy)
-    }
-
-    /// Hands the text of a log to an engine that can run passes on it.
-    pub fn go_live(&mut self, engine: Option<Kind>) -> Result<()> {
-        if self.worker.kind != *TEXT {
-            return Ok(());
-        }
-        let engine = match engine {
-            Some(engine) => engine,
-            None => EngineKind::for_dialects(&self.inventory()?.dialects()),
-        };
-        self.enter(engine)
-    }
-
     /// Runs steps that have been run before, from a state or from no module, and prepares for the rest.
     pub fn replay(
         &mut self,
@@ -276,48 +204,6 @@ impl Walk {
             }
         }
         Ok(())
-    }
-
-    /// Hands the module to another engine, as text: their bytecodes need not agree.
-    pub fn enter(&mut self, engine: Kind) -> Result<()> {
-        if engine == self.worker.kind {
-            return Ok(());
-        }
-        let text = self.print(PrintFlags { locations: true, ..PrintFlags::default() })?;
-        // Attributes of the last engine's dialects may remain, and its ops show up as blockers later.
-        self.settings.allow_unregistered = true;
-        self.move_to(engine, text)
-    }
-
-    fn move_to(&mut self, engine: Kind, module: Vec<u8>) -> Result<()> {
-        let mut next = self.engines.start(engine)?;
-        let identities = if self.follows_ops && self.worker.kind.is_stand_in() {
-            Identities::Inherited(Vec::new(), LAST_TEXT_ID * (self.moves as OpId + 1))
-        } else if self.follows_ops {
-            let (ids, last): (Vec<OpId>, OpId) = self.worker.ask(&Request::Ids)?;
-            Identities::Inherited(ids, last)
-        } else {
-            Identities::None
-        };
-        self.leash.hold(&next);
-        let name = format!("<from {}>", self.worker.kind.name);
-        let report: Report = next.ask_within(
-            &Request::Load {
-                name: &name,
-                bytes: module.into(),
-                settings: self.settings,
-                identities,
-            },
-            self.limit,
-        )?;
-        let reason = report.diagnostics.first().map_or("", |error| &error.message);
-        ensure!(report.succeeded, "the {} engine cannot read the module: {reason}", engine.name);
-        self.worker = next;
-        self.moves += 1;
-        if self.is_sealed {
-            self.seal()?;
-        }
-        self.load_dialects().map(drop)
     }
 
     pub fn print(&mut self, flags: PrintFlags) -> Result<Vec<u8>> {

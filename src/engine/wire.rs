@@ -1,10 +1,11 @@
 //! Frames and file descriptors on a worker's socket.
 
-use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::io::{self, BufWriter, IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
+use postcard::ser_flavors::Size;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags,
@@ -13,11 +14,13 @@ use serde::Serialize;
 
 const HEADER: usize = size_of::<u64>();
 
-pub fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
-    let mut frame = postcard::to_extend(message, vec![0; HEADER]).map_err(io::Error::other)?;
-    let length = (frame.len() - HEADER) as u64;
-    frame[..HEADER].copy_from_slice(&length.to_le_bytes());
-    socket.write_all(&frame)
+/// Measures the message first, so that the weights in it are not copied.
+pub fn send(socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+    let length: usize =
+        postcard::serialize_with_flavor(message, Size::default()).map_err(io::Error::other)?;
+    let mut writer = BufWriter::with_capacity(1 << 16, socket);
+    writer.write_all(&(length as u64).to_le_bytes())?;
+    postcard::to_io(message, writer).map_err(io::Error::other)?.flush()
 }
 
 /// Reads no further than the frame, since descriptors may follow it.

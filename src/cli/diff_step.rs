@@ -10,7 +10,7 @@ use super::report::{BOLD, DIM, Styled};
 use crate::diff::{Counts, Diff};
 use crate::engine::protocol::ViewStyle;
 use crate::pipeline::Step;
-use crate::sync::lock;
+use crate::sync::{both, lock};
 use crate::timeline::{Outcome, Snapshot, Walk};
 
 #[derive(Clone, Copy)]
@@ -111,12 +111,11 @@ impl StepDiff {
 
     fn compare(&self, style: ViewStyle) -> Result<Option<Diff>> {
         let Some([before, after]) = &self.modules else { return Ok(None) };
-        let after = Module::snapshot(after, style)?;
+        let (plain, after) =
+            both(|| Module::snapshot(before, style), || Module::snapshot(after, style));
         // Invalid IR prints only in generic form.
-        let before = Module::snapshot(
-            before,
-            ViewStyle { generic: style.generic || after.is_invalid, ..style },
-        )?;
+        let (after, generic) = (after?, ViewStyle { generic: true, ..style });
+        let before = if after.is_invalid { Module::snapshot(before, generic)? } else { plain? };
         Ok(Some(Diff::new(before.outline.clone(), after.outline.clone())))
     }
 }

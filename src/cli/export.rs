@@ -35,6 +35,7 @@ pub fn export(args: &args::Export) -> Result<Passed> {
     let mut session = Session::open(&args.input, &args.passes)?;
     let case = session.only_case()?;
     session.project.aim_at(format);
+    session.follows_ops = format == Format::Html;
     let destination = if args.output == Path::new("-") {
         ensure!(
             format.is_text() || !std::io::stdout().is_terminal(),
@@ -79,10 +80,12 @@ pub fn export(args: &args::Export) -> Result<Passed> {
                 notes: &session.project.recipe.notes,
                 float: None,
             };
-            let page = crate::report::html(session.blank()?, &subject, |state, outcome| {
-                failed = failed.or(outcome.went_wrong().then_some(state));
-                if state > 0 { announce(&route, state, outcome) } else { Ok(()) }
-            });
+            failed = loaded.went_wrong().then_some(0);
+            let page =
+                crate::report::html(&mut session.walk, loaded, &subject, |state, outcome| {
+                    failed = failed.or(outcome.went_wrong().then_some(state));
+                    announce(&route, state, outcome)
+                });
             Some(page?.into())
         }
         (Format::Dot, None) => {

@@ -11,6 +11,8 @@ const WITH_OPTIONS: [&str; 3] = [
     "tf-layout-optimization{force-data-format=NHWC}",
     "one-shot-bufferize{bufferize-function-boundaries}",
 ];
+/// They change nothing, and on a large module take longer than all the others.
+const PRINTERS: [&str; 3] = ["view-op-graph", "print-ir", "print-op-stats"];
 /// A pass for one of these can remove an op and still give code that no CPU or TPU runs.
 const OTHER_TARGETS: [&str; 20] = [
     "test",
@@ -73,6 +75,7 @@ pub fn all(
         catalog
             .passes
             .iter()
+            .filter(|pass| !PRINTERS.contains(&&*pass.name))
             .map(|pass| PassCall { name: pass.name.clone(), ..PassCall::default() }),
     );
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use crate::engine::Interrupter;
 use crate::engine::protocol::{Birth, Delta, Frame, Link, OpId, Request, Sources};
 use crate::timeline::{Outcome, Route, Walk};
 
@@ -53,9 +54,14 @@ impl Chapter {
             Self::of_start(walk)?;
         }
         let (outcome, sources) = std::thread::scope(|scope| {
+            let interrupter = copy.as_ref().map(|(copy, _)| copy.worker.interrupter());
             let sources =
                 copy.map(|(mut copy, request)| scope.spawn(move || copy.ask::<Sources>(&request)));
-            (walk.run(route, state), sources.and_then(|sources| sources.join().ok()?.ok()))
+            let outcome = walk.run(route, state);
+            if !outcome.as_ref().is_some_and(|outcome| outcome.report.changed) {
+                interrupter.iter().for_each(Interrupter::interrupt);
+            }
+            (outcome, sources.and_then(|sources| sources.join().ok()?.ok()))
         });
         let delta = match outcome.as_ref().is_some_and(|outcome| outcome.report.changed) {
             true => walk.ask(&Request::Delta(sources))?,

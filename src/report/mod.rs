@@ -5,6 +5,7 @@ mod quant;
 
 use std::io::Write;
 use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, SyncSender};
 
 use anyhow::Result;
 use base64::Engine;
@@ -13,9 +14,11 @@ use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
 use crate::debug::lineage::{Chapter, History};
-use crate::engine::protocol::{Diagnostic, Frame, Inventory, ViewStyle};
+use crate::diff::Counts;
+use crate::engine::protocol::{Diagnostic, Frame, Inventory, Request, View, ViewStyle};
 use crate::pipeline::Note;
 use crate::quant::FloatModel;
+use crate::sync::both;
 use crate::teach::summary;
 use crate::text::shortened;
 use crate::timeline::{Comparison, Outcome, Route, Snapshot, Status, Walk};
@@ -34,71 +37,106 @@ pub struct Subject<'a> {
     pub float: Option<&'a FloatModel>,
 }
 
-/// What the next step is compared with.
-struct Shown {
+/// How far the passes may run ahead of the diffs.
+const VIEWS_IN_HAND: usize = 2;
+
+/// A state that has a module of its own, compared with the last that had one.
+struct Drawn {
     state: usize,
-    snapshot: Arc<Snapshot>,
-    inventory: Inventory,
+    rows: Value,
+    counts: Counts,
+    /// Invalid IR prints only in generic form, and custom syntax may hide a change.
+    needs_generic_form: bool,
 }
 
-/// `walk` has no module. `seen` gets each state's outcome.
+/// `walk` has loaded the input, following its ops, and `loaded` came of that.
+/// `seen` gets the outcome of each step.
 pub fn html(
-    mut walk: Walk,
+    walk: &mut Walk,
+    loaded: Outcome,
+    subject: &Subject,
+    seen: impl FnMut(usize, &Outcome) -> Result<()>,
+) -> Result<String> {
+    let (route, (views, to_draw)) = (subject.route, mpsc::sync_channel(VIEWS_IN_HAND));
+    let (drawn, ran) = both(|| draw(to_draw), || run(walk, loaded, subject, seen, views));
+    let (drawn, (mut steps, quantized)) = (drawn?, ran?);
+    let mut earlier = None;
+    for Drawn { state, rows, counts, needs_generic_form } in drawn {
+        (steps[state]["rows"], steps[state]["counts"]) = (rows, json!(counts));
+        if let Some(before) = earlier.replace(state)
+            && needs_generic_form
+            && !route.has_text_at(state)
+        {
+            steps[state]["generic"] = in_generic_form(walk, route, before, state)?;
+        }
+    }
+    let quant = quantized.map(|state| quant::tables(walk, subject, state));
+    let mut data = json!({
+        "title": route.source.input.short_name(),
+        "version": env!("CARGO_PKG_VERSION"),
+        "quant": quant.map(|tables| tables.unwrap_or_else(|error| json!({ "lines": [format!("{error:#}")], "tables": [] }))),
+    });
+    // `json!` would copy them.
+    data["steps"] = Value::Array(steps);
+    page(&data)
+}
+
+/// Returns the steps without their diffs, and the last good state if the module was ever quantized.
+fn run(
+    walk: &mut Walk,
+    loaded: Outcome,
     subject: &Subject,
     mut seen: impl FnMut(usize, &Outcome) -> Result<()>,
-) -> Result<String> {
-    let route = subject.route;
-    let (mut steps, mut history, mut lines) = (Vec::new(), History::default(), Lines::default());
-    let (mut shown, mut good, mut is_quantized) = (None::<Shown>, None, false);
+    views: SyncSender<(usize, View)>,
+) -> Result<(Vec<Value>, Option<usize>)> {
+    let (route, mut loaded) = (subject.route, Some(loaded));
+    let (mut steps, mut history) = (Vec::new(), History::default());
+    let (mut shown, mut good, mut is_quantized) = (None::<Inventory>, None, false);
     for state in 0..=subject.last {
-        let (outcome, chapter) = match state {
-            0 => start(&mut walk, route)?,
-            _ if good != Some(state - 1) => (None, Chapter::default()),
-            _ => Chapter::of_step(&mut walk, route, state)?,
+        let (outcome, chapter) = match loaded.take() {
+            Some(loaded) if loaded.succeeded() => {
+                walk.prepare(&route.plan)?;
+                (Some(loaded), Chapter::of_start(walk)?)
+            }
+            None if good == Some(state - 1) => Chapter::of_step(walk, route, state)?,
+            failed => (failed, Chapter::default()),
         };
         if outcome.as_ref().map_or(good.is_some_and(|good| good + 1 == state), Outcome::succeeded) {
             good = Some(state);
         }
         let mut step = describe(subject, state, outcome.as_ref(), &chapter);
         history.0.push(chapter.into());
-        outcome.iter().try_for_each(|outcome| seen(state, outcome))?;
+        outcome.iter().filter(|_| state > 0).try_for_each(|outcome| seen(state, outcome))?;
         if outcome.is_some_and(|own| own.has_module() && (shown.is_none() || own.report.changed)) {
             walk.text().into_iter().for_each(|text| text.labels = history.labels(state));
-            let (snapshot, inventory) =
-                (Arc::new(walk.snapshot(ViewStyle::default())?), walk.inventory()?);
-            let before = shown.as_ref().map_or(snapshot.clone(), |own| own.snapshot.clone());
-            let comparison = Comparison::new(before, snapshot.clone());
-            step["rows"] = lines.advance(&comparison);
-            (step["counts"], step["dialects"]) =
-                (json!(comparison.diff.counts), json!(inventory.by_dialect()));
+            views.send((state, walk.ask(&Request::View(ViewStyle::default()))?))?;
+            let inventory = walk.inventory()?;
+            step["dialects"] = json!(inventory.by_dialect());
             if let Some(before) = &shown {
-                step["summary"] = summary(&before.inventory, &inventory).into();
-                // Invalid IR prints only in generic form, and custom syntax may hide a change.
-                if (snapshot.is_invalid || comparison.diff.is_empty()) && !route.has_text_at(state)
-                {
-                    step["generic"] = in_generic_form(&mut walk, route, before.state)?;
-                }
+                step["summary"] = summary(before, &inventory).into();
             }
             is_quantized |= inventory.may_be_quantized();
-            shown = Some(Shown { state, snapshot, inventory });
+            shown = Some(inventory);
         }
         steps.push(step);
     }
-    let quant = good.filter(|_| is_quantized).map(|state| quant::tables(&walk, subject, state));
-    let data = json!({
-        "title": route.source.input.short_name(),
-        "version": env!("CARGO_PKG_VERSION"),
-        "steps": steps,
-        "quant": quant.map(|tables| tables.unwrap_or_else(|error| json!({ "lines": [format!("{error:#}")], "tables": [] }))),
-    });
-    page(&data)
+    Ok((steps, good.filter(|_| is_quantized)))
 }
 
-fn start(walk: &mut Walk, route: &Route) -> Result<(Option<Outcome>, Chapter)> {
-    let loaded = walk.load(&route.source, true);
-    let chapter =
-        loaded.succeeded().then(|| walk.prepare(&route.plan).and_then(|_| Chapter::of_start(walk)));
-    Ok((Some(loaded), chapter.transpose()?.unwrap_or_default()))
+fn draw(views: Receiver<(usize, View)>) -> Result<Vec<Drawn>> {
+    let (mut lines, mut earlier) = (Lines::default(), None);
+    let draw = |(state, view)| {
+        let after = Arc::new(Snapshot::new(view)?);
+        let before = earlier.replace(after.clone()).unwrap_or_else(|| after.clone());
+        let (is_invalid, comparison) = (after.is_invalid, Comparison::new(before, after));
+        Ok(Drawn {
+            state,
+            rows: lines.advance(&comparison),
+            counts: comparison.diff.counts,
+            needs_generic_form: is_invalid || comparison.diff.is_empty(),
+        })
+    };
+    views.into_iter().map(draw).collect()
 }
 
 fn describe(
@@ -150,13 +188,14 @@ fn without_folders(frame: &Frame) -> String {
 }
 
 /// The rows of the text before, then those of the diff.
-fn in_generic_form(walk: &mut Walk, route: &Route, before: usize) -> Result<Value> {
-    let (style, mut earlier) =
-        (ViewStyle { generic: true, locations: false }, walk.sibling(route.source.engine)?);
-    earlier.replay(route, None, before, true)?;
-    let (before, mut lines) = (Arc::new(earlier.snapshot(style)?), Lines::default());
-    let comparisons = [before.clone(), Arc::new(walk.snapshot(style)?)]
-        .map(|after| Comparison::new(before.clone(), after));
+fn in_generic_form(owner: &Walk, route: &Route, before: usize, after: usize) -> Result<Value> {
+    let (style, mut walk) =
+        (ViewStyle { generic: true, locations: false }, owner.sibling(route.source.engine)?);
+    walk.replay(route, None, before, true)?;
+    let (first, mut lines) = (Arc::new(walk.snapshot(style)?), Lines::default());
+    walk.replay(route, Some(before), after, true)?;
+    let comparisons = [first.clone(), Arc::new(walk.snapshot(style)?)]
+        .map(|own| Comparison::new(first.clone(), own));
     Ok(comparisons.iter().map(|own| lines.advance(own)).collect())
 }
 

@@ -10,6 +10,7 @@ use super::{Comparison, Key, Route, Snapshot};
 use crate::diff::{Side, Sides};
 use crate::engine::protocol::{Model, ViewStyle};
 use crate::input::Form;
+use crate::sync::both;
 
 /// Beyond this, the comparisons that are wanted least are dropped, to be made again on demand.
 const MEMORY_BUDGET: usize = 1 << 30;
@@ -152,11 +153,7 @@ fn compare(live: &Inner, wanted: &Wanted) -> Result<Comparison> {
         let only = snapshot(Side::After)?;
         return Ok(Comparison::new(only.clone(), only));
     }
-    let (before, after) = std::thread::scope(|scope| {
-        let before = scope.spawn(|| snapshot(Side::Before));
-        let after = snapshot(Side::After);
-        (before.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), after)
-    });
+    let (before, after) = both(|| snapshot(Side::Before), || snapshot(Side::After));
     Ok(Comparison::new(before?, after?))
 }
 

@@ -14,6 +14,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 use crate::edge::allocations::Watched;
 use crate::edge::editing::{Op, walk};
 use crate::edge::module::{Module, dialect_of, element_of, hash_attributes, is_elided, name_bytes};
+use crate::near::ByAddress;
 
 #[derive(Default)]
 pub struct Census {
@@ -42,8 +43,8 @@ impl Census {
         let survives = |op: &&Record| {
             watched.get(&op.allocation).is_some_and(|freed| !freed.load(Ordering::Relaxed))
         };
-        let survivors: FxHashMap<usize, OpId> =
-            previous.ops.iter().filter(survives).map(|op| (op.address, op.id)).collect();
+        let mut survivors = ByAddress::with_capacity_and_hasher(watched.len(), Default::default());
+        survivors.extend(previous.ops.iter().filter(survives).map(|op| (op.address, op.id)));
         let mut census = Self { next_id: previous.next_id, ..Self::default() };
         census.ops.reserve(previous.ops.len());
         let mut digest = Digest::with_capacity(previous.ops.len() * 2);
@@ -159,7 +160,7 @@ pub fn allocation(op: OperationRef) -> usize {
 /// Types, attributes and locations are unique in their context, so their addresses stand for them.
 /// Values and blocks are numbered as they are met, so an op that is built again counts as the same.
 struct Digest {
-    numbers: FxHashMap<usize, usize>,
+    numbers: ByAddress<usize>,
     types: FxHashMap<usize, (Type<'static>, usize)>,
     structure: WordHasher,
     locations: WordHasher,
@@ -167,7 +168,7 @@ struct Digest {
 
 impl Digest {
     fn with_capacity(values: usize) -> Self {
-        let numbers = FxHashMap::with_capacity_and_hasher(values, Default::default());
+        let numbers = ByAddress::with_capacity_and_hasher(values, Default::default());
         Self {
             numbers,
             types: FxHashMap::default(),
@@ -247,6 +248,9 @@ fn count_elided(module: &Module, names: impl Iterator<Item = Identifier<'static>
     };
     let (holders, mut count) =
         (Vec::from_iter(names.filter(holds_values).map(|name| name.to_raw().ptr)), 0);
+    if holders.is_empty() {
+        return 0;
+    }
     module.for_each_op(|op| {
         if holders.contains(&op.name().to_raw().ptr) {
             let values = ["value", "values", "initial_value"]

@@ -1,7 +1,7 @@
 //! Reads source positions and names out of MLIR's locations.
 
-use melior::ir::Location;
-use passwalk::engine::protocol::{Frame, Origin, Position, Texts};
+use melior::ir::{Identifier, Location};
+use passwalk::engine::protocol::{Frame, Origin, Position, Text, Texts};
 use rustc_hash::FxHashMap;
 
 use crate::census::text_of;
@@ -9,16 +9,23 @@ use crate::census::text_of;
 /// Locations share their parts, so a small one can unfold into a vast tree.
 const MOST_PARTS: usize = 2000;
 
-/// Many ops share a location, so each is read once.
+/// Many ops share a location or a file, so each is read once.
 #[derive(Default)]
-pub struct Origins(FxHashMap<usize, Origin>);
+pub struct Origins {
+    locations: FxHashMap<usize, Origin>,
+    files: FxHashMap<usize, Text>,
+}
 
 impl Origins {
     pub fn of(&mut self, location: Location, texts: &mut Texts) -> Origin {
-        *self
-            .0
-            .entry(location.to_raw().ptr.addr())
-            .or_insert_with(|| texts.add_origin(frames(location)))
+        if !location.is_file_line_col_range() {
+            let known = self.locations.entry(location.to_raw().ptr.addr());
+            return *known.or_insert_with(|| texts.add_origin(frames(location)));
+        }
+        let (name, line, column) = position(location);
+        let file = self.files.entry(name.to_raw().ptr.addr());
+        let file = *file.or_insert_with(|| texts.add(&text_of(name)));
+        Origin { source: Some((file, line, column)), layer: None }
     }
 }
 
@@ -45,14 +52,20 @@ pub fn frames(location: Location) -> impl Iterator<Item = Frame> {
                 frame.name = frame.name.or(name);
                 parts.push(part.name_child_location());
             } else if part.is_file_line_col_range() {
-                frame.position = Some(Position {
-                    file: text_of(part.file_line_col_range_filename()).into(),
-                    line: part.file_line_col_range_start_line() as u32,
-                    column: part.file_line_col_range_start_column() as u32,
-                });
+                let (file, line, column) = position(part);
+                frame.position = Some(Position { file: text_of(file).into(), line, column });
             }
         }
         Some(frame)
     };
     std::iter::from_fn(next_frame).filter(|frame| *frame != Frame::default())
+}
+
+/// Of a location that is a file, a line and a column.
+pub fn position(location: Location<'_>) -> (Identifier<'_>, u32, u32) {
+    (
+        location.file_line_col_range_filename(),
+        location.file_line_col_range_start_line() as u32,
+        location.file_line_col_range_start_column() as u32,
+    )
 }

@@ -16,6 +16,7 @@ mod import;
 mod lineage;
 mod locations;
 mod native;
+mod near;
 mod passes;
 mod programs;
 mod rewire;

@@ -14,6 +14,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::edge::module::{Constant, PrintObserver};
 use crate::locations::Origins;
+use crate::near::ByAddress;
 use crate::session::Session;
 
 /// MLIR prints constants with more elements than this in hexadecimal, which nobody reads.
@@ -44,7 +45,7 @@ pub fn view(session: &mut Session, style: ViewStyle) -> View {
         ..PrintFlags::default()
     };
     let op_count = if session.follows_ops { session.census.ops.len() } else { 0 };
-    let lines = FxHashMap::with_capacity_and_hasher(op_count, Default::default());
+    let lines = ByAddress::with_capacity_and_hasher(op_count, Default::default());
     let mut observer = Observer { constants: &mut session.constants, lines, op_count };
     let printed = session.module.print(flags, true, Some(&mut observer));
     let lines = observer.lines;
@@ -71,7 +72,7 @@ pub fn constant(session: &mut Session, digest: u64) -> Result<Bytes> {
 
 struct Observer<'a> {
     constants: &'a mut Constants,
-    lines: FxHashMap<usize, u32>,
+    lines: ByAddress<u32>,
     op_count: usize,
 }
 

@@ -185,7 +185,9 @@ fn write_report(app: &mut App, destination: Destination) {
             notes: &notes,
             float: float.as_ref(),
         };
-        destination.write(&report::html(live.blank(&route)?, &subject, |_, _| Ok(()))?.into())?;
+        let mut walk = live.blank(&route)?;
+        let loaded = walk.load(&route.source, true);
+        destination.write(&report::html(&mut walk, loaded, &subject, |_, _| Ok(()))?.into())?;
         Ok(destination)
     };
     app.say("writing the report…");

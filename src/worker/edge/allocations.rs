@@ -9,10 +9,10 @@ use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
-use rustc_hash::FxHashMap;
+use crate::near::ByAddress;
 
 /// Whether each watched allocation has been freed.
-pub type Watched = FxHashMap<usize, AtomicBool>;
+pub type Watched = ByAddress<AtomicBool>;
 
 static WATCHED: AtomicPtr<Watched> = AtomicPtr::new(ptr::null_mut());
 

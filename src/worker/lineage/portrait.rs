@@ -1,56 +1,141 @@
-//! What an op was like before a step, and how it differs after.
+//! What each op was like before a step, and how it differs after.
+
+use std::collections::hash_map::Entry;
+use std::ops::Range;
 
 use melior::ir::operation::OperationLike;
 use melior::ir::{Attribute, Identifier, Type, Value, ValueLike};
 use passwalk::engine::protocol::OpId;
 use rustc_hash::FxHashMap;
 
-use crate::census::{address_of, arguments_of, blocks_of, text_of};
+use crate::census::{Census, address_of, arguments_of, blocks_of, text_of};
 use crate::describe;
 use crate::edge::editing::{Op, definer};
-use crate::edge::module::hash_attributes;
+use crate::edge::module::{Module, hash_attributes};
+use crate::near::{ByAddress, ById};
 
-/// Types and attributes belong to the context, so they outlive the op.
-pub struct Portrait {
-    pub name: Identifier<'static>,
-    /// The op that defines each operand. `None` for a block's argument.
-    pub definers: Vec<Option<OpId>>,
-    pub holder: Option<OpId>,
-    attributes_hash: [u64; 2],
-    attributes: Vec<(Identifier<'static>, Attribute<'static>)>,
-    /// Of operands, results and the arguments of its blocks.
-    types: [Vec<Type<'static>>; 3],
+type Attributes = Vec<(Identifier<'static>, Attribute<'static>)>;
+/// An op's name, and the hashes of its attributes.
+type AttributesKey = (usize, [u64; 2]);
+
+/// The ops of one state. Types and attributes belong to the context, so they outlive the ops.
+#[derive(Default)]
+pub struct Album {
+    /// In the order of a walk.
+    pages: Vec<Page>,
+    places: ById<u32>,
+    definers: Vec<Option<OpId>>,
+    types: Vec<Type<'static>>,
+    /// Listing an op's attributes is slow, and most ops have the same as others.
+    attributes: FxHashMap<AttributesKey, Attributes>,
 }
 
-impl Portrait {
-    pub fn of(op: Op, ids: &FxHashMap<usize, OpId>, earlier: Option<&Self>) -> Self {
+struct Page {
+    id: OpId,
+    name: Identifier<'static>,
+    holder: Option<OpId>,
+    attributes_hash: [u64; 2],
+    definers: Range<u32>,
+    /// Where the three runs of types start, and where the last ends.
+    types: [u32; 4],
+}
+
+pub struct Portrait<'a> {
+    pub name: Identifier<'static>,
+    /// The op that defines each operand. `None` for a block's argument.
+    pub definers: &'a [Option<OpId>],
+    pub holder: Option<OpId>,
+    attributes: &'a Attributes,
+    /// Of operands, results and the arguments of its blocks.
+    types: [&'a [Type<'static>]; 3],
+}
+
+impl Album {
+    pub fn of(module: &Module, census: &Census, earlier: &Self) -> Self {
+        let ids: ByAddress<OpId> = census.ops.iter().map(|op| (op.address, op.id)).collect();
         let id_of = |op: Op| ids.get(&address_of(op)).copied();
-        let attributes_hash = hash_attributes(op);
-        let kept = earlier.filter(|earlier| earlier.attributes_hash == attributes_hash);
-        let type_of = |value: Value<'static, '_>| value.r#type();
-        Self {
-            name: op.name(),
-            definers: op.operands().map(|value| id_of(definer(value)?)).collect(),
-            holder: op.parent_operation().and_then(id_of),
-            attributes_hash,
-            attributes: kept
-                .map_or_else(|| op.attributes().collect(), |kept| kept.attributes.clone()),
-            types: [
-                op.operands().map(type_of).collect(),
-                op.results().map(Value::from).map(type_of).collect(),
-                blocks_of(op).flat_map(arguments_of).map(type_of).collect(),
-            ],
-        }
+        let mut album = Self {
+            pages: Vec::with_capacity(ids.len()),
+            places: census.ops.iter().map(|op| op.id).zip(0..).collect(),
+            ..Self::default()
+        };
+        module.for_each_op(|op| {
+            let first = album.definers.len() as u32;
+            album.definers.extend(op.operands().map(|value| id_of(definer(value)?)));
+            let page = Page {
+                id: census.ops[album.pages.len()].id,
+                name: op.name(),
+                holder: op.parent_operation().and_then(id_of),
+                attributes_hash: hash_attributes(op),
+                definers: first..album.definers.len() as u32,
+                types: [
+                    album.types.len() as u32,
+                    album.add_types(op.operands()),
+                    album.add_types(op.results().map(Value::from)),
+                    album.add_types(blocks_of(op).flat_map(arguments_of)),
+                ],
+            };
+            if let Entry::Vacant(new) = album.attributes.entry(page.key()) {
+                let kept = earlier.attributes.get(new.key()).cloned();
+                new.insert(kept.unwrap_or_else(|| op.attributes().collect()));
+            }
+            album.pages.push(page);
+        });
+        album
     }
 
-    /// One phrase for each difference. `now` has the portraits of the ops after the step.
-    pub fn changes_since(&self, old: &Self, now: &FxHashMap<OpId, Self>) -> Vec<String> {
+    /// In the order of a walk.
+    pub fn ids(&self) -> impl Iterator<Item = OpId> {
+        self.pages.iter().map(|page| page.id)
+    }
+
+    pub fn has(&self, id: OpId) -> bool {
+        self.places.contains_key(&id)
+    }
+
+    pub fn get(&self, id: OpId) -> Option<Portrait<'_>> {
+        let page = &self.pages[*self.places.get(&id)? as usize];
+        let run = |at: usize| &self.types[page.types[at] as usize..page.types[at + 1] as usize];
+        Some(Portrait {
+            name: page.name,
+            definers: &self.definers[page.definers.start as usize..page.definers.end as usize],
+            holder: page.holder,
+            attributes: &self.attributes[&page.key()],
+            types: [0, 1, 2].map(run),
+        })
+    }
+
+    /// Empty for an op that it does not have.
+    pub fn definers(&self, id: OpId) -> &[Option<OpId>] {
+        self.get(id).map_or(&[], |portrait| portrait.definers)
+    }
+
+    pub fn holder(&self, id: OpId) -> Option<OpId> {
+        self.get(id)?.holder
+    }
+
+    /// Returns where they end.
+    fn add_types<'a>(&mut self, values: impl Iterator<Item = Value<'static, 'a>>) -> u32 {
+        self.types.extend(values.map(|value| value.r#type()));
+        self.types.len() as u32
+    }
+}
+
+impl Page {
+    fn key(&self) -> AttributesKey {
+        (self.name.to_raw().ptr.addr(), self.attributes_hash)
+    }
+}
+
+impl Portrait<'_> {
+    /// One phrase for each difference. `now` has the ops after the step.
+    pub fn changes_since(&self, old: &Self, now: &Album) -> Vec<String> {
         let mut changes = Vec::new();
-        if self.attributes_hash != old.attributes_hash {
+        if self.attributes != old.attributes {
             self.attribute_changes(old, &mut changes);
         }
         for ((noun, new), old) in
-            ["operand", "result", "block argument"].iter().zip(&self.types).zip(&old.types)
+            ["operand", "result", "block argument"].iter().zip(self.types).zip(old.types)
         {
             if new.len() != old.len() {
                 changes.push(format!("{noun}s: {} → {}", old.len(), new.len()));
@@ -62,7 +147,7 @@ impl Portrait {
             }));
         }
         let name_of = |id: Option<OpId>| {
-            id.and_then(|id| now.get(&id)).map_or("a block argument".into(), |op| text_of(op.name))
+            id.and_then(|id| now.get(id)).map_or("a block argument".into(), |op| text_of(op.name))
         };
         if self.definers.len() == old.definers.len() {
             for at in (0..self.definers.len()).filter(|&at| self.definers[at] != old.definers[at]) {
@@ -70,7 +155,7 @@ impl Portrait {
             }
         }
         // It did not move if the op around it was replaced.
-        if self.holder != old.holder && old.holder.is_some_and(|holder| now.contains_key(&holder)) {
+        if self.holder != old.holder && old.holder.is_some_and(|holder| now.has(holder)) {
             changes.push(format!("moved into {}", name_of(self.holder)));
         }
         changes
@@ -80,7 +165,7 @@ impl Portrait {
         let value_in = |portrait: &Self, name| {
             portrait.attributes.iter().find(|other| other.0 == name).map(|other| other.1)
         };
-        for &(name, new) in &self.attributes {
+        for &(name, new) in self.attributes {
             let (old, name) = (value_in(old, name), text_of(name));
             let text = describe::attribute;
             match old {

@@ -2,13 +2,14 @@
 //!
 //! This spoils the locations, so only a copy of the worker does it.
 
+use std::cell::LazyCell;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use melior::ir::operation::{OperationLike, OperationMutLike};
 use melior::ir::{Location, ValueLike};
 use passwalk::engine::protocol::{OpId, PassCall, Skeleton, Sources};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use similar::{Algorithm, DiffOp};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -16,6 +17,8 @@ use crate::census::{arguments_of, blocks_of};
 use crate::edge::compiler::Compiler;
 use crate::edge::editing::{mutable, relocate_argument};
 use crate::edge::module::{Module, name_bytes};
+use crate::locations::position;
+use crate::near::ByAddress;
 use crate::session::Session;
 
 /// A tag is a caller in this file, with the op's ID for its line. TensorFlow reads names from the
@@ -29,34 +32,22 @@ pub fn find(
     call: &PassCall,
     part: usize,
 ) -> Result<Sources> {
-    let mut records = session.census.ops.iter();
-    session.module.for_each_op(|op| {
-        let Some(record) = records.next() else { return };
-        let tag = |location| tagged(session, location, record.id);
-        mutable(op).set_location(tag(op.location()));
-        for argument in blocks_of(op).flat_map(arguments_of) {
-            relocate_argument(argument, tag(argument.location()));
-        }
-    });
+    // With threads, making each location would take a lock.
+    session.without_threads(|| tag_all(session));
     let manager = session.manager(compiler, call, part)?.0;
     manager.enable_verifier(false);
     session.module.run(&manager);
 
-    let mut owners: FxHashMap<usize, Option<OpId>> = FxHashMap::default();
-    for op in session.census.ops.iter().filter(|op| op.location.is_file_line_col_range()) {
-        owners
-            .entry(op.location.to_raw().ptr.addr())
-            .and_modify(|shared| *shared = None)
-            .or_insert(Some(op.id));
-    }
     let (mut parents, mut position) = (Vec::new(), 0);
+    let (owners, mut reader) = (LazyCell::new(|| owners(session)), TagReader::default());
     session.module.for_each_op(|op| {
-        let mut ids = tags(op.location());
+        let first = parents.len();
+        reader.read(op.location(), |id| parents.push((position, id)));
         // Some passes take just the file and line out of a location.
-        if ids.is_empty() {
-            ids.extend(owners.get(&op.location().to_raw().ptr.addr()).copied().flatten());
+        if parents.len() == first {
+            let owner = owners.get(&op.location().to_raw().ptr.addr()).copied().flatten();
+            parents.extend(owner.map(|id| (position, id)));
         }
-        parents.extend(ids.into_iter().map(|id| (position, id)));
         position += 1;
     });
     Ok(Sources { skeleton: skeleton(&session.module), parents })
@@ -83,6 +74,30 @@ pub fn align(theirs: &Skeleton, module: &Module) -> (Vec<Option<usize>>, bool) {
     (places, false)
 }
 
+fn tag_all(session: &Session) {
+    let mut records = session.census.ops.iter();
+    session.module.for_each_op(|op| {
+        let Some(record) = records.next() else { return };
+        let tag = |location| tagged(session, location, record.id);
+        mutable(op).set_location(tag(op.location()));
+        for argument in blocks_of(op).flat_map(arguments_of) {
+            relocate_argument(argument, tag(argument.location()));
+        }
+    });
+}
+
+/// The op that had each file and line, if only one had it.
+fn owners(session: &Session) -> ByAddress<Option<OpId>> {
+    let mut owners = ByAddress::default();
+    for op in session.census.ops.iter().filter(|op| op.location.is_file_line_col_range()) {
+        owners
+            .entry(op.location.to_raw().ptr.addr())
+            .and_modify(|shared| *shared = None)
+            .or_insert(Some(op.id));
+    }
+    owners
+}
+
 /// A name stays on the outside, where TensorFlow's passes look for it.
 fn tagged(session: &Session, location: Location<'static>, id: OpId) -> Location<'static> {
     let context = session.module.context;
@@ -94,30 +109,44 @@ fn tagged(session: &Session, location: Location<'static>, id: OpId) -> Location<
     }
 }
 
-fn tags(location: Location<'static>) -> Vec<OpId> {
-    let (mut parts, mut seen, mut ids) = (vec![location], FxHashSet::default(), Vec::new());
-    while let Some(part) = parts.pop() {
-        if !seen.insert(part.to_raw().ptr.addr()) {
-            continue;
-        }
-        if part.is_file_line_col_range() {
-            let is_tag = name_bytes(part.file_line_col_range_filename()) == TAG_FILE.as_bytes();
-            ids.extend(is_tag.then(|| part.file_line_col_range_start_line() as OpId));
-        } else if part.is_call_site() {
-            parts.extend([part.call_site_caller(), part.call_site_callee()]);
-        } else if part.is_name() {
-            parts.push(part.name_child_location());
-        } else if part.is_fused() {
-            parts.extend((0..part.fused_num_locations()).map(|at| part.fused_location(at)));
+/// Keeps its buffers from op to op.
+#[derive(Default)]
+struct TagReader {
+    parts: Vec<Location<'static>>,
+    seen: FxHashSet<usize>,
+}
+
+impl TagReader {
+    fn read(&mut self, location: Location<'static>, mut found: impl FnMut(OpId)) {
+        let Self { parts, seen } = self;
+        seen.clear();
+        // Clearing takes as long as the set is large, so one vast location must not leave it so.
+        seen.shrink_to(64);
+        parts.push(location);
+        while let Some(part) = parts.pop() {
+            if !seen.insert(part.to_raw().ptr.addr()) {
+                continue;
+            }
+            if part.is_file_line_col_range() {
+                let (file, line, _) = position(part);
+                if name_bytes(file) == TAG_FILE.as_bytes() {
+                    found(line.into());
+                }
+            } else if part.is_call_site() {
+                parts.extend([part.call_site_caller(), part.call_site_callee()]);
+            } else if part.is_name() {
+                parts.push(part.name_child_location());
+            } else if part.is_fused() {
+                parts.extend((0..part.fused_num_locations()).map(|at| part.fused_location(at)));
+            }
         }
     }
-    ids
 }
 
 /// Attributes are left out, since some hold names that were read from locations.
 fn skeleton(module: &Module) -> Skeleton {
     let (mut skeleton, mut numbers) =
-        (Skeleton { names: Vec::new(), wiring: 0 }, FxHashMap::default());
+        (Skeleton { names: Vec::new(), wiring: 0 }, ByAddress::default());
     module.for_each_op(|op| {
         skeleton.names.push(xxh3_64(name_bytes(op.name())));
         for value in op.operands().chain(op.results().map(Into::into)) {

@@ -8,7 +8,6 @@ use std::sync::atomic::Ordering;
 use melior::ir::operation::OperationLike;
 use melior::ir::{BlockLike, Identifier, Location};
 use passwalk::engine::protocol::{Ending, Moment, OpId, Rewrite, RewriteKind, Text};
-use rustc_hash::FxHashMap;
 
 use super::clock::Clock;
 use crate::census::{address_of, allocation};
@@ -17,13 +16,14 @@ use crate::edge::editing::{Op, at_address, previous, walk};
 use crate::edge::module::name_bytes;
 use crate::edge::tracing::{Event, Kind};
 use crate::locations::Origins;
+use crate::near::ByAddress;
 
 pub struct Recorder<'a> {
     pub clock: Clock<'a>,
     /// By address, when the pattern that last made or changed an op was done.
-    pub touched: FxHashMap<usize, Moment>,
+    pub touched: ByAddress<Moment>,
     /// By allocation, the ops whose end will be seen.
-    known: FxHashMap<usize, Known>,
+    known: ByAddress<Known>,
     actions: Vec<Action>,
     attempts: Vec<Attempt>,
     /// How many patterns and folds are running their own code. What that code does is all theirs.
@@ -78,14 +78,14 @@ struct Fold {
 
 impl<'a> Recorder<'a> {
     pub fn new(clock: Clock<'a>) -> Self {
-        let (mut known, mut ids) =
-            (FxHashMap::default(), clock.original.ops.iter().map(|op| op.id));
+        let mut ids = clock.original.ops.iter().map(|op| op.id);
+        let mut known = ByAddress::with_capacity_and_hasher(ids.len(), Default::default());
         clock.session.module.for_each_op(|op| {
             known.insert(allocation(op), Known { id: ids.next(), ..Known::of(op) });
         });
         Self {
             clock,
-            touched: FxHashMap::default(),
+            touched: ByAddress::default(),
             known,
             actions: Vec::new(),
             attempts: Vec::new(),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::session::{Session, chosen_state};
 use super::{Passed, args, report};
@@ -47,6 +47,10 @@ pub fn eval(args: &args::Eval) -> Result<Passed> {
         entry = session.walk.ask(&Request::EntryPoint).or(entry);
     }
     let entry = entry?;
+    ensure!(
+        args.passes.random.is_none() || entry.inputs.is_empty() || !inputs.is_empty(),
+        "here --random gives samples only to calibrate on: give the inputs to run with --input X.npy"
+    );
     eval::check_inputs(&entry, &inputs, &args.passes.samples)?;
 
     let export = program::export_for(&mut session.walk)?;

@@ -1,5 +1,7 @@
 //! How much memory a worker has, and may have.
 
+use std::fs;
+use std::path::Path;
 use std::sync::OnceLock;
 
 use rustix::process::Pid;
@@ -15,13 +17,31 @@ pub fn set_limit(mebibytes: u32) {
 pub(super) fn limit() -> usize {
     *LIMIT.get_or_init(|| {
         let machine = rustix::system::sysinfo();
-        machine.totalram as usize * machine.mem_unit as usize / 5 * 4
+        let all = machine.totalram as usize * machine.mem_unit as usize;
+        let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+        group_limit(&groups, Path::new("/sys/fs/cgroup")).map_or(all, |most| most.min(all)) / 5 * 4
     })
+}
+
+/// The least that any control group around this process allows. A container has less than its machine.
+pub fn group_limit(groups: &str, root: &Path) -> Option<usize> {
+    let files = groups.lines().filter_map(|line| {
+        let (controller, group) = line.split_once(':')?.1.split_once(":/")?;
+        let file = match controller {
+            "" => "memory.max",
+            "memory" => "memory.limit_in_bytes",
+            _ => return None,
+        };
+        Some(
+            Path::new(group).ancestors().map(move |own| root.join(controller).join(own).join(file)),
+        )
+    });
+    files.flatten().filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok()).min()
 }
 
 /// Resident, and not part of a file such as the compiler's libraries.
 pub(super) fn used_by(pid: Pid) -> usize {
-    let statm = std::fs::read_to_string(format!("/proc/{pid}/statm")).unwrap_or_default();
+    let statm = fs::read_to_string(format!("/proc/{pid}/statm")).unwrap_or_default();
     let pages: Vec<usize> = statm.split(' ').filter_map(|field| field.parse().ok()).collect();
     match pages[..] {
         [_, resident, shared, ..] => resident.saturating_sub(shared) * rustix::param::page_size(),

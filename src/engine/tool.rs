@@ -13,7 +13,7 @@ use rustix::process::{Pid, PidfdFlags, Signal};
 use tempfile::TempDir;
 
 use super::sandbox::Sandbox;
-use super::{Death, Failure, Output, confine};
+use super::{Death, Failure, Output, confine, memory};
 
 /// How often a running tool is looked at.
 const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
@@ -122,6 +122,9 @@ impl Launcher {
             if self.is_stopped.load(Ordering::Relaxed) {
                 return Ok(Some(Death::Interrupted));
             }
+            if memory_with_descendants(Pid::from_child(child)) > memory::limit() {
+                return Ok(Some(Death::OutOfMemory(memory::limit())));
+            }
             let steps = match errand {
                 Errand::Question if written > 0 && since.elapsed() > ANSWERED => {
                     return Ok(Some(Death::TimedOut(ANSWERED)));
@@ -146,16 +149,22 @@ impl Launcher {
 /// The dumps of such a loop would otherwise fill the disk.
 const MOST_OUTPUT_BYTES: u64 = 16 << 30;
 
-/// Many tools are scripts that start the real one.
 fn kill_with_descendants(pid: Pid) {
     let _ = rustix::process::kill_process(pid, Signal::STOP);
+    let children = children_of(pid);
+    let _ = rustix::process::kill_process(pid, Signal::KILL);
+    children.into_iter().for_each(kill_with_descendants);
+}
+
+fn memory_with_descendants(pid: Pid) -> usize {
+    memory::used_by(pid) + children_of(pid).into_iter().map(memory_with_descendants).sum::<usize>()
+}
+
+/// Many tools are scripts that start the real one.
+fn children_of(pid: Pid) -> Vec<Pid> {
     let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
     let children: String = threads
         .flat_map(|thread| std::fs::read_to_string(thread.path().join("children")))
         .collect();
-    let _ = rustix::process::kill_process(pid, Signal::KILL);
-    children
-        .split_whitespace()
-        .filter_map(|child| Pid::from_raw(child.parse().ok()?))
-        .for_each(kill_with_descendants);
+    children.split_whitespace().filter_map(|child| Pid::from_raw(child.parse().ok()?)).collect()
 }

@@ -2,7 +2,7 @@
 
 use passwalk::ir::depth::{MOST_DEPTH, too_deep};
 
-use crate::support::{Desk, PASSWALK, Ran, wait_until};
+use crate::support::{Desk, PASSWALK, Ran, llvm_tool, wait_until};
 
 /// Runs passwalk after some lines of shell.
 fn under(desk: &Desk, setup: &str, words: &str) -> Ran {
@@ -56,10 +56,43 @@ fn a_pass_that_eats_memory_is_stopped() {
         format!("func.func @f(%m: memref<?xf32>, %x: f32) {{\n{body}\nreturn\n}}"),
     );
     let words = "run in.mlir -p 'cse,func.func(affine-loop-unroll{unroll-factor=-1})'";
-    under(&desk, "ulimit -d 4000000", words)
-        .exits(1)
-        .says("'affine-loop-unroll' took more than 200 MiB");
+    for engine in ["mlir".into(), llvm_tool("mlir-opt").display().to_string()] {
+        under(&desk, "ulimit -d 4000000", &format!("{words} --engine {engine}"))
+            .exits(1)
+            .says("'affine-loop-unroll' took more than 200 MiB");
+    }
     desk.expect_nothing_left();
+}
+
+#[test]
+fn the_tightest_control_group_sets_the_memory_limit() {
+    let desk = Desk::new();
+    let limit = |groups| passwalk::engine::memory::group_limit(groups, &desk.path("groups"));
+    desk.write("groups/pod/box/memory.max", "max\n");
+    assert_eq!(limit("0::/pod/box\n"), None);
+    desk.write("groups/pod/memory.max", "4096\n");
+    desk.write("groups/memory.max", "8192\n");
+    assert_eq!(limit("0::/pod/box\n"), Some(4096));
+    assert_eq!(limit("0::/\n"), Some(8192));
+    desk.write("groups/memory/memory.limit_in_bytes", "1024\n");
+    assert_eq!(limit("5:cpu:/pod\n4:memory:/docker/1f\n"), Some(1024));
+}
+
+/// Each sample gives 4 MB at each step, so results that were kept would pass the cap.
+#[test]
+fn lowered_code_runs_on_many_samples_in_little_memory() {
+    let desk = Desk::new();
+    let body = "%big = tensor.splat %x : tensor<1000000xf32>
+        %fixed = arith.constant dense<1.0> : tensor<2xf32>
+        %unused = arith.constant 0 : i32
+        return %big, %big, %in, %fixed : tensor<1000000xf32>, tensor<1000000xf32>, tensor<f32>, tensor<2xf32>";
+    let results = "(tensor<1000000xf32>, tensor<1000000xf32>, tensor<f32>, tensor<2xf32>)";
+    let head = format!("func.func @main(%in: tensor<f32>) -> {results}");
+    desk.write(
+        "in.mlir",
+        format!("{head} {{\n%x = tensor.extract %in[] : tensor<f32>\n{body}\n}}"),
+    );
+    under(&desk, "ulimit -d 600000", "diverge in.mlir -p canonicalize --random 80").exits(0);
 }
 
 fn with_weights(megabytes: usize) -> Desk {

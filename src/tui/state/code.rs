@@ -132,9 +132,13 @@ impl CodeView {
         if is_new {
             self.arrive(&comparison, input);
         }
+        let is_aimed = self.aim.is_some();
         self.take_aim(&comparison);
         self.needs_listing |= is_new || is_reshaped;
         self.lay_out(&comparison);
+        if is_new && !is_aimed {
+            self.bring_change_into_view(&comparison);
+        }
     }
 
     /// The index of the entry that holds the cursor.

@@ -92,6 +92,25 @@ impl CodeView {
         self.place();
     }
 
+    /// A step that keeps the cursor's place must not look as if it changed nothing.
+    pub(super) fn bring_change_into_view(&mut self, comparison: &Comparison) {
+        let is_change = |entry: &Entry| matches!(entry, Entry::Row { row, .. } if comparison.diff.rows[*row as usize].is_change());
+        let (cursor, top, height) = (self.cursor_entry(), self.top, self.geometry.height);
+        let above = self.entries[..top].iter().rposition(is_change);
+        let below = self.entries.iter().skip(cursor).position(is_change);
+        let room = height.saturating_sub(listing::CONTEXT + 1);
+        let below = below.map(|distance| self.entry_above(cursor + distance, room));
+        // Scrolling stops at the cursor, so it may not reach either.
+        let tops = [above.map(|change| change.saturating_sub(listing::CONTEXT)), below, Some(top)];
+        for next in tops.into_iter().flatten() {
+            if self.placed.iter().any(|placed| is_change(&self.entries[placed.entry])) {
+                return;
+            }
+            self.top = next;
+            self.place();
+        }
+    }
+
     fn list(&mut self, comparison: &Comparison) {
         let shown = self.folds.shown(comparison, self.geometry.height);
         self.entries =

@@ -48,7 +48,7 @@ pub fn engines(args: &args::EngineList) -> Result<Passed> {
         lists::write_table(
             all()?
                 .into_iter()
-                .map(|kind| (kind.name, format!("{:<18} {}", kind.compiler, state(kind))))
+                .map(|kind| (kind.name, format!("{:<17}  {}", kind.compiler, state(kind))))
                 .collect(),
         )?;
     }

@@ -11,6 +11,7 @@ use crate::engine::protocol::{PrintFlags, ViewStyle};
 use crate::ir::aliases;
 use crate::pipeline::Step;
 use crate::recorded::{RecordedStep, Verdict};
+use crate::sync::both;
 use crate::timeline::{Comparison, Outcome, Route, Snapshot, Status, Walk};
 
 const ALIGNING: Duration = Duration::from_secs(2);
@@ -105,13 +106,8 @@ pub fn judge(
     for mut pairing in align(routes) {
         let [own, other] = &mut runs;
         let advance = |run: &mut Run, side| run.advance(routes, side, &pairing, style);
-        let (own_step, other_step) = std::thread::scope(|scope| {
-            let other = scope.spawn(|| advance(other, Side::After));
-            (
-                advance(own, Side::Before),
-                other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            )
-        });
+        let (own_step, other_step) =
+            both(|| advance(own, Side::Before), || advance(other, Side::After));
         let steps = Sides([own_step?, other_step?]);
         let went_wrong =
             Sides(steps.0.map(|status| matches!(status, Status::Failed | Status::Crashed)));

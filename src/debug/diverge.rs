@@ -5,6 +5,7 @@ use anyhow::{Context, Result};
 use crate::engine::protocol::{EntryPoint, Request, Sample, Tensor};
 use crate::engine::{Death, Failure};
 use crate::eval::Feed;
+use crate::sync::both;
 use crate::timeline::program::{self, Runner};
 use crate::timeline::{Outcome, Route, Walk};
 
@@ -126,9 +127,13 @@ impl<'a> Search<'a> {
         let (mut gap, mut number) = (Gap::default(), 0);
         self.feed.for_each(|sample| {
             number += 1;
-            let own = outputs(&mut runner, sample.clone())?;
-            if let Some(reference) = &mut self.reference {
-                gap.add(&outputs(reference, sample.clone())?, &own, self.tolerance, number);
+            let (first, own) = both(
+                || self.reference.as_mut().map(|reference| outputs(reference, sample.clone())),
+                || outputs(&mut runner, sample.clone()),
+            );
+            let own = own?;
+            if let Some(first) = first {
+                gap.add(&first?, &own, self.tolerance, number);
             }
             Ok(())
         })?;
@@ -155,6 +160,10 @@ impl Gap {
             return;
         }
         for (output, (first, own)) in first.iter().zip(own).enumerate() {
+            if first == own {
+                self.beyond[1] += own.shape.iter().product::<u64>();
+                continue;
+            }
             // Integers count things, and wide ones do not fit a double.
             let is_exact = first.element == own.element && !own.element.is_float();
             let bits =

@@ -82,8 +82,7 @@ impl Launcher {
                 .spawn()
                 .with_context(|| format!("cannot start {}", command.get_program().display()))
         };
-        let mut child = std::thread::scope(|scope| scope.spawn(start).join())
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        let mut child = std::thread::scope(|scope| crate::sync::joined(scope.spawn(start)))?;
         let stopped = self.watch(&child, &stderr, errand);
         if !matches!(stopped, Ok(None)) {
             kill_with_descendants(Pid::from_child(&child));

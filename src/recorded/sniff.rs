@@ -13,6 +13,7 @@ use super::Log;
 use super::header::headers;
 use super::stream::CHUNK;
 use crate::ir::MAX_TEXT_BYTES;
+use crate::ir::layout::Head;
 
 /// What a stream turned out to be.
 pub enum Sniffed {
@@ -82,6 +83,9 @@ impl Log {
 #[derive(Default)]
 struct Sniffer {
     has_started: bool,
+    has_header: bool,
+    /// Whether the op below the header has ended, and no `// -----` has begun another case.
+    is_past_dump: bool,
 }
 
 impl Sniffer {
@@ -91,9 +95,19 @@ impl Sniffer {
             |line: &[u8]| !line.trim().is_empty() && !line.trim_start().starts_with(b"//");
         let is_log = headers(lines).any(|(line, _)| {
             let has_started = std::mem::replace(&mut self.has_started, true);
+            self.has_header = true;
             has_started || lines[..line.end].lines().any(is_code)
         });
         self.has_started |= lines.lines().any(is_code);
-        is_log
+        is_log || (self.has_header && lines.lines().any(|line| self.is_result(line)))
+    }
+
+    /// With `2>&1`, the tool's result follows the only dump of a single pass.
+    fn is_result(&mut self, line: &[u8]) -> bool {
+        let starts_module = !line.starts_with(b" ") && Head::of(line).is_module();
+        let is_result = self.is_past_dump && starts_module;
+        self.is_past_dump =
+            (self.is_past_dump || line.starts_with(b"}")) && !line.starts_with(b"// -----");
+        is_result
     }
 }

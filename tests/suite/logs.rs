@@ -346,3 +346,25 @@ fn a_pipe_and_a_growing_file_are_followed() {
         pty.shows("lower-affine").send("q");
     }
 }
+
+#[test]
+fn one_dump_and_the_tools_result_are_a_log_and_one_dump_alone_is_ir() {
+    let desk = Desk::new();
+    let steps = |text: &str| {
+        desk.write("all.txt", text);
+        desk.passwalk("steps all.txt --json").exits(0).json()["steps"].clone()
+    };
+    desk.write("in.mlir", FAILING.split_once("func.func @bad").unwrap().0);
+    for flags in
+        ["--cse", "--cse --mlir-print-op-generic", "--pass-pipeline=builtin.module(func.func(cse))"]
+    {
+        let mut tool = desk.command(crate::support::llvm_tool("mlir-opt"));
+        let ran =
+            Ran::of(tool.args(["in.mlir", "--mlir-print-ir-after-all"]).args(flags.split(' ')))
+                .exits(0);
+        let log = steps(&(ran.err.clone() + &ran.out));
+        assert_eq!((log.as_array().unwrap().len(), &log[0]["pass"]), (1, &"cse".into()), "{flags}");
+        assert_eq!(steps(&ran.err), serde_json::json!([]), "{flags}");
+        assert_eq!(steps(&format!("{}// -----\n{}", ran.err, ran.out)), serde_json::json!([]));
+    }
+}

@@ -145,3 +145,16 @@ fn the_pictures_are_drawn_at_every_small_size() {
         }
     }
 }
+
+#[test]
+fn the_graph_puts_a_constant_just_above_its_user_and_adds_no_edge() {
+    let desk = Desk::new();
+    let body = "%c = arith.constant 2.0 : f32\n%0 = math.exp %x : f32\n%1 = math.log %0 : f32
+        %2 = math.sin %1 : f32\n%3 = arith.mulf %2, %c : f32\nreturn %3 : f32";
+    let input = desk.write("in.mlir", format!("func.func @f(%x: f32) -> f32 {{\n{body}\n}}"));
+    let text = Screen::open(&input, "", (120, 90)).press("M").text();
+    let graph = text.split_once("Dataflow").unwrap().1;
+    let row_of = |name| graph.lines().position(|row| row.contains(name)).unwrap();
+    assert_eq!(row_of("arith.constant"), row_of("math.sin"), "{graph}");
+    assert_eq!(graph.matches('↓').count(), 5, "{graph}");
+}

@@ -299,17 +299,13 @@ fn random_keys_clicks_and_sizes_do_no_harm() {
 #[test]
 fn stepping_keeps_the_cursor_and_still_shows_a_change() {
     let desk = Desk::new();
-    let chain = |from: usize| {
-        String::from_iter(
-            (from..from + 30).map(|at| format!("%v{} = math.exp %v{at} : f32\n", at + 1)),
-        )
+    let op = |at: usize| {
+        format!("%v{} = math.{} %v{at} : f32\n", at + 1, if at == 6 { "absf" } else { "exp" })
     };
-    let (start, end) = (chain(0), chain(31));
-    let body = format!("{start}%v31 = math.absf %v30 : f32\n{end}return %v61 : f32");
-    let unused = "func.func private @unused()";
-    let input =
-        desk.write("in.mlir", format!("{unused}\nfunc.func @f(%v0: f32) -> f32 {{\n{body}\n}}"));
+    let body = String::from_iter((0..60).map(op));
+    let function = format!("func.func @f(%v0: f32) -> f32 {{\n{body}return %v60 : f32\n}}");
+    let input = desk.write("in.mlir", format!("func.func private @unused()\n{function}"));
     let mut screen = Screen::open(&input, "cse,symbol-dce", (80, 24));
-    screen.press("/ absf enter").press(&"j ".repeat(20)).press(&"k ".repeat(20));
+    screen.press("z / absf enter").press(&"j ".repeat(20)).press(&"k ".repeat(20));
     screen.hides("@unused").press("right").is_on("math.absf").shows("@unused");
 }

@@ -1,10 +1,14 @@
 //! Places some of a graph's nodes in rows and columns of a terminal.
 
+use ascii_dag::ir::{LayoutIR, LayoutIRBuilder};
 use ascii_dag::{CustomNode, RenderOptions};
+use rustc_hash::FxHashMap;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Graph, Label};
 use crate::timeline::Comparison;
+
+type Edge = (usize, usize);
 
 pub struct Drawing {
     /// The edges. The nodes' places are blank.
@@ -45,15 +49,22 @@ impl Drawing {
             );
             boxes.push(Placed { node, label, at: [0; 2], width, hidden });
         }
-        for &from in nodes {
-            let own = &graph.edges[graph.edges.partition_point(|edge| edge.0 < from)..];
-            for &(_, to) in
-                own.iter().take_while(|edge| edge.0 == from).filter(|edge| is_shown(&edge.1))
-            {
-                dag.add_edge(from, to, None);
-            }
+        let edges = Vec::from_iter(
+            nodes
+                .iter()
+                .flat_map(|&from| {
+                    let own = &graph.edges[graph.edges.partition_point(|edge| edge.0 < from)..];
+                    own.iter()
+                        .take_while(move |edge| edge.0 == from)
+                        .filter(|edge| is_shown(&edge.1))
+                })
+                .copied(),
+        );
+        let ties = ties(nodes, &edges);
+        for &(from, to) in edges.iter().chain(&ties) {
+            dag.add_edge(from, to, None);
         }
-        let layout = dag.compute_layout();
+        let layout = without(&dag.compute_layout(), &ties);
         for placed in &mut boxes {
             placed.at = layout.node_by_id(placed.node).map_or([0; 2], |own| [own.x, own.y]);
         }
@@ -64,4 +75,40 @@ impl Drawing {
             .collect();
         Self { rows, boxes }
     }
+}
+
+/// The library puts every constant in the top row, far from its user. An unseen edge from a node of
+/// the right row brings it down. `edges` are in order.
+fn ties(nodes: &[usize], edges: &[Edge]) -> Vec<Edge> {
+    if edges.iter().any(|&(from, to)| from >= to) {
+        return Vec::new();
+    }
+    let mut highest: FxHashMap<usize, usize> = nodes.iter().map(|&node| (node, 0)).collect();
+    for &(from, to) in edges {
+        highest.insert(to, highest[&to].max(highest[&from] + 1));
+    }
+    let mut lowest = highest.clone();
+    let mut ties = Vec::new();
+    for uses in edges.chunk_by(|a, b| a.0 == b.0).rev() {
+        let row = uses.iter().map(|edge| lowest[&edge.1] - 1).min();
+        lowest.extend(row.map(|row| (uses[0].0, row)));
+    }
+    for uses in edges.chunk_by(|a, b| a.0 == b.0).filter(|uses| highest[&uses[0].0] == 0) {
+        let (source, user) = uses[0];
+        let is_above =
+            |node: &&usize| highest[node] == lowest[node] && lowest[node] + 1 == lowest[&source];
+        let holder = nodes.iter().filter(is_above).min_by_key(|node| node.abs_diff(user));
+        ties.extend(holder.map(|&holder| (holder, source)));
+    }
+    ties
+}
+
+fn without<'a>(layout: &LayoutIR<'a>, unseen: &[Edge]) -> LayoutIR<'a> {
+    let mut kept = LayoutIRBuilder::new().with_levels(layout.level_count());
+    kept.set_dimensions(layout.width(), layout.height());
+    layout.nodes().iter().for_each(|node| kept.add_node(node.clone()));
+    layout.self_loops().iter().for_each(|own| kept.add_self_loop(own.clone()));
+    let edges = layout.edges().iter().filter(|edge| !unseen.contains(&(edge.from_id, edge.to_id)));
+    edges.for_each(|edge| kept.add_edge(edge.clone()));
+    kept.build()
 }

@@ -70,20 +70,17 @@ fn call(entry: Entry, mut given: Vec<Tensor>, ports: &[Port]) -> Vec<Tensor> {
         descriptors = rest;
         buffers.insert(descriptor[0]);
         let shape: Vec<u64> = descriptor[3..3 + rank].iter().map(|&size| size as u64).collect();
-        let element_at = |offset: i64| {
+        // The last axis is read at once where its elements lie together.
+        let strides = &descriptor[3 + rank..];
+        let outer = rank - usize::from(strides.last() == Some(&1));
+        let length = shape[outer..].iter().product::<u64>() as usize * element.bytes();
+        let mut data = Vec::new();
+        for offset in Tensor::offsets(&shape[..outer], &strides[..outer]).filter(|_| length > 0) {
             let address = descriptor[1] + (descriptor[2] + offset) * element.bytes() as i64;
-            // SAFETY: the program says that an element is there.
-            unsafe {
-                std::slice::from_raw_parts(
-                    std::ptr::with_exposed_provenance::<u8>(address as usize),
-                    element.bytes(),
-                )
-            }
-        };
-        let data = Tensor::offsets(&shape, &descriptor[3 + rank..])
-            .flat_map(element_at)
-            .copied()
-            .collect();
+            let start = std::ptr::with_exposed_provenance(address as usize);
+            // SAFETY: the program says that those elements are there.
+            data.extend_from_slice(unsafe { std::slice::from_raw_parts(start, length) });
+        }
         Tensor { shape, element, data }
     };
     let tensors = ports.iter().map(read).collect();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::bench::{Bench, Case};
 use super::text_cuts;
-use crate::engine::protocol::{Bytes, Cut, CutJob, PrintFlags, Request};
+use crate::engine::protocol::{Bytes, Cut, CutJob, Diagnostic, PrintFlags, Request};
 use crate::ir::{ItemId, Outline};
 use crate::pipeline::Plan;
 use crate::timeline::Walk;
@@ -28,8 +28,8 @@ const MOST_LINES_FOR_ALL_PASSES: usize = 100;
 
 pub fn shrink(bench: &mut Bench) {
     keep_the_failing_function(bench);
-    bench.offer(text_cuts::without_comments(&bench.best.text));
     replace_weights(bench);
+    bench.offer(text_cuts::without_comments(&bench.best.text));
     cut_text(bench, text_cuts::top_level);
     drop_passes(bench);
     if bench.best.lines() > MOST_LINES_FOR_ALL_PASSES {
@@ -72,20 +72,22 @@ fn sweep<T>(
     has_cut
 }
 
-/// An error says where it is, which saves searching.
+/// An error says where it is, and from where that was inlined, which saves searching.
 fn keep_the_failing_function(bench: &mut Bench) {
     let Case { text, outcome, .. } = bench.best.clone();
-    let positions = outcome.report.diagnostics.iter().filter_map(|said| said.position());
-    let Some(line) = positions
-        .filter(|at| *at.file == bench.rig.name)
-        .map(|at| at.line.saturating_sub(1))
-        .next()
-    else {
-        return;
+    let lines_of = |said: &Diagnostic| {
+        let positions = said.frames.iter().filter_map(|frame| frame.position.as_ref());
+        let own = positions.filter(|at| *at.file == bench.rig.name);
+        Vec::from_iter(own.map(|at| at.line.saturating_sub(1)))
     };
+    let errors = outcome.report.diagnostics.iter().filter(|said| said.is_error());
+    let Some(lines) = errors.map(lines_of).find(|lines| !lines.is_empty()) else { return };
     let outline = Outline::parse(text.to_vec());
     let mut others = text_cuts::top_level(&outline);
-    others.retain(|&id| !(outline.item(id).line..=outline.item(id).last_line).contains(&line));
+    others.retain(|&id| {
+        let item = outline.item(id);
+        !lines.iter().any(|line| (item.line..=item.last_line).contains(line))
+    });
     bench.offer(text_cuts::without(&outline, &others));
 }
 

@@ -91,6 +91,9 @@ impl Element {
 impl TensorType {
     /// A tensor or a memref without a layout. `None` for any other type.
     pub fn parse(mlir: &str) -> Option<Self> {
+        if let Some(own) = Self::of_torch(mlir) {
+            return Some(own);
+        }
         let mut rest =
             mlir.strip_prefix("tensor<").or(mlir.strip_prefix("memref<"))?.strip_suffix('>')?;
         if let Some(element) = rest.strip_prefix("*x") {
@@ -103,6 +106,18 @@ impl TensorType {
             rest = after;
         }
         Some(Self { shape: Some(shape), element: rest.into() })
+    }
+
+    /// The tensor that a type such as `!torch.vtensor<[?,4],si64>` is lowered to.
+    pub fn of_torch(mlir: &str) -> Option<Self> {
+        let inside = mlir.strip_prefix("!torch.vtensor<[")?.strip_suffix('>')?;
+        let (sizes, element) = inside.split_once("],")?;
+        let shape = sizes.split_terminator(',').map(|size| size.trim().parse().ok()).collect();
+        let element = element
+            .trim()
+            .strip_prefix("si")
+            .map_or(element.trim().into(), |bits| format!("i{bits}"));
+        Some(Self { shape: Some(shape), element })
     }
 
     /// `None` unless every size is known.

@@ -1,6 +1,6 @@
 //! What each well-known dialect is for.
 
-const DIALECTS: [(&str, &str); 46] = [
+const DIALECTS: [(&str, &str); 47] = [
     (
         "affine",
         "Loops and memory accesses whose bounds and indices are linear in the loop counters. That restriction lets passes prove which iterations are independent.",
@@ -87,6 +87,10 @@ const DIALECTS: [(&str, &str); 46] = [
     (
         "tfl",
         "TFLite's ops. Each is one kernel of the interpreter, often with its bias and its activation fused in.",
+    ),
+    (
+        "torch",
+        "PyTorch's ops. An imported ONNX model has its ops here too, each as a torch.operator.",
     ),
     (
         "tosa",

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::engine::numbers::{bits_of, is_float};
+use crate::engine::protocol::TensorType;
 use crate::engine::scheme::{Grain, Scheme};
 use crate::text::{figure, plural};
 
@@ -62,6 +63,7 @@ pub fn explain(own: &str) -> Option<String> {
         "none" => "nothing: it stands for an operand that is left out".into(),
         "i1" => "a truth value".into(),
         "bf16" => "a 16-bit float with the range of f32 and fewer digits".into(),
+        "!torch.vtensor" => return explain(&TensorType::of_torch(own)?.to_string()),
         "!llvm.ptr" => "an address, which does not say what it points at".into(),
         "!llvm.struct" if inside.starts_with("(ptr, ptr, i64") => {
             "a memref taken apart: where it was allocated, where its data starts, an offset, its sizes and its strides".into()

@@ -176,3 +176,39 @@ fn a_file_that_is_no_use_gets_one_message() {
         );
     }
 }
+
+#[test]
+fn an_imported_onnx_model_runs_on_the_cpu() {
+    let (desk, own) = (Desk::new(), "!torch.vtensor<[?,2],f32>");
+    let body = format!(
+        "%0 = torch.operator \"onnx.Relu\"(%x) : ({own}) -> {own}
+        %1 = torch.operator \"onnx.Mul\"(%0, %x) : ({own}, {own}) -> {own}
+        return %1 : {own}"
+    );
+    let versions = "attributes {torch.onnx_meta.ir_version = 8 : si64, torch.onnx_meta.opset_version = 17 : si64}";
+    desk.write("in.mlir", format!("func.func @net(%x: {own}) -> {own} {versions} {{\n{body}\n}}"));
+    desk.write("x.npy", floats(&[2, 2], &[1.0, -2.0, 3.0, 0.5]));
+    desk.passwalk("eval in.mlir --input x.npy -o y.npy").exits(0);
+    assert_eq!(*npy::read(&desk.path("y.npy")).unwrap().singles(), [1.0, 0.0, 9.0, 0.25]);
+    let scalar = passwalk::engine::protocol::TensorType::parse("!torch.vtensor<[],si64>");
+    assert_eq!(scalar.unwrap().to_string(), "tensor<i64>");
+}
+
+#[test]
+fn a_reshape_with_two_unknown_sizes_runs_on_the_cpu() {
+    let desk = Desk::new();
+    let text = "func.func @main(%x: tensor<?xf32>, %like: tensor<?x?xf32>) -> tensor<?x?xf32> {
+        %c0 = arith.constant 0 : index
+        %c1 = arith.constant 1 : index
+        %m = tensor.dim %like, %c0 : tensor<?x?xf32>
+        %n = tensor.dim %like, %c1 : tensor<?x?xf32>
+        %0 = tensor.expand_shape %x [[0, 1]] output_shape [%m, %n] : tensor<?xf32> into tensor<?x?xf32>
+        %1 = arith.addf %0, %like : tensor<?x?xf32>
+        return %1 : tensor<?x?xf32>
+    }";
+    desk.write("in.mlir", text);
+    desk.write("x.npy", floats(&[4], &[1.0, 2.0, 3.0, 4.0]));
+    desk.write("like.npy", floats(&[2, 2], &[10.0, 20.0, 30.0, 40.0]));
+    desk.passwalk("eval in.mlir --input x.npy like.npy -o y.npy").exits(0);
+    assert_eq!(*npy::read(&desk.path("y.npy")).unwrap().singles(), [11.0, 22.0, 33.0, 44.0]);
+}

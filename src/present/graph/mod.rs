@@ -9,6 +9,7 @@ pub use dot::dot;
 pub use layout::Drawing;
 
 use crate::diff::{Mark, Side};
+use crate::engine::protocol::TensorType;
 use crate::ir::{ItemId, ItemKind, Outline, Role, Slot};
 use crate::teach::types;
 use crate::text::{plural, printable, shortened};
@@ -233,6 +234,9 @@ fn result_type(line: &str) -> Option<String> {
 
 /// As in `1x4xf32`, or `1x4xq8` if it is quantized.
 fn compact(own: &str) -> String {
+    if let Some(tensor) = TensorType::of_torch(own) {
+        return compact(&tensor.to_string());
+    }
     let bare = own.strip_prefix("tensor<").and_then(|own| own.strip_suffix('>')).unwrap_or(own);
     match bare.split_once("!quant.uniform<") {
         Some((sizes, rest)) => format!(

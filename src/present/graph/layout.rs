@@ -107,7 +107,7 @@ fn without<'a>(layout: &LayoutIR<'a>, unseen: &[Edge]) -> LayoutIR<'a> {
     let mut kept = LayoutIRBuilder::new().with_levels(layout.level_count());
     kept.set_dimensions(layout.width(), layout.height());
     layout.nodes().iter().for_each(|node| kept.add_node(node.clone()));
-    layout.self_loops().iter().for_each(|own| kept.add_self_loop(own.clone()));
+    layout.self_loops().iter().for_each(|own| kept.add_self_loop(*own));
     let edges = layout.edges().iter().filter(|edge| !unseen.contains(&(edge.from_id, edge.to_id)));
     edges.for_each(|edge| kept.add_edge(edge.clone()));
     kept.build()

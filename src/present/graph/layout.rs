@@ -60,7 +60,9 @@ impl Drawing {
                 })
                 .copied(),
         );
-        let ties = ties(nodes, &edges);
+        let mut ties = ties(nodes, &edges);
+        // A whole function reads best from its arguments down.
+        ties.retain(|tie| nodes.len() < graph.length() || graph.nodes[tie.1].1.is_none());
         for &(from, to) in edges.iter().chain(&ties) {
             dag.add_edge(from, to, None);
         }

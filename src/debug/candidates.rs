@@ -11,7 +11,7 @@ const WITH_OPTIONS: [&str; 3] = [
     "tf-layout-optimization{force-data-format=NHWC}",
     "one-shot-bufferize{bufferize-function-boundaries}",
 ];
-/// They change nothing, and on a large module take longer than all the others.
+/// They change nothing, and on a large module the first runs until it is stopped.
 const PRINTERS: [&str; 3] = ["view-op-graph", "print-ir", "print-op-stats"];
 /// A pass for one of these can remove an op and still give code that no CPU or TPU runs.
 const OTHER_TARGETS: [&str; 20] = [

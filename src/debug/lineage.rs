@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use crate::engine::Interrupter;
 use crate::engine::protocol::{Birth, Delta, Frame, Link, OpId, Request, Sources};
+use crate::sync::both;
 use crate::timeline::{Outcome, Route, Walk};
 
 /// What one step did to each op.
@@ -53,17 +54,17 @@ impl Chapter {
         if walk.moves != moves {
             Self::of_start(walk)?;
         }
-        let (outcome, sources) = std::thread::scope(|scope| {
-            let interrupter = copy.as_ref().map(|(copy, _)| copy.worker.interrupter());
-            let sources =
-                copy.map(|(mut copy, request)| scope.spawn(move || copy.ask::<Sources>(&request)));
+        let interrupter = copy.as_ref().map(|(copy, _)| copy.worker.interrupter());
+        let trace = || copy.and_then(|(mut copy, request)| copy.ask::<Sources>(&request).ok());
+        let (sources, (outcome, has_changed)) = both(trace, || {
             let outcome = walk.run(route, state);
-            if !outcome.as_ref().is_some_and(|outcome| outcome.report.changed) {
+            let has_changed = outcome.as_ref().is_some_and(|outcome| outcome.report.changed);
+            if !has_changed {
                 interrupter.iter().for_each(Interrupter::interrupt);
             }
-            (outcome, sources.and_then(|sources| sources.join().ok()?.ok()))
+            (outcome, has_changed)
         });
-        let delta = match outcome.as_ref().is_some_and(|outcome| outcome.report.changed) {
+        let delta = match has_changed {
             true => walk.ask(&Request::Delta(sources))?,
             false => Delta::default(),
         };

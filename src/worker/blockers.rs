@@ -11,14 +11,13 @@ use crate::census::{address_of, text_of};
 use crate::edge::editing::{Op, definer, users};
 use crate::edge::llvm;
 use crate::edge::module::name_bytes;
-use crate::near::ByAddress;
 use crate::session::Session;
 use crate::{describe, locations};
 
 /// By name, with the first `most` ops of each.
 pub fn list(session: &Session, code: Code, most: usize) -> Vec<Blocker> {
     let takes = test_for(session, code);
-    let ids: ByAddress<_> = session.census.ops.iter().map(|op| (op.address, op.id)).collect();
+    let ids = session.census.ids_by_address();
     let describe = |op: Op, name: &str| {
         let [operands, results] = describe::types(op).map(|types| types.join(", "));
         let keeper = (name == CAST).then(|| keeper(op, &takes)).flatten();

@@ -93,6 +93,10 @@ impl Census {
         (self.ops.iter().map(|op| op.id).collect(), self.next_id)
     }
 
+    pub fn ids_by_address(&self) -> ByAddress<OpId> {
+        self.ops.iter().map(|op| (op.address, op.id)).collect()
+    }
+
     /// Takes over another module's IDs if it had as many ops, and otherwise keeps clear of them.
     pub fn inherit(&mut self, ids: &[OpId], last: OpId) {
         let is_same = ids.len() == self.ops.len();

@@ -358,10 +358,7 @@ fn one_dump_and_the_tools_result_are_a_log_and_one_dump_alone_is_ir() {
     for flags in
         ["--cse", "--cse --mlir-print-op-generic", "--pass-pipeline=builtin.module(func.func(cse))"]
     {
-        let mut tool = desk.command(crate::support::llvm_tool("mlir-opt"));
-        let ran =
-            Ran::of(tool.args(["in.mlir", "--mlir-print-ir-after-all"]).args(flags.split(' ')))
-                .exits(0);
+        let ran = desk.mlir_opt(&format!("in.mlir --mlir-print-ir-after-all {flags}")).exits(0);
         let log = steps(&(ran.err.clone() + &ran.out));
         assert_eq!((log.as_array().unwrap().len(), &log[0]["pass"]), (1, &"cse".into()), "{flags}");
         assert_eq!(steps(&ran.err), serde_json::json!([]), "{flags}");

@@ -49,17 +49,12 @@ impl Drawing {
             );
             boxes.push(Placed { node, label, at: [0; 2], width, hidden });
         }
-        let edges = Vec::from_iter(
-            nodes
-                .iter()
-                .flat_map(|&from| {
-                    let own = &graph.edges[graph.edges.partition_point(|edge| edge.0 < from)..];
-                    own.iter()
-                        .take_while(move |edge| edge.0 == from)
-                        .filter(|edge| is_shown(&edge.1))
-                })
-                .copied(),
-        );
+        let edges_from = |&from: &usize| {
+            let own = &graph.edges[graph.edges.partition_point(|edge| edge.0 < from)..];
+            own.iter().copied().take_while(move |edge| edge.0 == from)
+        };
+        let edges: Vec<Edge> =
+            nodes.iter().flat_map(edges_from).filter(|edge| is_shown(&edge.1)).collect();
         let mut ties = ties(nodes, &edges);
         // A whole function reads best from its arguments down.
         ties.retain(|tie| nodes.len() < graph.length() || graph.nodes[tie.1].1.is_none());

@@ -94,7 +94,15 @@ impl CodeView {
 
     /// A step that keeps the cursor's place must not look as if it changed nothing.
     pub(super) fn bring_change_into_view(&mut self, comparison: &Comparison) {
-        let is_change = |entry: &Entry| matches!(entry, Entry::Row { row, .. } if comparison.diff.rows[*row as usize].is_change());
+        let is_change = |entry: &Entry| match entry {
+            Entry::Row { row, .. } => comparison.diff.rows[*row as usize].is_change(),
+            Entry::Gap(_) => false,
+        };
+        let shows_change =
+            |view: &Self| view.placed.iter().any(|placed| is_change(&view.entries[placed.entry]));
+        if self.entries.is_empty() || shows_change(self) {
+            return;
+        }
         let (cursor, top, height) = (self.cursor_entry(), self.top, self.geometry.height);
         let above = self.entries[..top].iter().rposition(is_change);
         let below = self.entries.iter().skip(cursor).position(is_change);
@@ -103,11 +111,11 @@ impl CodeView {
         // Scrolling stops at the cursor, so it may not reach either.
         let tops = [above.map(|change| change.saturating_sub(listing::CONTEXT)), below, Some(top)];
         for next in tops.into_iter().flatten() {
-            if self.placed.iter().any(|placed| is_change(&self.entries[placed.entry])) {
-                return;
-            }
             self.top = next;
             self.place();
+            if shows_change(self) {
+                return;
+            }
         }
     }
 

@@ -12,7 +12,7 @@ use crate::census::{Census, address_of, arguments_of, blocks_of, text_of};
 use crate::describe;
 use crate::edge::editing::{Op, definer};
 use crate::edge::module::{Module, hash_attributes};
-use crate::near::{ByAddress, ById};
+use crate::near::ById;
 
 type Attributes = Vec<(Identifier<'static>, Attribute<'static>)>;
 /// An op's name, and the hashes of its attributes.
@@ -52,7 +52,7 @@ pub struct Portrait<'a> {
 
 impl Album {
     pub fn of(module: &Module, census: &Census, earlier: &Self) -> Self {
-        let ids: ByAddress<OpId> = census.ops.iter().map(|op| (op.address, op.id)).collect();
+        let ids = census.ids_by_address();
         let id_of = |op: Op| ids.get(&address_of(op)).copied();
         let mut album = Self {
             pages: Vec::with_capacity(ids.len()),
@@ -94,11 +94,11 @@ impl Album {
     }
 
     pub fn get(&self, id: OpId) -> Option<Portrait<'_>> {
-        let page = &self.pages[*self.places.get(&id)? as usize];
+        let page = self.page(id)?;
         let run = |at: usize| &self.types[page.types[at] as usize..page.types[at + 1] as usize];
         Some(Portrait {
             name: page.name,
-            definers: &self.definers[page.definers.start as usize..page.definers.end as usize],
+            definers: self.definers_on(page),
             holder: page.holder,
             attributes: &self.attributes[&page.key()],
             types: [0, 1, 2].map(run),
@@ -107,11 +107,19 @@ impl Album {
 
     /// Empty for an op that it does not have.
     pub fn definers(&self, id: OpId) -> &[Option<OpId>] {
-        self.get(id).map_or(&[], |portrait| portrait.definers)
+        self.page(id).map_or(&[], |page| self.definers_on(page))
     }
 
     pub fn holder(&self, id: OpId) -> Option<OpId> {
-        self.get(id)?.holder
+        self.page(id)?.holder
+    }
+
+    fn page(&self, id: OpId) -> Option<&Page> {
+        Some(&self.pages[*self.places.get(&id)? as usize])
+    }
+
+    fn definers_on(&self, page: &Page) -> &[Option<OpId>] {
+        &self.definers[page.definers.start as usize..page.definers.end as usize]
     }
 
     /// Returns where they end.

@@ -25,7 +25,13 @@ const ENGINES: [Engine; 3] = [
     },
     Engine {
         name: "tensorflow",
-        sources: &["tensorflow/registry", "tensorflow/formats"],
+        sources: &[
+            "tensorflow/converter",
+            "tensorflow/flatbuffer",
+            "tensorflow/formats",
+            "tensorflow/importers",
+            "tensorflow/registry",
+        ],
         archives: &["MLIRCAPIIR", "MLIRCAPIQuant", "MLIRBytecodeWriter"],
         wheel_libraries: &["libtensorflow_cc.so.2", "libtensorflow_framework.so.2"],
     },
@@ -54,6 +60,8 @@ fn main() {
             scope.spawn(|| compile(source, &prefix, &out));
         }
     });
+    fs::write(out.join(format!("mlir-{}", version(&prefix))), "")
+        .unwrap_or_else(|error| fail(&error.to_string()));
     ENGINES.iter().for_each(|engine| link(engine, &prefix.join("lib"), &out));
 
     println!("cargo::rustc-env=PASSWALK_MLIR_VERSION={}", version(&prefix));
@@ -72,7 +80,24 @@ fn object(source: &str, out: &Path) -> PathBuf {
     out.join(source.replace('/', "-")).with_extension("o")
 }
 
+/// Whether an object is newer than its source, the glue's headers and this script. Each takes seconds.
+fn is_fresh(source: &str, prefix: &Path, out: &Path) -> bool {
+    let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
+    let folders = [GLUE.into(), format!("{GLUE}/tensorflow")].map(fs::read_dir);
+    let files = folders.into_iter().flatten().flatten().flatten().map(|entry| entry.path());
+    let headers =
+        files.filter(|file| file.extension().is_some_and(|end| end == "h" || end == "inc"));
+    let inputs = [Path::new(GLUE).join(source).with_extension("cpp"), "build.rs".into()];
+    let built = modified(&object(source, out));
+    // A package keeps its files' own dates, so a marker tells which MLIR the objects were built with.
+    out.join(format!("mlir-{}", version(prefix))).exists()
+        && headers.chain(inputs).all(|input| modified(&input) < built)
+}
+
 fn compile(source: &str, prefix: &Path, out: &Path) {
+    if is_fresh(source, prefix, out) {
+        return;
+    }
     run(compiler()
         .args(["-c", "-O1", "-fPIC", "-std=c++17", "-DNDEBUG", "-Wall", "-Wno-invalid-offsetof"])
         // IREE is built without either.

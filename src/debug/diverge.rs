@@ -56,7 +56,7 @@ impl<'a> Search<'a> {
         let samples = route.source.samples.as_ref();
         let samples =
             samples.context("the steps need data to run on: give --input X.npy, or --random N")?;
-        let entry = program::live_copy(walk)?.ask(&Request::EntryPoint)?;
+        let entry = program::live_copy(walk)?.entry_point()?;
         let feed = samples.feed(&entry, false)?;
         Ok(Self { route, tolerance, entry, feed, reference: None, verdicts: Vec::new() })
     }
@@ -113,7 +113,7 @@ impl<'a> Search<'a> {
 
     fn evaluate(&mut self, walk: &mut Walk) -> Result<Verdict> {
         let mut copy = program::live_copy(walk)?;
-        self.entry = copy.ask(&Request::EntryPoint).unwrap_or_else(|_| self.entry.clone());
+        self.entry = copy.entry_point().unwrap_or_else(|_| self.entry.clone());
         let compiled = program::compile(copy, &self.route.source, &self.entry)?;
         anyhow::ensure!(
             compiled.inputs.len() == self.feed.width(),

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::engine::protocol::{Element, EntryPoint, Inventory, Port, Tensor, TensorType};
+use crate::engine::protocol::{Element, EntryPoint, Inventory, Parameter, Port, Tensor};
 use crate::export::Format;
 use crate::pipeline::meets;
 use crate::text::plural;
@@ -28,10 +28,7 @@ pub fn format_for(module: &Inventory) -> Format {
 
 /// Nothing is converted: a silent cast would change the numbers that the user came to check.
 pub fn check_inputs(entry: &EntryPoint, inputs: &[Tensor], paths: &[PathBuf]) -> Result<()> {
-    let describe = |(name, wanted): &(String, Option<_>)| {
-        wanted.as_ref().map_or(name.clone(), |wanted| format!("{name}: {wanted}"))
-    };
-    let all: Vec<String> = entry.inputs.iter().map(describe).collect();
+    let all: Vec<String> = entry.inputs.iter().map(ToString::to_string).collect();
     ensure!(
         all.len() == inputs.len(),
         "@{} takes {} ({}), and --input gave {}",
@@ -40,7 +37,9 @@ pub fn check_inputs(entry: &EntryPoint, inputs: &[Tensor], paths: &[PathBuf]) ->
         all.join(", "),
         inputs.len()
     );
-    for (((name, wanted), input), path) in entry.inputs.iter().zip(inputs).zip(paths) {
+    for ((Parameter { name, tensor: wanted, .. }, input), path) in
+        entry.inputs.iter().zip(inputs).zip(paths)
+    {
         let wanted = wanted
             .as_ref()
             .with_context(|| format!("the input {name} is not a tensor or a memref"))?;
@@ -55,12 +54,15 @@ pub fn check_inputs(entry: &EntryPoint, inputs: &[Tensor], paths: &[PathBuf]) ->
 /// Of its inputs, and of its results.
 pub fn ports(entry: &EntryPoint) -> Result<[Vec<Port>; 2]> {
     ensure!(!entry.results.is_empty(), "@{} returns nothing", entry.name);
-    let port = |kind: &str, at: usize, own: &Option<TensorType>| {
-        own.as_ref().and_then(Port::of).with_context(|| {
-            format!("{kind} {at} of @{} is not a tensor that a .npy file can hold", entry.name)
+    let port = |side: &str, Parameter { name, tensor, .. }: &Parameter| {
+        tensor.as_ref().and_then(Port::of).with_context(|| {
+            format!(
+                "the {side} {name} of @{} is not a tensor that a .npy file can hold",
+                entry.name
+            )
         })
     };
-    let inputs = entry.inputs.iter().enumerate().map(|(at, input)| port("input", at, &input.1));
-    let results = entry.results.iter().enumerate().map(|(at, own)| port("result", at, own));
+    let inputs = entry.inputs.iter().map(|input| port("input", input));
+    let results = entry.results.iter().map(|result| port("result", result));
     Ok([inputs.collect::<Result<_>>()?, results.collect::<Result<_>>()?])
 }

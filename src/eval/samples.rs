@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::arrays::{self, Place};
-use crate::engine::protocol::{Element, EntryPoint, Port, Sample, Tensor, TensorType};
+use crate::engine::protocol::{Element, EntryPoint, Parameter, Port, Sample, Tensor, TensorType};
 use crate::text::plural;
 
 #[derive(Clone, Debug, Default)]
@@ -63,7 +63,7 @@ impl Samples {
     /// `splits` takes a first size that is not known for a batch, and feeds its rows one by one.
     pub fn feed(&self, entry: &EntryPoint, splits: bool) -> Result<Feed> {
         let [ports, _] = super::ports(entry)?;
-        let types = entry.inputs.iter().filter_map(|input| input.1.clone());
+        let types = entry.inputs.iter().filter_map(|input| input.tensor.clone());
         let inputs: Vec<_> = ports.into_iter().zip(types).collect();
         let (mut groups, is_random) = (Vec::new(), self.random > 0);
         for choices in self.assign(entry)? {
@@ -82,12 +82,12 @@ impl Samples {
     /// Sets of arrays for the inputs. Of each list, at least one set must fit; the rest may be labels.
     fn assign(&self, entry: &EntryPoint) -> Result<Vec<Vec<Vec<Place>>>> {
         let wanted = entry.inputs.len();
-        let names = || Vec::from_iter(entry.inputs.iter().map(|own| &*own.0)).join(", ");
+        let names = || Vec::from_iter(entry.inputs.iter().map(|input| &*input.name)).join(", ");
         let takes = || format!("@{} takes {} ({})", entry.name, plural(wanted, "input"), names());
         let files = || self.arguments.iter().flatten();
         let in_one_file = |arrays: &Vec<Place>| {
-            let named = |(name, _): &(String, _)| {
-                let is_own = |own: &str| name == own || name.strip_suffix(":0") == Some(own);
+            let named = |input: &Parameter| {
+                let is_own = |name: &str| input.answers_to(name);
                 arrays.iter().find(|array| array.name().is_some_and(is_own)).cloned()
             };
             match entry.inputs.iter().map(named).collect::<Option<Vec<_>>>() {
@@ -126,8 +126,9 @@ fn group(entry: &EntryPoint, places: Vec<Place>, splits: bool) -> Result<Group> 
     let shapes: Vec<Vec<u64>> =
         arrays::with_open(&places, |all| Ok(all.into_iter().map(|array| array.shape).collect()))?;
     let divided = |splits: bool| -> Result<(Vec<u64>, Vec<Vec<u64>>)> {
-        let divide = |(((name, wanted), shape), place): ((&(_, Option<_>), &Vec<u64>), &Place)| {
-            let wanted = wanted.as_ref().context("an input is not a tensor")?;
+        let divide = |((input, shape), place): ((&Parameter, &Vec<u64>), &Place)| {
+            let name = &input.name;
+            let wanted = input.tensor.as_ref().context("an input is not a tensor")?;
             divide(wanted, shape, splits).with_context(|| {
                 format!("the input {name} is {wanted}, but {place} has the shape {shape:?}")
             })

@@ -9,7 +9,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::engine::protocol::{Bytes, Code, Compile, Function, Report, Request, Target};
+use crate::engine::protocol::{
+    Bytes, Code, Compile, EntryPoint, Function, Report, Request, Target,
+};
 use crate::engine::{Engines, Kind, MLIR, TENSORFLOW, Worker};
 use crate::files::{self, Staged};
 use c_interface::Interface;
@@ -169,6 +171,7 @@ pub fn check_target(engines: &Engines, target: &Target) -> Result<()> {
 pub fn compile(
     worker: &mut Worker,
     export: &ExportStep,
+    _entry: Option<&EntryPoint>,
     limit: Option<std::time::Duration>,
 ) -> Result<(Report, Option<Product>)> {
     let functions: Vec<Function> = worker.ask(&Request::Functions)?;

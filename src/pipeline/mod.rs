@@ -2,6 +2,7 @@
 
 mod catalog;
 mod flags;
+mod lowering;
 mod note;
 mod plan;
 mod recipe;

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use super::{Catalog, Entry, Recipe, Stage, meets, syntax};
 use crate::engine::protocol::{ExpandedPass, Expansion, Inventory, PassCall, Request};
 use crate::engine::{Engines, Failure, Kind, TENSORFLOW, Worker};
-use crate::export::{ExportStep, Format};
+use crate::export::ExportStep;
 use crate::recorded::RecordedStep;
 use crate::textual::TEXT;
 
@@ -92,26 +92,6 @@ impl Plan {
         // The conditions were for this module, and would be tested on the input if they were saved.
         plan.steps.iter_mut().for_each(|step| step.when.clear());
         Ok(plan)
-    }
-
-    /// The steps that a module still needs before it can be exported.
-    pub fn lowering(engines: &Engines, format: Format, module: &Inventory) -> Result<Self> {
-        module.ensure_values()?;
-        let has = |prefix: &str| module.ops.keys().any(|op| op.starts_with(prefix));
-        let is_ready = match format {
-            Format::Graphdef => {
-                has("tf_executor.") && !has("tf_saved_model.") && !module.is_saved_model
-            }
-            // Nothing here lowers TFLite's ops, and the export says so best.
-            _ if has("tfl.") => true,
-            _ => module.ops.keys().all(|op| op.starts_with("llvm.") || op == "builtin.module"),
-        };
-        match format.recipe().filter(|_| !is_ready) {
-            Some(name) => {
-                Self::continuing(engines, format.engine(), &Recipe::built_in(name)?, module)
-            }
-            None => Ok(Self::default()),
-        }
     }
 
     pub fn has_conditions(&self) -> bool {

@@ -171,7 +171,7 @@ impl Graph {
                 .map_or(self.flow.name(owner), |name| name.trim_matches('"'));
             return entry
                 .and_then(|entry| entry.1.inputs.get(at))
-                .map_or(format!("{function} arg{at}"), |own| own.0.clone());
+                .map_or(format!("{function} arg{at}"), |input| input.name.clone());
         }
         let place = self.name_of_node(owner);
         match wire - node.results.start {

@@ -60,7 +60,7 @@ fn symmetric([low, high]: [f32; 2]) -> [f32; 2] {
 }
 
 fn gather(walk: &mut Walk, source: &Source) -> Result<Calibration> {
-    let (entry, flow): (_, Flow) = (walk.ask(&Request::EntryPoint)?, walk.ask(&Request::Flow)?);
+    let (entry, flow): (_, Flow) = (walk.entry_point()?, walk.ask(&Request::Flow)?);
     let function = flow.entry.as_ref().context("the module has no entry function")?.0;
     let (op, wanted) = values_to_watch(&flow, function)?;
     let inputs = flow.nodes[function].arguments.clone();

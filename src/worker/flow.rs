@@ -11,7 +11,7 @@ use crate::edge::editing::Op;
 use crate::edge::module::{Constant, Module};
 use crate::locations::Origins;
 use crate::session::Session;
-use crate::{describe, functions};
+use crate::{describe, entry};
 
 /// The ops and the values, in the order of a flow's nodes and wires.
 pub fn numbered(module: &Module) -> (Vec<Op<'_>>, Vec<Value<'static, '_>>) {
@@ -69,8 +69,8 @@ pub fn describe(session: &mut Session) -> Flow {
         };
         writer.flow.nodes.push(node);
     }
-    let entry = functions::entry_point(&session.module).ok().map(|entry| nodes[&address_of(entry)]);
-    Flow { entry: entry.zip(functions::describe_entry(&session.module).ok()), ..writer.flow }
+    let entry = entry::entry_point(&session.module).ok().map(|entry| nodes[&address_of(entry)]);
+    Flow { entry: entry.zip(entry::describe_entry(&session.module).ok()), ..writer.flow }
 }
 
 /// Prints each type and each attribute once: one with a scale for each channel is slow to print.

@@ -9,6 +9,8 @@ mod cuts;
 mod describe;
 mod diagnostics;
 mod edge;
+mod entry;
+mod errors;
 mod export;
 mod flow;
 mod functions;
@@ -94,7 +96,7 @@ impl Server {
                 Ok(census::text_of(op.context("this step has no such op")?.name))
             }),
             Request::EntryPoint => {
-                self.with_session(|session, _| functions::describe_entry(&session.module))
+                self.with_session(|session, _| entry::describe_entry(&session.module))
             }
             Request::Decode(None, bytes) => {
                 self.reply(import::portable_text(&self.compiler, &bytes).map(Bytes::from))

@@ -10,7 +10,7 @@ use passwalk::engine::protocol::{Rewiring, WireId};
 use crate::census::{arguments_of, blocks_of, text_of};
 use crate::edge::editing::{definer, erase, mutable, replace_uses, set_operand, users};
 use crate::edge::module::Module;
-use crate::{flow, functions};
+use crate::{entry, flow, functions};
 
 /// These name each input and result, and would no longer fit.
 const NAMINGS: [&str; 4] =
@@ -20,12 +20,12 @@ const VERSIONS: &str = "{bad_consumers = [], min_consumer = 0 : i32, producer = 
 
 pub fn rewire(module: &Module, job: &Rewiring) -> Result<()> {
     let (context, (ops, values)) = (module.context, flow::numbered(module));
-    let entry = functions::entry_point(module)?;
+    let entry = entry::entry_point(module)?;
     let mut blocks = blocks_of(entry);
     let block = blocks.next().filter(|_| blocks.next().is_none());
     let block = block.context("the entry function has several blocks")?;
     ensure!(
-        functions::describe_entry(module)?.inputs.len() == block.argument_count(),
+        entry::describe_entry(module)?.inputs.len() == block.argument_count(),
         "the model's variables are not frozen yet"
     );
     for &(old, new) in &job.bypasses {
@@ -104,7 +104,7 @@ fn pass_through(
 pub fn annotate(module: &Module, name: &str, ranges: &[(WireId, [f32; 2])]) -> Result<()> {
     let (context, (_, values)) = (module.context, flow::numbered(module));
     context.get_or_load_dialect(name.split('.').next().unwrap_or_default());
-    let block = blocks_of(functions::entry_point(module)?).next().context("it has no body")?;
+    let block = blocks_of(entry::entry_point(module)?).next().context("it has no body")?;
     for &(wire, range) in ranges {
         let (value, [low, high]) = (values[wire], range.map(f32::to_bits));
         let stats =

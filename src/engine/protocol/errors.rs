@@ -2,6 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Compares the first three programs: a quantized model, its float model, and that model cut
+/// between its layers. Each index counts a program's inputs, then its results.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Trial {
+    /// The quantized model's value, and the float models' one.
+    pub pairs: Vec<(usize, usize)>,
+    /// The quantized model's values that the cut model takes after its own inputs.
+    pub fed: Vec<usize>,
+    /// From this pair on, they are the model's outputs.
+    pub first_output: usize,
+}
+
 /// Running sums, so that memory does not grow with the number of values.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Errors {

@@ -1,10 +1,13 @@
 //! What passwalk and a worker say to each other. Each request names its answer.
 
 mod blockers;
+mod compile;
 mod cuts;
 mod diagnostic;
+mod entry;
 mod errors;
 mod flow;
+mod import;
 mod inventory;
 mod lineage;
 mod programs;
@@ -19,13 +22,16 @@ use serde::{Deserialize, Serialize};
 
 pub use super::tensor::{Element, Shape, Tensor, TensorType};
 pub use blockers::{Blocker, BlockingOp, CAST, Keeper};
+pub use compile::{Code, Compile, Function, Target};
 pub use cuts::{Cut, CutJob};
 pub use diagnostic::{Diagnostic, Frame, Position, Severity};
-pub use errors::Errors;
+pub use entry::{EntryPoint, Parameter};
+pub use errors::{Errors, Trial};
 pub use flow::{BIASED, Elements, Flow, Node, NodeId, Rewiring, Wire, WireId};
+pub use import::{Import, ImportChoice, Model, Proto};
 pub use inventory::{Inventory, VALUE_KINDS};
 pub use lineage::{Birth, Bond, Delta, Link, Skeleton, Sources};
-pub use programs::{Extent, Port, Program, Runtime, Sample, Trial};
+pub use programs::{Extent, Port, Program, Runtime, Sample};
 pub use rewrites::{Accused, Ending, Moment, Rewrite, RewriteKind, Trace, TraceGoal, TraceJob};
 pub use texts::{Origin, Text, Texts};
 
@@ -144,60 +150,6 @@ pub enum Identities {
     Inherited(Vec<OpId>, OpId),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Model {
-    Graph,
-    GraphText,
-    SavedModel,
-    Tflite,
-    Portable,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Proto {
-    Graph,
-    SavedModel,
-    Sharding,
-    CompileMetadata,
-    Topology,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Import<'a> {
-    pub model: Model,
-    /// The file, or a SavedModel's folder.
-    pub name: &'a str,
-    #[serde(borrow, with = "serde_bytes")]
-    pub bytes: Cow<'a, [u8]>,
-    pub choice: ImportChoice,
-}
-
-/// What is left empty is chosen for the user.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct ImportChoice {
-    pub signature: Option<String>,
-    pub inputs: Vec<String>,
-    pub outputs: Vec<String>,
-    /// A shape without a name is for the input at its own position.
-    pub shapes: Vec<(Option<String>, Shape)>,
-    /// Whether a first dimension that is still unknown becomes 1.
-    pub fixes_batch: bool,
-}
-
-impl ImportChoice {
-    pub fn names_nodes(&self) -> bool {
-        !(self.inputs.is_empty() && self.outputs.is_empty())
-    }
-}
-
-/// A type is `None` unless it is a tensor or a memref.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct EntryPoint {
-    pub name: String,
-    pub inputs: Vec<(String, Option<TensorType>)>,
-    pub results: Vec<Option<TensorType>>,
-}
-
 /// A registered pass or pipeline, and where it runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PassCall {
@@ -280,52 +232,4 @@ pub struct PrintedOp {
     /// Counts from 0.
     pub line: u32,
     pub origin: Origin,
-}
-
-/// A function of the LLVM dialect. Types are in MLIR's syntax.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Function {
-    pub name: String,
-    pub is_public: bool,
-    pub has_body: bool,
-    pub llvm_inputs: Vec<String>,
-    pub llvm_result: Option<String>,
-    /// Its inputs and results when it was last a `func.func`.
-    pub source_types: Option<(Vec<String>, Vec<String>)>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Compile {
-    pub code: Code,
-    pub target: Target,
-    /// Functions to add, in the LLVM dialect. They take the place of declarations.
-    pub support: String,
-    /// Functions that the result must not export.
-    pub hidden: Vec<String>,
-}
-
-#[repr(u32)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Code {
-    LlvmIr,
-    Assembly,
-    Object,
-    Tflite,
-    Stablehlo,
-    Hlo,
-    HloText,
-    GraphDef,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Target {
-    /// This machine's if there is none.
-    pub triple: Option<String>,
-    /// The triple's baseline if there is none.
-    pub cpu: Option<String>,
-    pub opt_level: Option<u8>,
-    pub stablehlo_version: Option<String>,
-    /// Whether passwalk itself runs it. That leaves out a TFLite model's signatures, which order
-    /// its inputs by name.
-    pub is_for_running: bool,
 }

@@ -35,18 +35,6 @@ pub struct Port {
     pub scheme: Option<Scheme>,
 }
 
-/// Compares the first three programs: a quantized model, its float model, and that model cut
-/// between its layers. Each index counts a program's inputs, then its results.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Trial {
-    /// The quantized model's value, and the float models' one.
-    pub pairs: Vec<(usize, usize)>,
-    /// The quantized model's values that the cut model takes after its own inputs.
-    pub fed: Vec<usize>,
-    /// From this pair on, they are the model's outputs.
-    pub first_output: usize,
-}
-
 /// The lowest and the highest finite value seen, and how many others there were.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Extent {

@@ -3,14 +3,15 @@
 mod moving;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
 use super::{Leash, Outcome, Route, Snapshot, Source, calibration};
 use crate::engine::protocol::{
-    Bytes, Diagnostic, Identities, Inventory, OpId, PassCall, PrintFlags, Report, Request,
-    Settings, Severity, ViewStyle,
+    Bytes, Diagnostic, EntryPoint, Identities, Inventory, OpId, PassCall, PrintFlags, Report,
+    Request, Settings, Severity, ViewStyle,
 };
 use crate::engine::{Engines, Kind, Worker};
 use crate::export::{self, Product};
@@ -35,6 +36,8 @@ pub struct Walk {
     /// Every pass of the plan, for the engines that the module has yet to reach.
     calls: Vec<(Kind, PassCall)>,
     leash: Leash,
+    /// The entry function as it was loaded, with the names that lowering drops.
+    loaded_entry: Option<Arc<EntryPoint>>,
 }
 
 impl Walk {
@@ -51,6 +54,7 @@ impl Walk {
             follows_ops: false,
             calls: Vec::new(),
             leash,
+            loaded_entry: None,
         }
     }
 
@@ -79,6 +83,7 @@ impl Walk {
             return Outcome::of_recorded(RecordedStep::clone(&input), false);
         }
         let loaded = self.try_load(source, identities);
+        self.loaded_entry = loaded.is_ok().then(|| self.ask(&Request::EntryPoint).ok()).flatten();
         let culprit =
             if let Form::Model(_) = source.input.form { "the importer" } else { "the parser" };
         let loaded = loaded.map(|report| self.reported(report, None));
@@ -163,7 +168,10 @@ impl Walk {
             Action::Calibrate { is_symmetric } => {
                 (calibration::calibrate(self, route, state, *is_symmetric)?, None)
             }
-            Action::Export(export) => export::compile(&mut self.worker, export, self.limit)?,
+            Action::Export(export) => {
+                let entry = self.entry_point().ok().or(self.loaded_entry.as_deref().cloned());
+                export::compile(&mut self.worker, export, entry.as_ref(), self.limit)?
+            }
         };
         Ok(self.reported(report, product))
     }
@@ -216,6 +224,12 @@ impl Walk {
 
     pub fn name_of(&mut self, op: OpId) -> Result<String> {
         self.ask(&Request::Name(op))
+    }
+
+    /// The function that is run, with the names that the input gave its inputs and results.
+    pub fn entry_point(&mut self) -> Result<EntryPoint> {
+        let entry: EntryPoint = self.ask(&Request::EntryPoint)?;
+        Ok(self.loaded_entry.as_deref().into_iter().fold(entry, EntryPoint::with_names_of))
     }
 
     pub fn inventory(&mut self) -> Result<Inventory> {

@@ -19,6 +19,7 @@ impl Walk {
             calls: self.calls.clone(),
             moves: self.moves,
             is_sealed: self.is_sealed,
+            loaded_entry: self.loaded_entry.clone(),
             ..copy
         })
     }
@@ -44,7 +45,11 @@ impl Walk {
             Some(copy) => copy,
             None => {
                 let bytecode = self.ask::<Bytes>(&Request::Bytecode)?.into_vec();
-                let mut copy = Self { settings: self.settings, ..self.sibling(self.worker.kind)? };
+                let mut copy = Self {
+                    settings: self.settings,
+                    loaded_entry: self.loaded_entry.clone(),
+                    ..self.sibling(self.worker.kind)?
+                };
                 copy.move_to(self.worker.kind, bytecode)?;
                 copy
             }

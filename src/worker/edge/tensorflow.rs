@@ -11,7 +11,7 @@ use super::ffi::{self, Sink, collect, string_ref};
 use super::module::Module;
 use super::optional::c_function;
 
-/// Each with its arguments, as `glue/tensorflow/formats.cpp` describes them.
+/// Each with its arguments, as `glue/tensorflow/` describes them.
 pub enum Importer<'a> {
     Graph([&'a [u8]; 5]),
     SavedModel([&'a [u8]; 4]),

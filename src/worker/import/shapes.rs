@@ -10,7 +10,8 @@ use passwalk::engine::protocol::{ImportChoice, TensorType};
 use super::{Notes, no_such};
 use crate::census::{arguments_of, blocks_of};
 use crate::edge::module::Module;
-use crate::functions::{self, entry_point};
+use crate::entry::{self, entry_point};
+use crate::functions;
 
 pub fn apply(module: &mut Module, choice: &ImportChoice, notes: &mut Notes) -> Result<()> {
     if choice.shapes.is_empty() && !choice.fixes_batch {
@@ -23,18 +24,14 @@ pub fn apply(module: &mut Module, choice: &ImportChoice, notes: &mut Notes) -> R
         );
         return Ok(());
     };
-    let inputs = functions::describe_entry(module)?.inputs;
-    let names: Vec<&str> = inputs.iter().map(|input| input.0.as_str()).collect();
+    let inputs = entry::describe_entry(module)?.inputs;
+    let names: Vec<&str> = inputs.iter().map(|input| input.name.as_str()).collect();
     let mut shapes = vec![None; inputs.len()];
     for (position, (name, shape)) in choice.shapes.iter().enumerate() {
-        let is_named = |known: &&str| {
-            name.as_deref()
-                .is_some_and(|name| *known == name || known.strip_suffix(":0") == Some(name))
-        };
         let index = match name {
-            Some(name) => names
+            Some(name) => inputs
                 .iter()
-                .position(is_named)
+                .position(|input| input.answers_to(name))
                 .map_or_else(|| no_such("input", name, &names), Ok)?,
             None => position,
         };
@@ -44,8 +41,8 @@ pub fn apply(module: &mut Module, choice: &ImportChoice, notes: &mut Notes) -> R
     }
 
     let arguments: Vec<_> = blocks_of(entry).next().into_iter().flat_map(arguments_of).collect();
-    for (((name, old), shape), argument) in inputs.iter().zip(shapes).zip(&arguments) {
-        let Some(old) = old else { continue };
+    for ((input, shape), argument) in inputs.iter().zip(shapes).zip(&arguments) {
+        let (name, Some(old)) = (&input.name, &input.tensor) else { continue };
         let mut new =
             TensorType { shape: shape.clone().or(old.shape.clone()), element: old.element.clone() };
         ensure!(old.admits(&new), "the input {name} is {old}, so it cannot be {new}");

@@ -56,50 +56,15 @@ struct TextFormat {
 // An empty message of a type such as `xla.OpSharding`. Like the rest here, it is never freed.
 google::protobuf::MessageLite *newMessage(llvm::StringRef type);
 
-namespace tflite {
-class ConverterFlags;
-extern const char _ConverterFlags_default_instance_;
-} // namespace tflite
+inline std::string_view view(MlirStringRef text) { return {text.data, text.length}; }
 
-namespace mlir::TFL {
-enum DataType : int32_t { Float = 1, QInt8 = 11, Half = 19 };
+inline bool check(const absl::Status &status, mlir::Location where) {
+  if (!status.ok())
+    mlir::emitError(where, status.text());
+  return status.ok();
+}
 
-// TensorFlow's defaults. Fields that the glue never sets are in runs of their own type.
-struct QuantizationSpecs {
-  std::string targetFunction = "main";
-  bool postTraining = false, weights = false, dynamicRangeQuantizer = false, weightOnly = false;
-  int64_t fewestWeights = 1024;
-  bool scaleSwitches[5] = {};
-  DataType inferenceType = Float, inputType = Float;
-  std::vector<std::array<std::optional<double>, 2>> inputRanges;
-  bool leaveInputParameters = false;
-  std::optional<double> defaultRange[2];
-  std::string statistics;
-  uint8_t reducedPrecision = 0;
-  bool debugSwitches[3] = {};
-  EmptyStringSet blockedOps = {}, blockedNodes = {};
-  std::unordered_map<std::string, std::array<uint64_t, 4>> customOps;
-  int32_t qdqMode = 0;
-  bool strictQdq = false;
-};
-
-// The values that the Python converter sets.
-struct PassConfig {
-  bool emitBuiltinOps = true, lowerTensorLists = true;
-  llvm::ArrayRef<std::string> keptFunctions;
-  QuantizationSpecs quantization;
-  bool formClusters = false, unfoldBatchMatmul = false, outlineWhile = true, inferShapes = true,
-       verifyRuntime = true, variables = true, unfoldSplats = false, singleUseFunctions = false,
-       fromStablehlo = false;
-  bool loweringSwitches[6] = {};
-  int32_t qdqMode = 0;
-  bool stablehloQuantizer = false, lowerComposites = false;
-  int32_t originFramework = 0;
-  bool finiteInfinities = true, unsafeBroadcastFusion = false;
-};
-
-// As the wheel's own constructors lay them out.
-static_assert(sizeof(QuantizationSpecs) == 0x128 && offsetof(QuantizationSpecs, blockedOps) == 0xa8);
-static_assert(offsetof(PassConfig, formClusters) == 0x140 && offsetof(PassConfig, qdqMode) == 0x150 &&
-              offsetof(PassConfig, finiteInfinities) == 0x15c);
-} // namespace mlir::TFL
+// Registers a pass unless its name is taken, and takes note of its dialects either way.
+void offer(const std::function<std::unique_ptr<mlir::Pass>()> &make, mlir::DialectRegistry &dialects);
+void registerConverter(mlir::DialectRegistry &dialects);
+bool serializeTflite(mlir::ModuleOp module, PasswalkSink sink);

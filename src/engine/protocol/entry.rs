@@ -1,0 +1,53 @@
+//! The function that is run, and the names of what it takes and gives.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::TensorType;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct EntryPoint {
+    pub name: String,
+    pub inputs: Vec<Parameter>,
+    pub results: Vec<Parameter>,
+}
+
+/// An input or a result.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Parameter {
+    /// The model's name for it, or else one made from its position, such as `arg0` or `result1`.
+    pub name: String,
+    /// Whether the name is the model's. Only then is the position not the user's own choice.
+    pub is_named: bool,
+    /// `None` unless it is a tensor or a memref.
+    pub tensor: Option<TensorType>,
+}
+
+impl EntryPoint {
+    /// Lowering drops names and keeps the order, so an earlier state still has the right ones.
+    pub fn with_names_of(mut self, earlier: &Self) -> Self {
+        let sides = [(&mut self.inputs, &earlier.inputs), (&mut self.results, &earlier.results)];
+        for (parameters, named) in sides.into_iter().filter(|(new, old)| new.len() == old.len()) {
+            for (parameter, old) in parameters.iter_mut().zip(named).filter(|pair| pair.1.is_named)
+            {
+                (parameter.name, parameter.is_named) = (old.name.clone(), true);
+            }
+        }
+        self
+    }
+}
+
+impl Parameter {
+    /// A graph's tensor `x:0` also goes by the name of its node.
+    pub fn answers_to(&self, name: &str) -> bool {
+        self.name == name || self.name.strip_suffix(":0") == Some(name)
+    }
+}
+
+impl fmt::Display for Parameter {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&self.name)?;
+        self.tensor.iter().try_for_each(|tensor| write!(formatter, ": {tensor}"))
+    }
+}

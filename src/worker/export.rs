@@ -4,10 +4,11 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use melior::ir::Operation;
-use melior::ir::operation::OperationMutLike;
+use melior::ir::operation::{OperationLike, OperationMutLike};
 use passwalk::engine::protocol::{Blocker, Bytes, Code, Compile, Diagnostic, Report, Severity};
 use passwalk::text::plural;
 
+use crate::census::text_of;
 use crate::edge::{editing, tensorflow};
 use crate::session::Session;
 use crate::{blockers, functions, native, tflite};
@@ -43,6 +44,7 @@ fn write(session: &Session, job: &Compile) -> Result<Option<Vec<u8>>> {
             return native::compile(&session.module, job);
         }
         Code::Tflite => "tflite",
+        Code::Stablehlo if keeps_shardy(session, job) => "stablehlo-with-sdy",
         Code::Stablehlo => "stablehlo",
         Code::Hlo => "hlo",
         Code::HloText => "hlo-text",
@@ -68,6 +70,14 @@ fn write(session: &Session, job: &Compile) -> Result<Option<Vec<u8>>> {
     // XLA wraps the module in a message that has it as its first field.
     let unwrap = |bytes: Vec<u8>| Ok(<Vec<u8> as prost::Message>::decode(&bytes[..])?);
     bytes.map(|bytes| if job.code == Code::Hlo { unwrap(bytes) } else { Ok(bytes) }).transpose()
+}
+
+/// Whether the artifact holds Shardy's own ops and attributes, as JAX's does. Otherwise XLA writes
+/// them as strings, which a reader that is older than Shardy's bytecode can take.
+fn keeps_shardy(session: &Session, job: &Compile) -> bool {
+    let mut has_shardy = false;
+    session.module.for_each_op(|op| has_shardy |= text_of(op.name()).starts_with("sdy."));
+    has_shardy && job.target.stablehlo_version.is_none() && !job.target.is_for_running
 }
 
 /// One error for each kind of op. Exporters stop at the first, or report each of hundreds at length.

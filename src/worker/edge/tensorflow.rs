@@ -2,11 +2,13 @@
 
 use anyhow::Result;
 use melior::Context;
-use melior::ir::Operation;
 use melior::ir::operation::OperationLike;
-use mlir_sys::{MlirContext, MlirOperation, MlirStringRef};
+use melior::ir::r#type::FunctionType;
+use melior::ir::{Operation, TypeLike};
+use mlir_sys::{MlirContext, MlirOperation, MlirStringRef, MlirType};
 use passwalk::engine::protocol::Proto;
 
+use super::editing::Op;
 use super::ffi::{self, Sink, collect, string_ref};
 use super::module::Module;
 use super::optional::c_function;
@@ -68,6 +70,17 @@ pub fn serialize(module: &mut Operation, format: &str, version: &str) -> Result<
         collect(|sink| serialize(module.to_raw(), string_ref(format), string_ref(version), sink))
     };
     Ok(written.then_some(bytes))
+}
+
+/// Gives a function of a StableHLO module the static inputs of `signature`, and the module the shapes
+/// that follow. False after a diagnostic. Nothing inside the module may be used again.
+pub fn refine_shapes(function: Op, signature: FunctionType) -> Result<bool> {
+    assert_eq!(function.name().as_string_ref().as_str(), Ok("func.func"));
+    // SAFETY: the signature is the glue's, and the op and the type are of the kinds that it casts to.
+    Ok(unsafe {
+        let refine = c_function!(passwalkRefineShapes(MlirOperation, MlirType) -> bool);
+        refine(function.to_raw(), signature.to_raw())
+    })
 }
 
 /// From a message's bytes to its text, or back. `None` if the input is not such a message.

@@ -1,17 +1,23 @@
 //! Gives the entry function the input shapes that were asked for.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use melior::ir::attribute::TypeAttribute;
-use melior::ir::operation::OperationMutLike;
+use melior::ir::operation::{OperationBuilder, OperationLike, OperationMutLike};
 use melior::ir::r#type::FunctionType;
-use melior::ir::{Type, ValueLike};
-use passwalk::engine::protocol::{ImportChoice, TensorType};
+use melior::ir::{BlockLike, Operation, Type, Value, ValueLike};
+use passwalk::engine::protocol::{ImportChoice, Parameter, Shape, TensorType};
 
 use super::{Notes, no_such};
-use crate::census::{arguments_of, blocks_of};
+use crate::census::{Census, arguments_of, blocks_of, text_of};
+use crate::diagnostics::Collector;
+use crate::edge::editing::{self, Op};
 use crate::edge::module::Module;
+use crate::edge::tensorflow;
 use crate::entry::{self, entry_point};
 use crate::functions;
+
+/// How XLA's refinement says that some sizes depend on more than the inputs' shapes.
+const STILL_DYNAMIC: &str = "has dynamic shapes";
 
 pub fn apply(module: &mut Module, choice: &ImportChoice, notes: &mut Notes) -> Result<()> {
     if choice.shapes.is_empty() && !choice.fixes_batch {
@@ -24,7 +30,43 @@ pub fn apply(module: &mut Module, choice: &ImportChoice, notes: &mut Notes) -> R
         );
         return Ok(());
     };
-    let inputs = entry::describe_entry(module)?.inputs;
+    let old: Vec<Type> = arguments(entry).iter().map(ValueLike::r#type).collect();
+    let mut batch_notes = Notes::new();
+    let mut new = input_types(module, choice, &mut batch_notes)?;
+    // The arguments after the inputs are a SavedModel's variables.
+    new.extend(&old[new.len()..]);
+    if new == old {
+        return Ok(());
+    }
+
+    let is_static = |input: &Type| {
+        let shape = TensorType::parse(&input.to_string()).map(|tensor| tensor.shape);
+        shape.is_none_or(|shape| shape.is_some_and(|sizes| sizes.iter().all(Option::is_some)))
+    };
+    let is_stablehlo = is_stablehlo(module);
+    match (is_stablehlo && new.iter().all(is_static)).then(|| refined(module, &new)).transpose()? {
+        Some(Ok(refined)) => *module = refined,
+        Some(Err(reason)) if !reason.contains(STILL_DYNAMIC) => {
+            if !choice.shapes.is_empty() {
+                bail!("the model does not take inputs of these shapes: {reason}");
+            }
+            notes.push(format!(
+                "the batch stays unknown, and --input-shape chooses one. It cannot be 1: {reason}"
+            ));
+            return Ok(());
+        }
+        _ => retype(module, &new, is_stablehlo)?,
+    }
+    notes.append(&mut batch_notes);
+    Ok(())
+}
+
+fn arguments(function: Op<'_>) -> Vec<Value<'static, '_>> {
+    blocks_of(function).take(1).flat_map(arguments_of).map(Value::from).collect()
+}
+
+/// The shape that the user gave for each input.
+fn given_shapes(inputs: &[Parameter], choice: &ImportChoice) -> Result<Vec<Option<Shape>>> {
     let names: Vec<&str> = inputs.iter().map(|input| input.name.as_str()).collect();
     let mut shapes = vec![None; inputs.len()];
     for (position, (name, shape)) in choice.shapes.iter().enumerate() {
@@ -39,10 +81,22 @@ pub fn apply(module: &mut Module, choice: &ImportChoice, notes: &mut Notes) -> R
             format!("there are more shapes than inputs, which are: {}", names.join(", "))
         })? = Some(shape.clone());
     }
+    Ok(shapes)
+}
 
-    let arguments: Vec<_> = blocks_of(entry).next().into_iter().flat_map(arguments_of).collect();
-    for ((input, shape), argument) in inputs.iter().zip(shapes).zip(&arguments) {
-        let (name, Some(old)) = (&input.name, &input.tensor) else { continue };
+fn input_types(
+    module: &Module,
+    choice: &ImportChoice,
+    notes: &mut Notes,
+) -> Result<Vec<Type<'static>>> {
+    let inputs = entry::describe_entry(module)?.inputs;
+    let (shapes, mut types) = (given_shapes(&inputs, choice)?, Vec::new());
+    for ((input, shape), argument) in inputs.iter().zip(shapes).zip(arguments(entry_point(module)?))
+    {
+        let (name, Some(old)) = (&input.name, &input.tensor) else {
+            types.push(argument.r#type());
+            continue;
+        };
         let mut new =
             TensorType { shape: shape.clone().or(old.shape.clone()), element: old.element.clone() };
         ensure!(old.admits(&new), "the input {name} is {old}, so it cannot be {new}");
@@ -57,16 +111,55 @@ pub fn apply(module: &mut Module, choice: &ImportChoice, notes: &mut Notes) -> R
                 "took a batch of 1, so {name} is {new}; --input-shape chooses another"
             ));
         }
-        argument.set_type(
+        types.push(
             Type::parse(module.context, &new.to_string())
                 .with_context(|| format!("{new} is not a type"))?,
         );
     }
-    let signature = functions::signature(entry).context("the entry function has no type")?;
-    let inputs: Vec<Type> = arguments.iter().map(|argument| argument.r#type()).collect();
-    let results: Vec<Type> =
-        (0..signature.result_count()).flat_map(|at| signature.result(at)).collect();
-    let signature = TypeAttribute::new(FunctionType::new(module.context, &inputs, &results).into());
+    Ok(types)
+}
+
+fn is_stablehlo(module: &Module) -> bool {
+    let mut is_stablehlo = true;
+    module.for_each_op(|op| {
+        let name = text_of(op.name());
+        is_stablehlo &= !["tf.", "tf_", "tfl."].iter().any(|dialect| name.starts_with(dialect));
+    });
+    is_stablehlo
+}
+
+/// A copy in which XLA has worked out every shape and checked JAX's assertions, or XLA's reason.
+fn refined(module: &Module, inputs: &[Type<'static>]) -> Result<Result<Module, String>> {
+    let copy = Module::of(module.context, Operation::clone(&module.root));
+    let (collector, signature) =
+        (Collector::attach(module.context), FunctionType::new(module.context, inputs, &[]));
+    let is_refined = tensorflow::refine_shapes(entry_point(&copy)?, signature)?;
+    let said = collector.take([&Census::default(); 2]);
+    let reason = said.into_iter().find(|said| said.is_error()).map(|error| error.message);
+    Ok(if is_refined { Ok(copy) } else { Err(reason.unwrap_or_default()) })
+}
+
+/// TensorFlow's and TFLite's ops take any compatible shape. Calls and loops in StableHLO need the
+/// very type that they had, so there each input is converted back to it.
+fn retype(module: &Module, inputs: &[Type<'static>], converts: bool) -> Result<()> {
+    let entry = entry_point(module)?;
+    let body = blocks_of(entry).next().context("the entry function has no body")?;
+    for (argument, &new) in arguments(entry).into_iter().zip(inputs) {
+        if converts && argument.r#type() != new {
+            let convert = OperationBuilder::new("stablehlo.convert", argument.location())
+                .add_operands(&[argument])
+                .add_results(&[argument.r#type()]);
+            let convert = body.insert_operation(0, convert.build()?);
+            editing::replace_uses(argument, convert.result(0)?.into());
+            editing::set_operand(convert, 0, argument);
+        }
+        argument.set_type(new);
+    }
+    // An input may be returned as it is.
+    let exit = blocks_of(entry).last().and_then(|block| functions::ops_of(block).last());
+    let returned = exit.context("the entry function is empty")?;
+    let results: Vec<Type> = returned.operands().map(|result| result.r#type()).collect();
+    let signature = TypeAttribute::new(FunctionType::new(module.context, inputs, &results).into());
     functions::editable(&module.root, entry)
         .context("the entry function is gone")?
         .set_attribute("function_type", signature.into());

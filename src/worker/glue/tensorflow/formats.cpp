@@ -22,6 +22,7 @@ absl::Status ConvertStablehloToHloProto(ModuleOp, HloProto *);
 // The real result owns the module, which is left to the end of the worker.
 absl::StatusOr<HloModule *> ConvertStablehloToHlo(ModuleOp);
 absl::StatusOr<std::string> SerializeUsingVersionedStablehlo(ModuleOp, std::string_view, bool inPlace, bool mixed);
+absl::Status ExportShardyForHloRoundTrip(ModuleOp);
 std::string GetDefaultStablehloVersion();
 } // namespace xla
 
@@ -53,11 +54,14 @@ PASSWALK_API bool passwalkSerialize(MlirOperation root, MlirStringRef formatName
   StringRef format = unwrap(formatName);
   if (format == "tflite")
     return serializeTflite(module, sink);
-  if (format == "stablehlo") {
+  if (format == "stablehlo" || format == "stablehlo-with-sdy") {
     std::string target = version.length ? unwrap(version).str() : xla::GetDefaultStablehloVersion();
-    auto bytes = xla::SerializeUsingVersionedStablehlo(module, target, true, false);
+    auto bytes = xla::SerializeUsingVersionedStablehlo(module, target, true, format != "stablehlo");
     return check(bytes.status, module.getLoc()) && (sink(bytes.value), true);
   }
+  // HLO has no place for Shardy's ops and attributes until they are rewritten.
+  if (format.starts_with("hlo") && !check(xla::ExportShardyForHloRoundTrip(module), module.getLoc()))
+    return false;
   if (format == "hlo") {
     MessageLite *proto = newMessage("xla.HloProto");
     return check(xla::ConvertStablehloToHloProto(module, reinterpret_cast<xla::HloProto *>(proto)), module.getLoc()) && write(*proto, sink);

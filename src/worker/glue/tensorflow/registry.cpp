@@ -8,6 +8,8 @@
 using namespace mlir;
 using OwnedPass = std::unique_ptr<Pass>;
 
+OwnedPass createSpecializePass();
+
 struct TSL_Status;
 extern "C" TSL_Status *TF_NewStatus();
 
@@ -90,6 +92,7 @@ PASSWALK_API void passwalkRegister(MlirDialectRegistry registry) {
   offer([] { return tfg::CreateRegionToFunctionalPass(false); }, dialects);
   offer([] { return tfg::CreateRemapperPass(false, false); }, dialects);
   offer([] { return TFL::Create<TFL::OptimizePass>(detail::PassOptions()); }, dialects);
+  offer(createSpecializePass, dialects);
   registerConverter(dialects);
   PassPipelineRegistration<>("stablehlo-lift-for-calibration",
                              "Lift convolutions, dots and gathers for StableHLO's static-range quantizer",

@@ -30,6 +30,7 @@ const ENGINES: [Engine; 3] = [
             "tensorflow/flatbuffer",
             "tensorflow/formats",
             "tensorflow/importers",
+            "tensorflow/lists",
             "tensorflow/refinement",
             "tensorflow/registry",
         ],

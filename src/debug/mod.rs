@@ -4,6 +4,7 @@ pub mod blockers;
 mod candidates;
 pub mod compare;
 pub mod diverge;
+pub mod export_trial;
 pub mod lineage;
 pub mod reduce;
 pub mod rewrites;

@@ -54,6 +54,7 @@ pub fn list(module: &TextModule, ids: &[OpId], code: Code, most: usize) -> Vec<B
                 attributes: Vec::new(),
                 frames: Vec::from_iter(module.frame(at)),
                 keeper: (blocker.name == CAST).then(|| keeper(at)).flatten(),
+                reason: None,
             });
         }
     }

@@ -31,6 +31,7 @@ pub fn list(session: &Session, code: Code, most: usize) -> Vec<Blocker> {
                 name: text_of(keeper.name()),
                 frames: locations::frames(keeper.location()).collect(),
             }),
+            reason: None,
         }
     };
     let mut by_name: BTreeMap<String, Blocker> = BTreeMap::new();

@@ -19,7 +19,7 @@ pub struct Blocker {
     pub ops: Vec<BlockingOp>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct BlockingOp {
     pub id: OpId,
     /// `(operands) -> (results)`
@@ -28,6 +28,8 @@ pub struct BlockingOp {
     pub frames: Vec<Frame>,
     /// For a cast, the op at one of its ends that still has the old type.
     pub keeper: Option<Keeper>,
+    /// Why it blocks, where that is more than the kind of op that it is.
+    pub reason: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,8 +46,11 @@ impl Blocker {
 }
 
 impl BlockingOp {
-    /// Its attributes and types, as in generic form.
+    /// Its reason, or else its attributes and types, as in generic form.
     pub fn signature(&self) -> String {
+        if let Some(reason) = &self.reason {
+            return reason.clone();
+        }
         let pairs: Vec<String> =
             self.attributes.iter().map(|(name, value)| format!("{name} = {value}")).collect();
         match pairs.is_empty() {

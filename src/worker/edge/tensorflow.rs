@@ -73,14 +73,15 @@ pub fn serialize(module: &mut Operation, format: &str, version: &str) -> Result<
 }
 
 /// Gives a function of a StableHLO module the static inputs of `signature`, and the module the shapes
-/// that follow. False after a diagnostic. Nothing inside the module may be used again.
-pub fn refine_shapes(function: Op, signature: FunctionType) -> Result<bool> {
+/// that follow. Returns why that failed, if it did. Nothing inside the module may be used again.
+pub fn refine_shapes(function: Op, signature: FunctionType) -> Result<Option<String>> {
     assert_eq!(function.name().as_string_ref().as_str(), Ok("func.func"));
     // SAFETY: the signature is the glue's, and the op and the type are of the kinds that it casts to.
-    Ok(unsafe {
-        let refine = c_function!(passwalkRefineShapes(MlirOperation, MlirType) -> bool);
-        refine(function.to_raw(), signature.to_raw())
-    })
+    let ((), reason) = unsafe {
+        let refine = c_function!(passwalkRefineShapes(MlirOperation, MlirType, Sink));
+        ffi::collect_text(|sink| refine(function.to_raw(), signature.to_raw(), sink))
+    };
+    Ok((!reason.is_empty()).then_some(reason))
 }
 
 /// From a message's bytes to its text, or back. `None` if the input is not such a message.

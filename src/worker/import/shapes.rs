@@ -8,8 +8,7 @@ use melior::ir::{BlockLike, Operation, Type, Value, ValueLike};
 use passwalk::engine::protocol::{ImportChoice, Parameter, Shape, TensorType};
 
 use super::{Notes, no_such};
-use crate::census::{Census, arguments_of, blocks_of, text_of};
-use crate::diagnostics::Collector;
+use crate::census::{arguments_of, blocks_of, text_of};
 use crate::edge::editing::{self, Op};
 use crate::edge::module::Module;
 use crate::edge::tensorflow;
@@ -120,23 +119,21 @@ fn input_types(
 }
 
 fn is_stablehlo(module: &Module) -> bool {
-    let mut is_stablehlo = true;
+    let (mut has_stablehlo, mut has_tensorflow) = (false, false);
     module.for_each_op(|op| {
         let name = text_of(op.name());
-        is_stablehlo &= !["tf.", "tf_", "tfl."].iter().any(|dialect| name.starts_with(dialect));
+        has_stablehlo |= name.starts_with("stablehlo.");
+        has_tensorflow |= ["tf.", "tf_", "tfl."].iter().any(|dialect| name.starts_with(dialect));
     });
-    is_stablehlo
+    has_stablehlo && !has_tensorflow
 }
 
 /// A copy in which XLA has worked out every shape and checked JAX's assertions, or XLA's reason.
 fn refined(module: &Module, inputs: &[Type<'static>]) -> Result<Result<Module, String>> {
     let copy = Module::of(module.context, Operation::clone(&module.root));
-    let (collector, signature) =
-        (Collector::attach(module.context), FunctionType::new(module.context, inputs, &[]));
-    let is_refined = tensorflow::refine_shapes(entry_point(&copy)?, signature)?;
-    let said = collector.take([&Census::default(); 2]);
-    let reason = said.into_iter().find(|said| said.is_error()).map(|error| error.message);
-    Ok(if is_refined { Ok(copy) } else { Err(reason.unwrap_or_default()) })
+    let signature = FunctionType::new(module.context, inputs, &[]);
+    let reason = tensorflow::refine_shapes(entry_point(&copy)?, signature)?;
+    Ok(reason.map_or(Ok(copy), Err))
 }
 
 /// TensorFlow's and TFLite's ops take any compatible shape. Calls and loops in StableHLO need the

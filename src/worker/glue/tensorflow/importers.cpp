@@ -49,17 +49,20 @@ PASSWALK_API MlirOperation passwalkImportGraph(MlirContext context, const MlirSt
                                                              view(arguments[3]), "", options, unwrap(context)), context);
 }
 
-// The folder; the tags; a signature, or nothing for the whole object graph; and "raw" or nothing.
+// The folder; the tags; signatures, one to a line, or nothing for the whole object graph; and "raw" or nothing.
 PASSWALK_API MlirOperation passwalkImportSavedModel(MlirContext context, const MlirStringRef *arguments) {
   Tags tags;
   for (StringRef tag : llvm::split(unwrap(arguments[1]), ','))
     tags.insert(tag.str());
-  std::string signature = unwrap(arguments[2]).str();
-  if (signature.empty())
+  std::vector<std::string> names;
+  for (StringRef name : llvm::split(unwrap(arguments[2]), '\n'))
+    names.push_back(name.str());
+  absl::Span<std::string> signatures{names.data(), names.size()};
+  if (view(arguments[2]).empty())
     return release(tensorflow::SavedModelObjectGraphToMlirImport(view(arguments[0]), tags, {}, unwrap(context), true, false), context);
   if (view(arguments[3]) == "raw")
-    return release(tensorflow::SavedModelSignatureDefsToMlirImportLite(view(arguments[0]), tags, {&signature, 1}, unwrap(context), {}), context);
-  return release(tensorflow::SavedModelSignatureDefsToMlirImport(view(arguments[0]), tags, {&signature, 1}, unwrap(context), {}, nullptr), context);
+    return release(tensorflow::SavedModelSignatureDefsToMlirImportLite(view(arguments[0]), tags, signatures, unwrap(context), {}), context);
+  return release(tensorflow::SavedModelSignatureDefsToMlirImport(view(arguments[0]), tags, signatures, unwrap(context), {}, nullptr), context);
 }
 
 PASSWALK_API MlirOperation passwalkImportPortable(MlirContext context, const MlirStringRef *arguments) {

@@ -28,9 +28,12 @@ struct XlaCallModuleLoader {
 } // namespace tensorflow
 
 namespace {
-bool refine(ModuleOp module, func::FuncOp entry, TypeRange inputs, bool checksAssertions, Location where) {
-  return succeeded(stablehlo::refineArguments(entry, inputs)) &&
-         check(xla::RefinePolymorphicShapes(module, checksAssertions), where);
+// Returns why it failed, or nothing.
+std::string refine(func::FuncOp entry, TypeRange inputs, bool checksAssertions) {
+  if (failed(stablehlo::refineArguments(entry, inputs)))
+    return "the inputs do not fit the function";
+  absl::Status status = xla::RefinePolymorphicShapes(entry->getParentOfType<ModuleOp>(), checksAssertions);
+  return status.ok() ? "" : status.text();
 }
 
 std::vector<std::string> stringsOf(Operation *op, StringRef name) {
@@ -75,9 +78,10 @@ struct SpecializePass : PassWrapper<SpecializePass, OperationPass<ModuleOp>> {
     auto isPolymorphic = module->getAttrOfType<BoolAttr>("jax.uses_shape_polymorphism");
     bool checksAssertions = !llvm::is_contained(disabledChecks, "shape_assertions");
     if ((!isPolymorphic || isPolymorphic.getValue()) && entry.getNumArguments() == call->getNumOperands() &&
-        llvm::all_of(call->getOperandTypes(), isStatic) &&
-        !refine(module, entry, call->getOperandTypes(), checksAssertions, call->getLoc()))
-      return false;
+        llvm::all_of(call->getOperandTypes(), isStatic)) {
+      if (std::string reason = refine(entry, call->getOperandTypes(), checksAssertions); !reason.empty())
+        return call->emitError(reason), false;
+    }
 
     auto written = xla::SerializeUsingVersionedStablehlo(module, xla::GetDefaultStablehloVersion(), true, true);
     if (!check(written.status, call->getLoc()))
@@ -91,9 +95,7 @@ struct SpecializePass : PassWrapper<SpecializePass, OperationPass<ModuleOp>> {
 
 std::unique_ptr<Pass> createSpecializePass() { return std::make_unique<SpecializePass>(); }
 
-// Gives a `func.func` static input types, and its whole module the shapes that follow. False after a diagnostic.
-PASSWALK_API bool passwalkRefineShapes(MlirOperation function, MlirType signature) {
-  auto entry = cast<func::FuncOp>(unwrap(function));
-  return refine(entry->getParentOfType<ModuleOp>(), entry, cast<FunctionType>(unwrap(signature)).getInputs(), true,
-                UnknownLoc::get(entry.getContext()));
+// Gives a `func.func` static input types, and its whole module the shapes that follow. Writes why it failed, if it did.
+PASSWALK_API void passwalkRefineShapes(MlirOperation function, MlirType signature, PasswalkSink sink) {
+  sink(refine(cast<func::FuncOp>(unwrap(function)), cast<FunctionType>(unwrap(signature)).getInputs(), true));
 }

@@ -8,6 +8,7 @@
 using namespace mlir;
 using OwnedPass = std::unique_ptr<Pass>;
 
+OwnedPass createListsPass();
 OwnedPass createSpecializePass();
 
 struct TSL_Status;
@@ -92,6 +93,7 @@ PASSWALK_API void passwalkRegister(MlirDialectRegistry registry) {
   offer([] { return tfg::CreateRegionToFunctionalPass(false); }, dialects);
   offer([] { return tfg::CreateRemapperPass(false, false); }, dialects);
   offer([] { return TFL::Create<TFL::OptimizePass>(detail::PassOptions()); }, dialects);
+  offer(createListsPass, dialects);
   offer(createSpecializePass, dialects);
   registerConverter(dialects);
   PassPipelineRegistration<>("stablehlo-lift-for-calibration",

@@ -9,6 +9,7 @@ struct alignas(16) FlatbufferExportOptions { char opaque[1024]; };
 OwningOpRef<ModuleOp> FlatBufferToMlir(std::string_view, MLIRContext *, Location, bool, const std::vector<std::string> &,
                                        const std::vector<std::string> &, bool, bool);
 bool MlirToFlatBufferTranslateFunction(ModuleOp, const FlatbufferExportOptions &, std::string *, bool);
+namespace flex { bool IsAllowlistedFlexOp(const std::string &); }
 } // namespace tflite
 
 // No C++ declaration gives this symbol without TensorFlow's headers.
@@ -26,3 +27,16 @@ bool serializeTflite(ModuleOp module, PasswalkSink sink) {
   std::string bytes;
   return tflite::MlirToFlatBufferTranslateFunction(module, options, &bytes, false) && (sink(bytes), true);
 }
+
+// `flags` is the text of a ConverterFlags message. May change the module.
+PASSWALK_API bool passwalkExportTflite(MlirOperation root, MlirStringRef flags, bool withAllStablehlo, PasswalkSink sink) {
+  tflite::FlatbufferExportOptions options{};
+  constructExportOptions(&options);
+  std::string bytes;
+  // The flags are the first member of the options.
+  return google::protobuf::TextFormat::ParseFromString(view(flags), reinterpret_cast<google::protobuf::Message *>(&options)) &&
+         tflite::MlirToFlatBufferTranslateFunction(cast<ModuleOp>(unwrap(root)), options, &bytes, withAllStablehlo) &&
+         (sink(bytes), true);
+}
+
+PASSWALK_API bool passwalkIsFlexOp(MlirStringRef name) { return tflite::flex::IsAllowlistedFlexOp(unwrap(name).str()); }

@@ -13,7 +13,7 @@ pub fn shared_library(object: &[u8], target: &Target, scratch: &Path) -> Result<
     let is_host = target.triple.as_ref().is_none_or(|triple| {
         triple.starts_with(std::env::consts::ARCH)
             && triple.contains("linux")
-            && !triple.contains("android")
+            && !["android", "musl", "x32"].iter().any(|other| triple.contains(other))
     });
     ensure!(
         object.starts_with(b"\x7fELF"),

@@ -1,8 +1,12 @@
 //! Turns a module into files.
 
 mod c_interface;
+mod c_types;
 mod header;
+mod identifiers;
 mod link;
+mod runtime;
+mod target_defaults;
 mod wrappers;
 
 use std::path::{Path, PathBuf};
@@ -15,6 +19,8 @@ use crate::engine::protocol::{
 use crate::engine::{Engines, Kind, MLIR, TENSORFLOW, Worker};
 use crate::files::{self, Staged};
 use c_interface::Interface;
+use runtime::Runtime;
+pub use target_defaults::TargetDefaults;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum)]
 pub enum Format {
@@ -150,16 +156,18 @@ impl ExportStep {
     pub fn lowered_as(&self) -> Format {
         match self.format {
             Format::Stablehlo if self.target.is_for_running => Format::Hlo,
-            own => own,
+            format => format,
         }
     }
 }
 
-/// The symbol by which C calls a function of a module in the LLVM dialect.
+/// The symbol by which C calls a function of a module in the LLVM dialect, if its indexes have 64 bits.
 pub fn c_symbol(worker: &mut Worker, function: &str) -> Result<Option<String>> {
     let functions: Vec<Function> = worker.ask(&Request::Functions)?;
     let mut entries = Interface::of(&functions).entries.into_iter();
-    Ok(entries.find(|entry| entry.function.name == function).map(|entry| entry.symbol))
+    Ok(entries
+        .find(|entry| entry.function.name == function && entry.signature.index_bits == 64)
+        .map(|entry| entry.symbol))
 }
 
 /// Refuses a triple or a CPU that LLVM does not have, before any time is spent on lowering.
@@ -171,18 +179,40 @@ pub fn check_target(engines: &Engines, target: &Target) -> Result<()> {
 pub fn compile(
     worker: &mut Worker,
     export: &ExportStep,
-    _entry: Option<&EntryPoint>,
+    entry: Option<&EntryPoint>,
     limit: Option<std::time::Duration>,
 ) -> Result<(Report, Option<Product>)> {
     let functions: Vec<Function> = worker.ask(&Request::Functions)?;
-    let interface = Interface::of(&functions);
-    let job = Compile {
-        code: export.format.code().unwrap_or(Code::Object),
-        target: export.target.clone(),
-        support: wrappers::support_module(&interface),
-        hidden: interface.hidden.clone(),
+    let mut interface = Interface::of(&functions);
+    entry.into_iter().for_each(|entry| interface.restore_signs(entry));
+    let (support, extensions) = (wrappers::support_modules(&interface), interface.extensions());
+    let mut compile_to = |code, runtime: &Runtime| {
+        let job = Compile {
+            code,
+            target: export.target.clone(),
+            support: support.clone(),
+            hidden: interface.hidden.clone(),
+            extensions: extensions.clone(),
+            runtime: runtime.llvm_ir(),
+        };
+        worker.ask_within::<(Report, Bytes)>(&Request::Compile(job), limit)
     };
-    let (report, bytes): (Report, Bytes) = worker.ask_within(&Request::Compile(job), limit)?;
+
+    // Only an object tells which routines the code generator calls, and those may call others.
+    let code = export.format.code().unwrap_or(Code::Object);
+    let (mut runtime, mut object, mut calls) = (Runtime::default(), None, None);
+    while matches!(code, Code::Object | Code::Assembly) {
+        let (_, bytes) = object.insert(compile_to(Code::Object, &runtime)?);
+        calls = runtime::undefined_symbols(bytes);
+        let triple = export.target.triple.as_deref().unwrap_or_default();
+        if !runtime.provide(calls.as_deref().unwrap_or_default(), triple) {
+            break;
+        }
+    }
+    let (report, bytes) = match object.filter(|_| code == Code::Object) {
+        Some(object) => object,
+        None => compile_to(code, &runtime)?,
+    };
     if !report.succeeded {
         return Ok((report, None));
     }
@@ -190,7 +220,11 @@ pub fn compile(
         Format::SharedLib => link::shared_library(&bytes, &export.target, &worker.scratch()?)?,
         _ => bytes.into_vec(),
     };
-    let header = export.format.has_header().then(|| header::header(&interface));
+    let calls = calls.unwrap_or_else(|| {
+        let imports = interface.imports.iter().map(|function| function.name.clone());
+        imports.filter(|name| name != wrappers::MEMREF_COPY).collect()
+    });
+    let header = export.format.has_header().then(|| header::header(&interface, entry, &calls));
     Ok((report, Some(Product { bytes, header })))
 }
 

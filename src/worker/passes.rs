@@ -1,5 +1,10 @@
 //! Turns a call from a pipeline into the single passes that it stands for.
 
+pub mod added;
+mod index_width;
+mod quant_casts;
+pub mod splice;
+
 use anyhow::{Result, anyhow, bail};
 use passwalk::engine::protocol::{ExpandedPass, Expansion, PassCall};
 

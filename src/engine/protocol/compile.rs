@@ -8,6 +8,8 @@ pub struct Function {
     pub name: String,
     pub is_public: bool,
     pub has_body: bool,
+    /// Whether MLIR was asked to make its `_mlir_ciface_` wrapper.
+    pub has_wrapper: bool,
     pub llvm_inputs: Vec<String>,
     pub llvm_result: Option<String>,
     /// Its inputs and results when it was last a `func.func`.
@@ -18,10 +20,21 @@ pub struct Function {
 pub struct Compile {
     pub code: Code,
     pub target: Target,
-    /// Functions to add, in the LLVM dialect. They take the place of declarations.
-    pub support: String,
+    /// Modules of functions to add, in the LLVM dialect. They replace those of the same names.
+    pub support: Vec<String>,
     /// Functions that the result must not export.
     pub hidden: Vec<String>,
+    pub extensions: Vec<Extension>,
+    /// The functions that the code generator calls, in LLVM IR.
+    pub runtime: String,
+}
+
+/// For each input and result of a function, whether it is signed, if it is a small integer.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Extension {
+    pub function: String,
+    pub inputs: Vec<Option<bool>>,
+    pub results: Vec<Option<bool>>,
 }
 
 #[repr(u32)]

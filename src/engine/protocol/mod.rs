@@ -22,7 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub use super::tensor::{Element, Shape, Tensor, TensorType};
 pub use blockers::{Blocker, BlockingOp, CAST, Keeper};
-pub use compile::{Code, Compile, Function, Target};
+pub use compile::{Code, Compile, Extension, Function, Target};
 pub use cuts::{Cut, CutJob};
 pub use diagnostic::{Diagnostic, Frame, Position, Severity};
 pub use entry::{EntryPoint, Parameter};

@@ -57,6 +57,10 @@ unsafe extern "C" {
     pub fn passwalkConstantLength(attribute: MlirAttribute) -> i64;
     pub fn passwalkConstantPrint(attribute: MlirAttribute, sink: Sink);
 
+    pub fn passwalkRegisterPass(
+        create: unsafe extern "C" fn(*mut c_void) -> MlirPass,
+        state: *mut c_void,
+    );
     pub fn passwalkIsPipeline(name: MlirStringRef) -> bool;
     pub fn passwalkBuildPasses(
         anchor: MlirStringRef,

@@ -8,6 +8,7 @@ use melior::ir::operation::OperationLike;
 use melior::ir::{Operation, OperationRef};
 use mlir_sys::{MlirContext, MlirOperation, MlirStringRef};
 use passwalk::engine::protocol::{Code, Target};
+use passwalk::export::TargetDefaults;
 
 use super::ffi::{Sink, collect, collect_text, string_ref};
 use super::optional::c_function;
@@ -24,28 +25,53 @@ pub fn translations(context: &Context) -> Result<impl Fn(OperationRef) -> bool +
 }
 
 /// A code generator for one target. It is small, and never freed.
-pub struct Machine(*mut c_void);
+pub struct Machine {
+    raw: *mut c_void,
+    triple: String,
+}
 
 impl Machine {
     pub fn new(target: &Target, opt_level: u8) -> Result<Self> {
-        let [triple, cpu] =
-            [&target.triple, &target.cpu].map(|name| string_ref(name.as_deref().unwrap_or("")));
-        // SAFETY: the signature is the glue's, and the strings outlive the call.
-        let (machine, error) = unsafe {
-            let create = c_function!(passwalkMachineCreate(MlirStringRef, MlirStringRef, u32, Sink) -> *mut c_void);
-            collect_text(|errors| create(triple, cpu, opt_level.min(3).into(), errors))
+        // SAFETY: the signature is the glue's, and the string outlives the call.
+        let ((), triple) = unsafe {
+            let normalize = c_function!(passwalkNormalizeTriple(MlirStringRef, Sink));
+            collect_text(|sink| normalize(string_ref(target.triple.as_deref().unwrap_or("")), sink))
         };
-        ensure!(!machine.is_null(), error);
-        Ok(Self(machine))
+        let defaults = TargetDefaults::of(&triple, target.cpu.as_deref());
+        let cpu = target.cpu.as_deref().unwrap_or(defaults.cpu);
+        let names = [&defaults.triple, cpu, defaults.features, defaults.abi].map(string_ref);
+        // SAFETY: the signature is the glue's, and the strings outlive the call.
+        let (raw, error) = unsafe {
+            let create =
+                c_function!(passwalkMachineCreate(&[MlirStringRef; 4], u32, Sink) -> *mut c_void);
+            collect_text(|errors| create(&names, opt_level.min(3).into(), errors))
+        };
+        ensure!(!raw.is_null(), error);
+        Ok(Self { raw, triple })
     }
 
-    /// `None` after a diagnostic.
-    pub fn compile(&self, module: &mut Operation, code: Code) -> Result<Option<Vec<u8>>> {
+    pub fn triple(&self) -> &str {
+        &self.triple
+    }
+
+    pub fn pointer_bits(&self) -> Result<u32> {
+        // SAFETY: the signature is the glue's, and the machine is alive.
+        Ok(unsafe { c_function!(passwalkPointerBits(*mut c_void) -> u32)(self.raw) })
+    }
+
+    /// `runtime` is LLVM IR that is added after optimizing. `None` after a diagnostic.
+    pub fn compile(
+        &self,
+        module: &mut Operation,
+        code: Code,
+        runtime: &str,
+    ) -> Result<Option<Vec<u8>>> {
         // SAFETY: the signature is the glue's, and the module is ours to change.
         let (compiled, bytes) = unsafe {
-            let compile =
-                c_function!(passwalkCompile(MlirOperation, *mut c_void, Code, Sink) -> bool);
-            collect(|sink| compile(module.to_raw(), self.0, code, sink))
+            let compile = c_function!(
+                passwalkCompile(MlirOperation, *mut c_void, Code, MlirStringRef, Sink) -> bool
+            );
+            collect(|sink| compile(module.to_raw(), self.raw, code, string_ref(runtime), sink))
         };
         Ok(compiled.then_some(bytes))
     }

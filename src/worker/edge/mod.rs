@@ -4,6 +4,7 @@
 //! only inside a call that returns after they are done.
 #![allow(unsafe_code)]
 
+pub mod added_passes;
 pub mod allocations;
 pub mod compiler;
 pub mod editing;

@@ -47,6 +47,11 @@ PASSWALK_API void passwalkPrintPassHelp() {
   option->printOptionInfo(option->getOptionWidth());
 }
 
+// `create` must make a new pass each time.
+PASSWALK_API void passwalkRegisterPass(MlirPass (*create)(void *state), void *state) {
+  registerPass([=] { return std::unique_ptr<Pass>(unwrap(create(state))); });
+}
+
 PASSWALK_API bool passwalkIsPipeline(MlirStringRef name) {
   return PassPipelineInfo::lookup(unwrap(name));
 }

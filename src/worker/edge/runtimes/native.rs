@@ -1,7 +1,5 @@
 //! Calls lowered code through its C interface.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Result, ensure};
 use libloading::os::unix::{Library, RTLD_NOW};
 use passwalk::engine::protocol::{Port, Program, Tensor};
@@ -10,9 +8,6 @@ use super::Runner;
 
 /// The caller pops the arguments, so a function ignores any that it does not take.
 const MOST_ARGUMENTS: usize = 64;
-
-/// What lowering gives a global in place of an allocation.
-const GLOBAL: i64 = 0xdead_beef;
 
 /// Words after the sixth go on the stack, just as this array does.
 type Entry = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize, Overflow);
@@ -64,11 +59,11 @@ fn call(entry: Entry, mut given: Vec<Tensor>, ports: &[Port]) -> Vec<Tensor> {
     // SAFETY: it is the user's own program, and if it is wrong, it takes only this worker with it.
     unsafe { entry(a, b, c, d, e, f, Overflow(rest)) };
 
-    let (mut descriptors, mut buffers) = (&results[..], BTreeSet::new());
+    let (mut descriptors, mut buffers) = (&results[..], Vec::new());
     let read = |&Port { element, rank, .. }: &Port| {
         let (descriptor, rest) = descriptors.split_at(3 + 2 * rank);
         descriptors = rest;
-        buffers.insert(descriptor[0]);
+        buffers.push(descriptor[0]);
         let shape: Vec<u64> = descriptor[3..3 + rank].iter().map(|&size| size as u64).collect();
         // The last axis is read at once where its elements lie together.
         let strides = &descriptor[3 + rank..];
@@ -85,10 +80,8 @@ fn call(entry: Entry, mut given: Vec<Tensor>, ports: &[Port]) -> Vec<Tensor> {
     };
     let tensors = ports.iter().map(read).collect();
 
-    // The caller owns a result, unless it is an input or a constant. Two results may be one buffer.
-    buffers.retain(|&buffer| buffer != GLOBAL && inputs.iter().all(|input| input[0] != buffer));
     for buffer in buffers {
-        // SAFETY: any other is from `malloc`, and has been read. The same holds as for the call.
+        // SAFETY: each result has its own from `malloc`, and has been read. The same holds as for the call.
         unsafe { libc::free(std::ptr::with_exposed_provenance_mut(buffer as usize)) };
     }
     tensors

@@ -9,12 +9,13 @@ use serde_json::{Value, json};
 
 use super::reached::unanswered;
 use super::report::{self, BOLD, DIM, Styled};
-use super::session::{Session, chosen_state};
+use super::session::{Session, announce, chosen_state};
 use super::{Passed, args};
+use crate::engine::protocol::{Diagnostic, Severity};
 use crate::present::quant::{Page, Sheet, share};
 use crate::present::table::Table;
-use crate::quant::{FloatModel, Study, Survey, Surveyor, Totals};
-use crate::text::{byte_size, shortened};
+use crate::quant::{FloatModel, Study, Survey, Surveyor, Totals, file_size};
+use crate::text::{byte_size, plural, shortened};
 use crate::timeline::{Checkpoints, Outcome, Route};
 
 const CHART_ROWS: usize = 9;
@@ -37,10 +38,12 @@ pub fn quant(args: &args::Quant) -> Result<Passed> {
     for state in 0..=last {
         let mut has_changed = state == 0;
         surveyor.prepare(&mut session.walk, &route, state)?;
-        failed = session.advance(&route, state.max(1)..state + 1, |_, outcome| {
+        if let Some(mut outcome) = (state > 0).then(|| session.walk.run(&route, state)).flatten() {
+            fold_range_warnings(&mut outcome.report.diagnostics);
+            announce(&route, state, &outcome)?;
             has_changed = outcome.report.changed;
-            Ok(())
-        })?;
+            failed = (!outcome.succeeded()).then_some(state);
+        }
         if failed.is_some() {
             break;
         }
@@ -61,7 +64,9 @@ pub fn quant(args: &args::Quant) -> Result<Passed> {
 
     let state = surveys.len() - 1;
     let leash = session.walk.leash();
+    let mut exported = None;
     if failed.is_none() {
+        exported = file_size(&mut session.walk, &route.source);
         checkpoints.save(&route, state, session.walk);
     }
     let reach = |state: usize| checkpoints.reach(&route, state, |walk| walk.tie(&leash));
@@ -72,8 +77,9 @@ pub fn quant(args: &args::Quant) -> Result<Passed> {
         let message = format!("the layers were not measured: {error:#}");
         report::diagnostics(&route, 0, &Outcome::of_message(message));
     }
-    let sheet =
+    let mut sheet =
         Sheet::new(&surveys[state], measured.as_ref().ok().and_then(Option::as_ref), &route, state);
+    sheet.file_size = exported;
     let moves = |&state: &usize| state == 0 || surveys[state].totals != surveys[state - 1].totals;
     let history: Vec<_> =
         (0..=state).filter(moves).map(|state| (state, surveys[state].totals)).collect();
@@ -93,6 +99,21 @@ pub fn quant(args: &args::Quant) -> Result<Passed> {
     Ok(measured.is_ok() && failed.is_none())
 }
 
+/// TensorFlow warns of each range wider than 10, which sound models have in most layers.
+fn fold_range_warnings(diagnostics: &mut Vec<Diagnostic>) {
+    let is_range_warning = |said: &mut Diagnostic| {
+        !said.is_error() && said.message.starts_with("Tensor range is too wide")
+    };
+    let count = diagnostics.extract_if(.., is_range_warning).count();
+    if count > 0 {
+        let message = format!(
+            "the pass calls {} too wide; `passwalk run` lists them",
+            plural(count, "range")
+        );
+        diagnostics.push(Diagnostic::new(Severity::Remark, message));
+    }
+}
+
 fn step_json(route: &Route, state: usize, totals: Totals) -> Value {
     json!({
         "index": state,
@@ -110,10 +131,18 @@ fn print(sheet: &Sheet, route: &Route, state: usize, history: &[(usize, Totals)]
     let mut out = Styled::new(std::io::stdout().lock());
     let size = crossterm::terminal::size().ok().filter(|_| std::io::stdout().is_terminal());
     let width = size.map_or(FILE_WIDTH, |size| size.0.into());
-    let mut section = |title: &str, table: Table, after: Vec<String>| {
+    let wrapped = |text: &str| {
+        let options = textwrap::Options::new(width.min(100))
+            .word_separator(textwrap::WordSeparator::AsciiSpace)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation)
+            .break_words(false);
+        Vec::from_iter(textwrap::wrap(text, options).into_iter().map(String::from))
+    };
+    let mut section = |title: &str, table: Option<Table>, after: Vec<String>| {
         out.line(BOLD, title)?;
-        let styles = [DIM].into_iter().chain(std::iter::repeat(Style::new()));
-        let lines = table.lines(width).into_iter().chain(after).chain([String::new()]);
+        let styles = table.iter().map(|_| DIM).chain(std::iter::repeat(Style::new()));
+        let lines =
+            table.iter().flat_map(|table| table.lines(width)).chain(after).chain([String::new()]);
         lines.zip(styles).try_for_each(|(line, style)| out.line(style, &line))
     };
     let row = |&(state, Totals { tensors, layers, weights, bytes }): &(usize, Totals)| {
@@ -126,10 +155,10 @@ fn print(sheet: &Sheet, route: &Route, state: usize, history: &[(usize, Totals)]
         ]
     };
     if history.len() > 1 {
-        let titles = &["after", ">tensors", ">layers", ">weights", ">size"];
+        let titles = &["after", ">tensors", ">layers", ">weights", ">constants"];
         section(
             "How much is quantized",
-            Table { titles, rows: history.iter().map(row).collect() },
+            Some(Table { titles, rows: history.iter().map(row).collect() }),
             Vec::new(),
         )?;
     }
@@ -139,24 +168,28 @@ fn print(sheet: &Sheet, route: &Route, state: usize, history: &[(usize, Totals)]
         let (title, after) = match page {
             Page::Weights | Page::Layers => {
                 let worst = format!("\nThe first, {}:", shortened(sheet.name(first), 60));
-                let details = sheet.details(first).join(" ");
-                let wrapped = textwrap::wrap(
-                    &details,
-                    textwrap::Options::new(width.min(100))
-                        .word_splitter(textwrap::WordSplitter::NoHyphenation),
-                )
-                .into_iter()
-                .map(Into::into)
-                .collect();
+                let details = wrapped(&sheet.details(first).join(" "));
                 (
                     format!("{}, worst first", page.name()),
-                    [vec![worst], wrapped, sheet.chart(first, width, CHART_ROWS)].concat(),
+                    [vec![worst], details, sheet.chart(first, width, CHART_ROWS)].concat(),
                 )
+            }
+            // A table would cut a long finding short, and its advice comes last.
+            Page::Findings => {
+                let Table { rows, .. } = sheet.table(page, &items);
+                let lines = rows.iter().flat_map(|row| {
+                    let text = wrapped(&row[2]).into_iter().map(|line| format!("  {line}"));
+                    [format!("{} ({}):", row[0], row[1])].into_iter().chain(text)
+                });
+                section(page.name(), None, lines.collect())?;
+                continue;
             }
             _ => (page.name().into(), Vec::new()),
         };
-        section(&title, sheet.table(page, &items), after)?;
+        section(&title, Some(sheet.table(page, &items)), after)?;
     }
     out.line(BOLD, &format!("At {}: {}", route.label(state), sheet.headline()))?;
-    Ok(sheet.verdict().iter().try_for_each(|verdict| out.line(BOLD, verdict))?)
+    sheet.verdict().iter().try_for_each(|verdict| out.line(BOLD, verdict))?;
+    let mut notes = sheet.notes().into_iter().flat_map(|note| wrapped(&note));
+    Ok(notes.try_for_each(|line| out.line(Style::new(), &line))?)
 }

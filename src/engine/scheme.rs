@@ -15,6 +15,8 @@ pub struct Scheme {
     /// Empty if the IR does not give them, as for a bare `qint8`, or there are none, as for float16.
     pub scales: Vec<f64>,
     pub zero_points: Vec<i64>,
+    /// What each zero point has beyond its whole number. Empty unless zero falls between two levels.
+    pub fractions: Vec<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,7 +66,18 @@ impl Storage {
 
 impl Scheme {
     pub fn bare(storage: Storage) -> Self {
-        Self { storage, grain: Grain::Tensor, scales: Vec::new(), zero_points: Vec::new() }
+        Self::new(storage, Grain::Tensor, &[])
+    }
+
+    /// Each slot is a scale and a zero point, which need not be a whole number.
+    pub fn new(storage: Storage, grain: Grain, slots: &[(f64, f64)]) -> Self {
+        let mut fractions = Vec::from_iter(slots.iter().map(|(_, point)| point - point.round()));
+        if !fractions.iter().any(|fraction| fraction.abs() > 1e-4) {
+            fractions.clear();
+        }
+        let (scales, zero_points) =
+            slots.iter().map(|&(scale, point)| (scale, point.round() as i64)).unzip();
+        Self { storage, grain, scales, zero_points, fractions }
     }
 
     /// An element type of the `quant` dialect, or one of TensorFlow's `qint` types.
@@ -112,7 +125,18 @@ impl Scheme {
     #[inline]
     pub fn slot(&self, slot: usize) -> (f64, f64) {
         let scale = self.scales.get(slot).copied().unwrap_or(1.0);
-        (scale, self.zero_points.get(slot).map_or(0.0, |&zero_point| zero_point as f64))
+        let whole = self.zero_points.get(slot).map_or(0.0, |&zero_point| zero_point as f64);
+        (scale, whole + self.fraction(slot))
+    }
+
+    /// The one scale of the whole tensor, if it has one.
+    pub fn step(&self) -> Option<f64> {
+        self.scales.first().copied().filter(|_| self.scales.len() == 1)
+    }
+
+    #[inline]
+    fn fraction(&self, slot: usize) -> f64 {
+        self.fractions.get(slot).copied().unwrap_or(0.0)
     }
 
     /// The lowest and the highest real value that each slot can hold.
@@ -132,7 +156,8 @@ impl Scheme {
     #[inline]
     pub fn store(&self, real: f64, slot: usize) -> (f64, bool) {
         let (scale, zero_point) = self.slot(slot);
-        let ideal = (real / scale).round() + zero_point;
+        let ideal =
+            (real / scale + self.fraction(slot)).round() + (zero_point - self.fraction(slot));
         let stored = ideal.max(self.storage.lowest as f64).min(self.storage.highest as f64);
         (stored, stored != ideal)
     }

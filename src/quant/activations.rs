@@ -1,49 +1,72 @@
-//! Runs a quantized model beside its float model, and gives the error of each layer.
-//!
-//! The error of a layer alone comes from a third program: the float model cut between its layers,
-//! so that each gets the inputs that its quantized twin got.
+//! The error of each layer and each output of a quantized model, and what follows from those.
 
-use std::ops::Range;
-use std::sync::Arc;
+use anyhow::Result;
 
-use anyhow::{Context, Result};
-
-use super::pairing::{self, Pairing};
-use super::{Kind, Survey};
-use crate::engine::protocol::{Errors, OpId, Program, Request, Rewiring, Trial, WireId};
+use super::graph::Graph;
+use super::outliers::{self, Blame};
+use super::pairing::{self, LayerPair, OutputPair, Side};
+use super::survey::requantized_name;
+use super::trials::{Bench, LayerTallies, Model};
+use super::{Collapse, Finding, Kind, Survey, Unmeasured, collapse};
+use crate::engine::protocol::{Errors, NodeId, OpId, Tally, WireId};
 use crate::eval::Samples;
-use crate::timeline::{Source, Walk, program};
-
-/// A walk that may be spoiled, and the survey of its state.
-pub struct Model<'a>(pub Walk, pub &'a Survey);
+use crate::timeline::Source;
 
 pub struct Activations {
     /// In the order of the model.
     pub layers: Vec<Layer>,
-    pub outputs: Vec<Errors>,
-    /// How many, and that as in "100 random samples".
-    pub samples: (usize, String),
+    pub outputs: Vec<Output>,
+    pub findings: Vec<Finding>,
+    pub sample_count: usize,
+    /// As in "100 random samples".
+    pub sample_label: String,
     pub is_random: bool,
-    /// How many layers have no twin in the float model.
-    pub unpaired: usize,
+    pub unmeasured: Unmeasured,
+    /// Why only the outputs were compared.
+    pub obstacle: Option<String>,
 }
 
 pub struct Layer {
     pub name: String,
+    /// The layer that makes its values, which a requantize only rounds again.
+    pub layer: String,
     pub op: String,
     pub op_id: OpId,
     pub kind: Kind,
+    pub is_requantize: bool,
+    /// Whether it takes a constant that has been quantized.
+    pub has_weights: bool,
+    /// Whether its twin got just the inputs that it got, so that all of its error alone is its own.
+    pub is_isolated: bool,
     /// Which of the survey's tensors it gives, unless its result stays in float.
     pub tensor: Option<usize>,
     pub scale: Option<f64>,
-    pub alone: Errors,
+    pub alone: Tally,
+    /// Empty if it has no twin in the float model.
     pub accumulated: Errors,
+    pub collapse: Option<Collapse>,
+    pub blame: Option<Blame>,
+    /// The layer whose outlier it suffers from.
+    pub outlier_maker: Option<usize>,
+    /// The layers whose results it reads.
+    pub(super) inputs: Vec<usize>,
+    pub(super) node: NodeId,
+    pub(super) passed: WireId,
 }
 
-/// The values that a program shows: its inputs, then the results that it is given.
-struct Shown {
-    inputs: Range<WireId>,
-    results: Vec<WireId>,
+pub struct Output {
+    pub name: String,
+    /// The layer that gives it.
+    pub layer: String,
+    pub op: String,
+    pub op_id: OpId,
+    /// Integers and booleans are equal or not, and have no SQNR.
+    pub is_integer: bool,
+    pub tally: Tally,
+    pub collapse: Option<Collapse>,
+    pub(super) wire: WireId,
+    /// The same value before it is dequantized.
+    pub(super) stored: WireId,
 }
 
 pub fn measure(
@@ -52,117 +75,129 @@ pub fn measure(
     source: &Source,
     samples: &Samples,
 ) -> Result<Activations> {
-    let (Model(own_walk, survey), Model(float_walk, float)) = (quantized.live()?, float.live()?);
-    let (graph, float) = (&survey.graph, &float.graph);
-    let Pairing { layers, outputs, unpaired } = pairing::pair(graph, float)?;
-    let entry = &graph.flow.entry.as_ref().context("the module has no entry function")?.1;
-    let feed = samples.feed(entry, true)?;
+    let (mut quantized, mut float) = (quantized.live()?, float.live()?);
+    let (survey, float_graph) = (quantized.survey, &float.survey.graph);
+    let (names, float_names) = (quantized.walk.entry_point()?, float.walk.entry_point()?);
+    let pairing = pairing::pair(
+        Side { graph: &survey.graph, names: &names },
+        Side { graph: float_graph, names: &float_names },
+    )?;
+    let feed = samples.feed(&names, true)?;
+    let mut bench = Bench::new(quantized, float, &pairing, source)?;
+    let tallies = bench.run(&feed)?;
 
-    let [mut own, mut other] = [Shown::new(graph)?, Shown::new(float)?];
-    let compared = layers.iter().map(|&[_, own, other]| [own, other]).chain(outputs);
-    let pairs = compared.map(|pair| (own.index(pair[0]), other.index(pair[1]))).collect();
-    let feeds_layer = |wire: WireId| {
-        float.flow.type_of(wire).shape.is_some()
-            && float.consumers(wire).iter().any(|&user| !float.results(user).is_empty())
-    };
-    let cut =
-        layers.iter().filter(|layer| !other.inputs.contains(&layer[2]) && feeds_layer(layer[2]));
-    let (fed, cuts) = cut.map(|layer| (own.index(layer[1]), layer[2])).unzip();
-    let trial = Trial { pairs, fed, first_output: layers.len() };
-
-    let plain =
-        || Rewiring { results: other.results.clone(), ..pairing::without_simulation(float) };
-    let (owner, mut float_walk) = (own_walk.sibling(own_walk.worker.kind)?, float_walk);
-    let jobs = [
-        (
-            own_walk,
-            Rewiring { results: own.results.clone(), ..pairing::with_simulation(graph) },
-            "quantized",
-        ),
-        (float_walk.copy()?, plain(), "float"),
-        (float_walk, Rewiring { cuts, ..plain() }, "float"),
-    ];
-    let mut programs: Vec<Program> = std::thread::scope(|scope| {
-        let threads = jobs.map(|(walk, rewiring, name)| {
-            scope.spawn(move || {
-                program::rewired(walk, rewiring, source)
-                    .with_context(|| format!("cannot run the {name} model"))
-            })
-        });
-        threads.into_iter().map(crate::sync::joined).collect::<Result<_>>()
-    })?;
-    // TensorFlow's own quantizer has scales in operands, where a type does not show them.
-    for (port, &wire) in programs[0].results.iter_mut().zip(&own.results) {
-        let scheme = graph.schemes[wire].as_deref().filter(|_| !port.element.is_float());
-        port.scheme = scheme.cloned().or(port.scheme.take());
+    let mut layers: Vec<Layer> = Vec::new();
+    for (pair, tallies) in pairing.layers.iter().zip(tallies.layers) {
+        let is_isolated = pair.requantized.is_some() || is_cut_off(float_graph, pair, &bench.cuts);
+        layers.push(Layer::new(survey, &layers, pair, tallies, is_isolated));
     }
-    let programs: Vec<_> = programs.into_iter().map(Arc::new).collect();
-    let mut sums = vec![[Errors::default(); 2]; trial.pairs.len()];
-    let request = |batch| Request::Errors(trial.clone(), batch);
-    program::run_on(&owner, &programs, &feed, request, |more: Vec<[Errors; 2]>| {
-        sums.as_flattened_mut()
-            .iter_mut()
-            .zip(more.as_flattened())
-            .for_each(|(all, more)| all.add(more))
-    })?;
-
-    let outputs = sums.split_off(layers.len()).into_iter().map(|sums| sums[1]).collect();
-    let layer = |([result, passed, _], [alone, accumulated]): ([WireId; 3], [Errors; 2])| {
-        let node = graph.flow.wires[result].owner;
-        let scales = graph.schemes[passed].as_ref().map_or(&[][..], |scheme| &scheme.scales);
-        Layer {
-            name: graph.name_of(result),
-            op: graph.flow.definer(result).map_or("input", |node| graph.op_name(node)).into(),
-            op_id: graph.flow.nodes[node].id,
-            kind: if own.inputs.contains(&result) { Kind::Input } else { Kind::Activation },
-            tensor: survey.tensors.iter().position(|tensor| tensor.wire == passed),
-            scale: scales.first().copied().filter(|_| scales.len() == 1),
-            alone,
-            accumulated,
-        }
-    };
-    let layers = layers.into_iter().zip(sums).map(layer).collect();
+    let outputs = pairing.outputs.iter().zip(tallies.outputs);
+    let mut outputs = Vec::from_iter(outputs.map(|(pair, tally)| {
+        Output::new(&survey.graph, pair, tally, !float_graph.is_float(pair.twin))
+    }));
+    let mut findings = outliers::diagnose(survey, &mut layers);
+    findings.extend(collapse::diagnose(survey, &mut layers, &mut outputs));
     Ok(Activations {
         layers,
         outputs,
-        samples: (feed.count, feed.label()),
+        findings,
+        sample_count: feed.count,
+        sample_label: feed.label(),
         is_random: feed.is_random,
-        unpaired,
+        unmeasured: pairing.unmeasured,
+        obstacle: bench.obstacle,
     })
 }
 
-impl Model<'_> {
-    fn live(mut self) -> Result<Self> {
-        match self.0.worker.kind.is_stand_in() {
-            true => Ok(Self(program::live_copy(&mut self.0)?, self.1)),
-            false => Ok(self),
-        }
-    }
+fn is_cut_off(float: &Graph, pair: &LayerPair, cuts: &[WireId]) -> bool {
+    let twin = pair.twin.and_then(|twin| float.flow.definer(twin));
+    let operands = twin.into_iter().flat_map(|twin| float.operands(twin));
+    operands
+        .filter(|&wire| float.is_float(wire))
+        .map(|wire| float.root(wire))
+        .all(|root| cuts.contains(&root) || float.constant(root).is_some())
+}
+
+/// The name of the op that gives a value.
+fn op_of(graph: &Graph, wire: WireId) -> String {
+    graph.flow.definer(wire).map_or("input", |node| graph.op_name(node)).into()
 }
 
 impl Layer {
+    fn new(
+        survey: &Survey,
+        earlier: &[Self],
+        pair: &LayerPair,
+        tallies: LayerTallies,
+        is_isolated: bool,
+    ) -> Self {
+        let (graph, is_requantize) = (&survey.graph, pair.requantized.is_some());
+        let (node, layer) =
+            (graph.flow.wires[pair.result].owner, graph.name_of(graph.root(pair.result)));
+        Self {
+            name: if is_requantize { requantized_name(graph, pair.result) } else { layer.clone() },
+            layer,
+            op: op_of(graph, pair.result),
+            op_id: graph.flow.nodes[node].id,
+            kind: graph.flow.definer(pair.result).map_or(Kind::Input, |_| Kind::Activation),
+            is_requantize,
+            has_weights: graph.has_quantized_constant(node),
+            is_isolated,
+            tensor: survey.tensors.iter().position(|tensor| tensor.wire == pair.passed),
+            scale: graph.schemes[pair.passed].as_ref().and_then(|scheme| scheme.step()),
+            alone: tallies.alone,
+            accumulated: tallies.accumulated.errors,
+            collapse: None,
+            blame: None,
+            outlier_maker: None,
+            inputs: graph
+                .operands(node)
+                .filter_map(|wire| Self::giving(graph, earlier, wire))
+                .collect(),
+            node,
+            passed: pair.passed,
+        }
+    }
+
     /// About 0.289 is what rounding alone gives.
     pub fn in_steps(&self, errors: &Errors) -> Option<f64> {
-        self.scale.map(|scale| errors.rmse() / scale)
+        self.scale.filter(|_| errors.count > 0).map(|scale| errors.rmse() / scale)
+    }
+
+    pub fn has_serious_collapse(&self) -> bool {
+        self.collapse.as_ref().is_some_and(|collapse| collapse.is_serious)
+    }
+
+    /// Lower is worse. A layer that makes an outlier answers for what that does to others.
+    pub fn merit(&self) -> f64 {
+        let merit = self.alone.errors.merit();
+        self.blame.as_ref().map_or(merit, |blame| merit.min(blame.sqnr))
+    }
+
+    /// The layer that a value is the result of, or a cast of the result of.
+    pub(super) fn giving(graph: &Graph, layers: &[Self], wire: WireId) -> Option<usize> {
+        graph.lineage(wire).find_map(|wire| layers.iter().rposition(|layer| layer.passed == wire))
+    }
+
+    pub(super) fn finding(&self, text: String) -> Finding {
+        Finding { name: self.layer.clone(), op: self.op.clone(), op_id: self.op_id, text }
     }
 }
 
-impl Shown {
-    fn new(graph: &super::graph::Graph) -> Result<Self> {
-        Ok(Self {
-            inputs: graph.flow.nodes[pairing::entry(graph)?].arguments.clone(),
-            results: Vec::new(),
-        })
-    }
-
-    fn index(&mut self, wire: WireId) -> usize {
-        if !self.inputs.contains(&wire) && !self.results.contains(&wire) {
-            self.results.push(wire);
+impl Output {
+    fn new(graph: &Graph, pair: &OutputPair, tally: Tally, is_integer: bool) -> Self {
+        let root = graph.root(pair.wire);
+        let stored = graph.lineage(pair.wire).find(|&wire| graph.schemes[wire].is_some());
+        Self {
+            name: pair.name.clone(),
+            layer: graph.name_of(root),
+            op: op_of(graph, root),
+            op_id: graph.flow.nodes[graph.flow.wires[root].owner].id,
+            is_integer,
+            tally,
+            collapse: None,
+            wire: pair.wire,
+            stored: stored.unwrap_or(root),
         }
-        self.inputs
-            .clone()
-            .chain(self.results.iter().copied())
-            .position(|own| own == wire)
-            .unwrap_or(0)
     }
 }

@@ -117,6 +117,26 @@ impl Graph {
         self.lineage(wire).find_map(|wire| self.schemes[wire].as_ref())
     }
 
+    /// If a value is quantized from one that had another scale, that one.
+    pub fn requantized_from(&self, wire: WireId) -> Option<WireId> {
+        let scheme =
+            self.schemes[wire].as_ref().filter(|_| self.definer_role(wire) == Role::Quantize)?;
+        let source = self.lineage(wire).skip(1).find(|&earlier| self.schemes[earlier].is_some())?;
+        let is_stored = self.is_stored(source) && self.constant(self.root(wire)).is_none();
+        (is_stored && self.schemes[source].as_ref() != Some(scheme)).then_some(source)
+    }
+
+    pub fn is_concatenation(&self, node: NodeId) -> bool {
+        self.flow.name(node).to_lowercase().contains(".concat")
+    }
+
+    /// Whether a layer takes a constant that has been quantized.
+    pub fn has_quantized_constant(&self, layer: NodeId) -> bool {
+        self.operands(layer).any(|wire| {
+            self.constant(self.root(wire)).is_some() && self.last_scheme(wire).is_some()
+        })
+    }
+
     /// The op that holds a value's elements.
     pub fn constant(&self, wire: WireId) -> Option<NodeId> {
         let node = self.flow.definer(wire)?;
@@ -234,6 +254,8 @@ impl Graph {
             }
             // The body of a reduction, or of a linalg op.
             _ if parent == Some(Role::Layer) && self.results(node).all(is_scalar) => Role::Other,
+            // The body of a loop or a branch may only call the function that has its layers.
+            "call" if parent == Some(Role::Layer) => Role::Other,
             _ if self.results(node).any(is_real) => Role::Layer,
             _ => Role::Other,
         }

@@ -1,22 +1,31 @@
 //! What quantization has done to a module, and what that costs in error.
 
 mod activations;
+mod collapse;
+mod file_size;
 mod floats;
 mod graph;
+mod outliers;
 mod pairing;
+mod parts;
 mod schemes;
 mod sources;
 mod study;
 mod survey;
 mod surveyor;
+mod trials;
 mod warnings;
 mod weights;
 
 pub mod edits;
 
-pub use activations::{Activations, Layer};
+pub use activations::{Activations, Layer, Output};
+pub use collapse::Collapse;
+pub use file_size::file_size;
+pub use pairing::Unmeasured;
 pub use sources::ScaleSource;
 pub use study::{FloatModel, Study};
 pub use survey::{Finding, Kind, Quantized, Survey, Totals};
 pub use surveyor::Surveyor;
+pub use warnings::figure_range;
 pub use weights::Weights;

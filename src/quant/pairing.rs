@@ -4,37 +4,79 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 
 use super::graph::{Graph, Role};
-use crate::engine::protocol::{NodeId, Rewiring, WireId};
+use crate::engine::protocol::{EntryPoint, NodeId, Parameter, Rewiring, WireId};
 
 pub struct Pairing {
-    /// For each layer: its result, the value that the next layers get, and the float model's.
-    pub layers: Vec<[WireId; 3]>,
-    /// The quantized model's, and the float model's.
-    pub outputs: Vec<[WireId; 2]>,
-    /// How many of the quantized model's layers have no twin.
-    pub unpaired: usize,
+    /// In the order of the quantized model.
+    pub layers: Vec<LayerPair>,
+    pub outputs: Vec<OutputPair>,
+    /// For each input of the float model, its place among the quantized model's.
+    pub float_inputs: Vec<usize>,
+    pub unmeasured: Unmeasured,
+}
+
+pub struct LayerPair {
+    pub result: WireId,
+    /// The result as the next layers get it, which is once it has been quantized.
+    pub passed: WireId,
+    /// The float model's value. Only a requantize may have none.
+    pub twin: Option<WireId>,
+    /// For a requantize, the value that it rounds again.
+    pub requantized: Option<WireId>,
+}
+
+pub struct OutputPair {
+    pub name: String,
+    pub wire: WireId,
+    pub twin: WireId,
+}
+
+/// How many layers have no figures of their own, for each reason.
+#[derive(Clone, Copy, Default)]
+pub struct Unmeasured {
+    pub without_twin: usize,
+    /// In loops, branches and the functions that the entry function calls.
+    pub nested: usize,
+    pub in_other_signatures: usize,
+}
+
+/// A model's graph, and the names of its inputs and outputs.
+#[derive(Clone, Copy)]
+pub struct Side<'a> {
+    pub graph: &'a Graph,
+    pub names: &'a EntryPoint,
 }
 
 pub fn entry(graph: &Graph) -> Result<NodeId> {
     Ok(graph.flow.entry.as_ref().context("the module has no one entry function to run")?.0)
 }
 
-pub fn pair(quantized: &Graph, float: &Graph) -> Result<Pairing> {
-    let (own, other) = (entry(quantized)?, entry(float)?);
-    let inputs = [(quantized, own), (float, other)]
-        .map(|(graph, entry)| graph.flow.nodes[entry].arguments.clone());
-    let outputs = [(quantized, own), (float, other)].map(|(graph, entry)| {
-        graph.flow.children(entry).last().map_or(&[][..], |last| &graph.flow.nodes[last].operands)
+pub fn pair(quantized: Side, float: Side) -> Result<Pairing> {
+    let (names, float_names) = (quantized.names, float.names);
+    let (quantized, float) = (quantized.graph, float.graph);
+    let (function, float_function) = (entry(quantized)?, entry(float)?);
+    let functions = [(quantized, function), (float, float_function)];
+    let [inputs, twin_inputs] =
+        functions.map(|(graph, function)| graph.flow.nodes[function].arguments.clone());
+    let [outputs, twin_outputs] = functions.map(|(graph, function)| {
+        graph
+            .flow
+            .children(function)
+            .last()
+            .map_or(&[][..], |last| &graph.flow.nodes[last].operands)
     });
     ensure!(
-        inputs[0].len() == inputs[1].len() && outputs[0].len() == outputs[1].len(),
+        inputs.len() == twin_inputs.len() && outputs.len() == twin_outputs.len(),
         "the float model has other inputs or outputs"
     );
-    let is_quantized =
-        |pair: &(WireId, WireId)| quantized.schemes[passed_on(quantized, pair.0)].is_some();
-    let mut pairs: Vec<_> = inputs[0].clone().zip(inputs[1].clone()).filter(is_quantized).collect();
+    let float_inputs = places(&float_names.inputs, &names.inputs);
+    let mut pairs: Vec<_> =
+        (float_inputs.iter().map(|place| inputs.start + place).zip(twin_inputs))
+            .filter(|&(input, _)| quantized.schemes[passed_on(quantized, input)].is_some())
+            .collect();
 
-    let (mut left, mut right) = (layer_results(quantized, own), layer_results(float, other));
+    let (mut left, mut right) =
+        (layer_results(quantized, function), layer_results(float, float_function));
     right.retain(|&wire| float.flow.type_of(wire).element == "f32");
     for (by_name, by_op) in [(true, true), (true, false), (false, true)] {
         let key = |graph: &Graph, wire: WireId| {
@@ -57,17 +99,59 @@ pub fn pair(quantized: &Graph, float: &Graph) -> Result<Pairing> {
             pairs.extend(own.into_iter().zip(other));
         }
     }
-    pairs.sort_unstable();
-    let outputs =
-        outputs[0].iter().zip(outputs[1]).map(|(&own, &other)| [own, before_casts(float, other)]);
+    let layer = |&(result, twin): &(WireId, WireId)| LayerPair {
+        result,
+        passed: passed_on(quantized, result),
+        twin: Some(twin),
+        requantized: None,
+    };
+    let requantize = |result: WireId| {
+        let (source, root) = (quantized.requantized_from(result)?, quantized.root(result));
+        let twin = pairs.iter().find(|pair| pair.0 == root).map(|pair| pair.1);
+        Some(LayerPair { result, passed: result, twin, requantized: Some(source) })
+    };
+    let results = quantized.flow.children(function).flat_map(|node| quantized.results(node));
+    let mut layers = Vec::from_iter(pairs.iter().map(layer).chain(results.filter_map(requantize)));
+    layers.sort_by_key(|layer| layer.result);
+
+    let twins = places(&names.results, &float_names.results);
+    let output = |((name, &wire), twin): ((&Parameter, &WireId), usize)| OutputPair {
+        name: name.name.clone(),
+        wire,
+        twin: before_casts(float, twin_outputs[twin]),
+    };
     Ok(Pairing {
-        layers: pairs
-            .into_iter()
-            .map(|(own, other)| [own, passed_on(quantized, own), other])
-            .collect(),
-        outputs: outputs.collect(),
-        unpaired: left.len(),
+        layers,
+        outputs: names.results.iter().zip(outputs).zip(twins).map(output).collect(),
+        float_inputs,
+        unmeasured: Unmeasured { without_twin: left.len(), ..out_of_reach(quantized, function) },
     })
+}
+
+/// Where each of `wanted` is among `given`: by name if all are there, and else by position.
+fn places(wanted: &[Parameter], given: &[Parameter]) -> Vec<usize> {
+    let place = |wanted: &Parameter| given.iter().position(|given| given.name == wanted.name);
+    let by_name: Option<Vec<usize>> = wanted.iter().map(place).collect();
+    by_name.unwrap_or_else(|| (0..wanted.len()).collect())
+}
+
+/// Counts the layers that are not at the top of the entry function.
+fn out_of_reach(graph: &Graph, function: NodeId) -> Unmeasured {
+    let (flow, mut counts) = (&graph.flow, Unmeasured::default());
+    let is_signature = |node: NodeId| {
+        node != function
+            && flow.name(node) == "func.func"
+            && flow.attribute(node, "sym_visibility").is_none_or(|seen| seen == "\"public\"")
+    };
+    for layer in graph.with_role(Role::Layer) {
+        let parent = flow.nodes[layer].parent;
+        if std::iter::successors(parent, |&node| flow.nodes[node].parent).any(is_signature) {
+            counts.in_other_signatures += 1;
+        } else if parent != Some(function) {
+            counts.nested += 1;
+        }
+    }
+    counts
 }
 
 /// MLIR folds a `quant.dcast` of a `quant.qcast` away as it lowers them, and with it the rounding.

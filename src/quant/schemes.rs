@@ -22,15 +22,20 @@ pub fn of_wires(graph: &Graph) -> Vec<Option<Arc<Scheme>>> {
         flow.wires.iter().map(|wire| typed[wire.type_index].clone()).collect();
     for node in 0..flow.nodes.len() {
         let (op, result) = (Op { graph, node }, graph.results(node).next());
+        let first = graph.operand(node, 0);
+        let is_written = first
+            .and_then(|wire| schemes[wire].as_ref())
+            .is_some_and(|scheme| !scheme.scales.is_empty());
         let mut set = |wire: Option<WireId>, scheme: &dyn Fn(WireId) -> Option<Scheme>| {
             if let Some((wire, scheme)) = wire.and_then(|wire| Some((wire, scheme(wire)?))) {
                 schemes[wire] = Some(Arc::new(scheme));
             }
         };
-        let first = graph.operand(node, 0);
         match graph.op_name(node) {
             name if is_fake_quant(name) => set(result, &|wire| op.simulated(wire)),
             "tf.QuantizeV2" => set(result, &|wire| op.ranged(wire)),
+            // A tensor's scheme is the one that it was written with.
+            "tf.Dequantize" if is_written => {}
             "tf.Dequantize" => set(first, &|wire| op.ranged(wire)),
             "tfl.dequantize" => set(first, &|wire| {
                 let is_half = flow.type_of(wire).element == "f16" && graph.constant(wire).is_some();
@@ -56,6 +61,12 @@ pub fn of_wires(graph: &Graph) -> Vec<Option<Arc<Scheme>>> {
         }
     }
     schemes
+}
+
+/// The scheme by which a `tf.Dequantize` reads its operand.
+pub fn read_by(graph: &Graph, node: NodeId) -> Option<Scheme> {
+    let operand = graph.operand(node, 0).filter(|_| graph.op_name(node) == "tf.Dequantize")?;
+    Op { graph, node }.ranged(operand)
 }
 
 /// TensorFlow's quantizer pools integers by casting them to float and back. For one of those ops,
@@ -90,6 +101,19 @@ fn scale_operands(name: &str, count: usize) -> Vec<(Option<usize>, usize)> {
     }
 }
 
+/// How an op lays its levels over a range.
+#[derive(Clone, Copy, PartialEq)]
+enum Fit {
+    /// Zero is stored as zero, and the wider side sets the scale.
+    Symmetric,
+    /// The range is moved until zero is one of its levels.
+    Nudged,
+    /// The range is moved by less than a step, so that each level is a multiple of the scale.
+    Shifted,
+    /// The ends of the range are the first and the last level.
+    Exact,
+}
+
 struct Op<'a> {
     graph: &'a Graph,
     node: NodeId,
@@ -105,57 +129,87 @@ impl Op<'_> {
         {
             (storage.lowest, storage.highest) = (ends.0 as i64, ends.1 as i64);
         }
-        let zero_points =
-            points.iter().cycle().take(scales.len()).map(|&point| point as i64).collect();
-        Some(Scheme { storage, grain: self.grain(wire, scales.len())?, scales, zero_points })
+        let slots = Vec::from_iter(scales.into_iter().zip(points.into_iter().cycle()));
+        Some(Scheme::new(storage, self.grain(wire, slots.len())?, &slots))
     }
 
     /// `tf.QuantizeV2` and `tf.Dequantize` have a range, and a mode that says how to use it.
     fn ranged(&self, wire: WireId) -> Option<Scheme> {
         let mut storage = self.storage(wire)?;
-        storage.lowest += i64::from(self.is_set("narrow_range"));
-        let is_symmetric = self.graph.flow.attribute(self.node, "mode") == Some("\"SCALED\"");
-        self.covering(wire, storage, is_symmetric)
+        let fit = match self.graph.flow.attribute(self.node, "mode") {
+            Some("\"SCALED\"") => Fit::Symmetric,
+            Some("\"MIN_FIRST\"") => Fit::Shifted,
+            _ => Fit::Exact,
+        };
+        storage.lowest += i64::from(fit == Fit::Symmetric && self.is_set("narrow_range"));
+        let mut ranges = self.ranges()?;
+        // Quantizing first widens the range, to hold zero and to have a least width.
+        if self.graph.op_name(self.node) == "tf.QuantizeV2" {
+            let least = self.number("ensure_minimum_range").unwrap_or(0.01);
+            for [low, high] in &mut ranges {
+                let width = low.abs().max(high.abs()).max(1.0) * least;
+                *low = low.min(0.0);
+                *high = high.max(*low + width).max(0.0);
+            }
+        }
+        self.covering(wire, storage, fit, &ranges)
     }
 
     fn simulated(&self, wire: WireId) -> Option<Scheme> {
-        let is_symmetric = self.graph.flow.name(self.node).contains("QuantizeAndDequantize");
+        let name = self.graph.flow.name(self.node);
+        let is_symmetric = name.contains("QuantizeAndDequantize");
         let says = |name: &str| self.graph.flow.attribute(self.node, name);
         let is_signed =
             self.is_set("is_signed") || (is_symmetric && says("signed_input") != Some("false"));
-        let bits =
-            self.number("num_bits").or_else(|| self.graph.numbers(self.node, 3)?.first().copied());
-        let mut storage = Storage::named(&format!(
-            "{}{}",
-            if is_signed { 'i' } else { 'u' },
-            bits.unwrap_or(8.0)
-        ))?;
-        storage.lowest += i64::from(self.is_set("narrow_range"));
+        let has_bits_operand = name.ends_with("DequantizeV3");
+        let bits = match has_bits_operand {
+            true => *self.graph.numbers(self.node, 3)?.first()?,
+            false => self.number("num_bits").unwrap_or(8.0),
+        };
+        let mut storage = Storage::named(&format!("{}{bits}", if is_signed { 'i' } else { 'u' }))?;
+        storage.lowest += i64::from(self.is_set("narrow_range") && (is_signed || !is_symmetric));
         // Without a given range, each run takes that of its own values.
-        let is_given = says("range_given")
-            .map_or(!is_symmetric || says("num_bits").is_none(), |said| said == "true");
-        let known = self.covering(wire, storage.clone(), is_symmetric).filter(|_| is_given);
+        let is_given =
+            says("range_given").map_or(!is_symmetric || has_bits_operand, |said| said == "true");
+        let fit = if is_symmetric { Fit::Symmetric } else { Fit::Nudged };
+        let ranges = self.ranges().filter(|_| is_given);
+        let known = ranges.and_then(|ranges| self.covering(wire, storage.clone(), fit, &ranges));
         known.or(Some(Scheme::bare(storage)))
     }
 
-    /// The range is nudged so that zero is one of the levels.
-    fn covering(&self, wire: WireId, storage: Storage, is_symmetric: bool) -> Option<Scheme> {
+    /// The lowest and the highest real value of each slot, from operands or from attributes.
+    fn ranges(&self) -> Option<Vec<[f64; 2]>> {
         let is_fixed = self.graph.flow.nodes[self.node].operands.len() == 1;
         let end = |name: &str, operand: usize, default: f64| match is_fixed {
             true => self.numbers(name).or(Some(vec![default])),
             false => self.graph.numbers(self.node, operand),
         };
+        Some(end("min", 1, -6.0)?.into_iter().zip(end("max", 2, 6.0)?).map(Into::into).collect())
+    }
+
+    fn covering(
+        &self,
+        wire: WireId,
+        storage: Storage,
+        fit: Fit,
+        ranges: &[[f64; 2]],
+    ) -> Option<Scheme> {
         let (lowest, highest) = (storage.lowest as f64, storage.highest as f64);
-        let slot = |(low, high): (f64, f64)| {
-            if is_symmetric {
-                return ((high / highest).max(if lowest < 0.0 { low / lowest } else { 0.0 }), 0);
-            }
+        let slot = |&[low, high]: &[f64; 2]| {
             let scale = (high - low) / (highest - lowest);
-            (scale, (lowest - low / scale).round().max(lowest).min(highest) as i64)
+            let steps_to_zero = -low / scale;
+            match fit {
+                Fit::Symmetric => {
+                    ((high / highest).max(if lowest < 0.0 { low / lowest } else { 0.0 }), 0.0)
+                }
+                _ if scale == 0.0 => (scale, lowest),
+                Fit::Nudged => (scale, (lowest + steps_to_zero).round().max(lowest).min(highest)),
+                Fit::Shifted => (scale, lowest + steps_to_zero.round()),
+                Fit::Exact => (scale, lowest + steps_to_zero),
+            }
         };
-        let ends = end("min", 1, -6.0)?.into_iter().zip(end("max", 2, 6.0)?);
-        let (scales, zero_points): (Vec<f64>, _) = ends.map(slot).unzip();
-        Some(Scheme { storage, grain: self.grain(wire, scales.len())?, scales, zero_points })
+        let slots = Vec::from_iter(ranges.iter().map(slot));
+        Some(Scheme::new(storage, self.grain(wire, slots.len())?, &slots))
     }
 
     fn storage(&self, wire: WireId) -> Option<Storage> {

@@ -180,7 +180,7 @@ fn own_source(
     }
 }
 
-fn keeps_scale(graph: &Graph, layer: NodeId) -> bool {
+pub fn keeps_scale(graph: &Graph, layer: NodeId) -> bool {
     let name = graph.flow.name(layer).rsplit('.').next().unwrap_or_default();
     SAME_SCALE.split_whitespace().any(|own| own == name)
 }

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 
-use super::activations::{self, Model};
+use super::activations;
+use super::trials::Model;
 use super::{Activations, Survey, Surveyor};
 use crate::input::Input;
 use crate::sync::lock;
@@ -43,8 +44,9 @@ impl Study<'_> {
                 ((self.reach)(state)?, survey_of(state)?)
             }
         };
-        activations::measure(Model(walk, &survey), Model(float.0, &float.1), source, samples)
-            .map(Some)
+        let quantized = Model { walk, survey: &survey };
+        let float = Model { walk: float.0, survey: &float.1 };
+        activations::measure(quantized, float, source, samples).map(Some)
     }
 }
 

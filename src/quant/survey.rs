@@ -58,7 +58,7 @@ pub struct Totals {
     pub tensors: usize,
     pub layers: [u64; 2],
     pub weights: [u64; 2],
-    /// Of the constants.
+    /// Of the constants alone. A file also holds scales, names and the graph.
     pub bytes: u64,
 }
 
@@ -128,6 +128,10 @@ impl Finding {
     }
 }
 
+pub(super) fn requantized_name(graph: &Graph, wire: WireId) -> String {
+    format!("{} (requantized)", graph.name_of(graph.root(wire)))
+}
+
 fn tensors(graph: &Graph, state: usize) -> Vec<Quantized> {
     let flow = &graph.flow;
     let weighted = graph.with_role(Role::Layer).filter_map(|layer| graph.weighted(layer));
@@ -149,10 +153,11 @@ fn tensors(graph: &Graph, state: usize) -> Vec<Quantized> {
             graph.users(wire).iter().all(|&user| graph.roles[user] == Role::Dequantize);
         let held = constant.and_then(|node| flow.nodes[node].elements.as_ref());
         let name = graph.name_of(root);
+        let requantize = graph.requantized_from(wire).and(flow.definer(wire));
         let tensor = Quantized {
             layer: user.map_or(name.clone(), |user| graph.name_of_node(user)),
-            name,
-            op: graph.op_name(user.unwrap_or(maker)).into(),
+            name: if requantize.is_some() { requantized_name(graph, wire) } else { name },
+            op: graph.op_name(user.or(requantize).unwrap_or(maker)).into(),
             op_id: flow.nodes[flow.wires[wire].owner].id,
             kind,
             shape: held

@@ -1,7 +1,7 @@
 //! Scales that are wrong on their face.
 
 use super::graph::{Graph, Role};
-use super::{Finding, Kind, Quantized};
+use super::{Finding, Kind, Quantized, schemes};
 use crate::engine::protocol::NodeId;
 use crate::engine::scheme::Scheme;
 use crate::text::figure;
@@ -9,12 +9,17 @@ use crate::text::figure;
 /// The quantizers widen an empty range to about a tenth of this.
 const NARROWEST: f64 = 1e-5;
 const WIDEST: f64 = 1e8;
+/// Requantizing to a scale this many times as large costs four bits.
+const CLASH: f64 = 16.0;
 
 pub fn list(graph: &Graph, tensors: &[Quantized]) -> Vec<Finding> {
     let mut found = Vec::new();
     for layer in graph.with_role(Role::Layer) {
         let texts = [clash(graph, layer), bias_mismatch(graph, layer).flatten()];
         found.extend(texts.into_iter().flatten().map(|text| Finding::new(graph, layer, text)));
+    }
+    for cast in graph.with_role(Role::Dequantize) {
+        found.extend(misreading(graph, cast).map(|text| Finding::new(graph, cast, text)));
     }
     for stats in graph.with_role(Role::Stats) {
         if let (Some(&[low, high]), Some(value)) =
@@ -42,7 +47,7 @@ pub fn list(graph: &Graph, tensors: &[Quantized]) -> Vec<Finding> {
 
 /// Each operand counts with the scale that it was made with, whatever requantizes it on the way.
 fn clash(graph: &Graph, layer: NodeId) -> Option<String> {
-    if !graph.flow.name(layer).to_lowercase().contains(".concat") {
+    if !graph.is_concatenation(layer) {
         return None;
     }
     let first = |wire| graph.lineage(wire).filter_map(|own| graph.schemes[own].as_deref()).last();
@@ -66,12 +71,26 @@ fn clash(graph: &Graph, layer: NodeId) -> Option<String> {
     }
     let texts =
         distinct.iter().map(|own| format!("{}:{}", figure(own.scales[0]), own.zero_points[0]));
-    (distinct.len() > 1).then(|| {
+    let ranges = distinct.iter().filter_map(|scheme| scheme.range()).map(|[low, high]| high - low);
+    let widest = ranges.clone().fold(0.0, f64::max);
+    // Nearly every concatenation requantizes something, and mostly at little cost.
+    (ranges.fold(widest, f64::min) * CLASH < widest).then(|| {
         format!(
             "clashing scales: it joins {}, so some values are rounded twice",
             Vec::from_iter(texts).join(", ")
         )
     })
+}
+
+fn misreading(graph: &Graph, cast: NodeId) -> Option<String> {
+    let written = graph.schemes[graph.operand(cast, 0)?].as_deref()?;
+    let read = schemes::read_by(graph, cast)?;
+    let differs = |(written, read): &([f64; 2], [f64; 2])| {
+        (0..2).any(|end| (written[end] - read[end]).abs() > (written[1] - written[0]) * 0.01)
+    };
+    let (written, read) = written.ranges().zip(read.ranges()).find(differs)?;
+    let [written, read] = [written, read].map(figure_range);
+    Some(format!("it reads its operand as {read}, which was quantized as {written}"))
 }
 
 /// `None` unless the layer has all three scales. Then what is wrong with the bias's, if anything is.
@@ -106,21 +125,22 @@ fn degenerate(tensor: &Quantized) -> Option<String> {
     // A sum in 32 bits has room to spare.
     let widest =
         if tensor.kind == Kind::Bias || storage.bits > 16 { f64::INFINITY } else { WIDEST };
+    // A constant may be as small as it likes: pruning and folded batch norms leave such channels.
+    let narrowest = if tensor.kind.is_constant() { f64::MIN_POSITIVE } else { NARROWEST };
     let bad: Vec<_> = tensor
         .scheme
         .ranges()
         .enumerate()
-        .filter(|(_, [low, high])| !(NARROWEST..widest).contains(&(high - low)))
+        .filter(|(_, [low, high])| !(narrowest..widest).contains(&(high - low)))
         .collect();
     let (at, [low, high]) = bad.first()?;
     let place = match scales.len() {
         1 => String::new(),
         all => format!(" in channel {at}; {} of {all} channels are like that", bad.len()),
     };
-    Some(format!(
-        "the {} can hold {} to {}{place}",
-        tensor.kind.name(),
-        figure(*low),
-        figure(*high)
-    ))
+    Some(format!("the {} can hold {}{place}", tensor.kind.name(), figure_range([*low, *high])))
+}
+
+pub fn figure_range<Number: Into<f64>>([low, high]: [Number; 2]) -> String {
+    format!("{} to {}", figure(low.into()), figure(high.into()))
 }

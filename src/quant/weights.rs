@@ -40,6 +40,18 @@ pub struct Subject<'a> {
     pub real: Option<Numbers<'a>>,
 }
 
+impl Weights {
+    /// Whether over half of the values are within a sixteenth of the span from zero, and rounding moved them.
+    pub fn is_mostly_near_zero(&self) -> bool {
+        let [low, high] = self.span;
+        let zero = (-low / (high - low) * BINS as f64) as usize;
+        let near =
+            self.histogram.iter().enumerate().filter(|(bin, _)| bin.abs_diff(zero) <= BINS / 16);
+        let is_rounded = self.errors.is_some_and(|errors| errors.sqnr() < 90.0);
+        is_rounded && near.map(|(_, count)| count).sum::<u64>() * 2 > self.histogram.iter().sum()
+    }
+}
+
 impl Subject<'_> {
     pub fn weigh(&self) -> Weights {
         let (scheme, storage) = (self.scheme, &self.scheme.storage);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Subject;
 use crate::present::quant::{Page, Sheet};
-use crate::quant::{Study, Surveyor};
+use crate::quant::{Study, Surveyor, file_size};
 use crate::timeline::Walk;
 
 /// `owner` lends its leash.
@@ -24,7 +24,9 @@ pub fn tables(
     let survey = surveys[state].clone().map_err(|reason| anyhow!(reason))?;
     let surveys: Vec<_> = surveys.into_iter().map(Result::ok).collect();
     let measured = Study { route, surveys: &surveys, float, reach: &reach }.measure();
-    let sheet = Sheet::new(&survey, measured.as_ref().ok().and_then(Option::as_ref), route, state);
+    let mut sheet =
+        Sheet::new(&survey, measured.as_ref().ok().and_then(Option::as_ref), route, state);
+    sheet.file_size = file_size(&mut walk, &route.source);
     let table = |page: Page| {
         let items = sheet.items(page);
         let table = sheet.table(page, &items);
@@ -34,8 +36,10 @@ pub fn tables(
     let verdict = measured
         .as_ref()
         .map_or_else(|error| Some(format!("Not measured: {error:#}")), |_| sheet.verdict());
-    let lines =
-        [format!("At {}: {}", route.label(state), sheet.headline())].into_iter().chain(verdict);
+    let lines = [format!("At {}: {}", route.label(state), sheet.headline())]
+        .into_iter()
+        .chain(verdict)
+        .chain(sheet.notes());
     Ok(
         json!({ "step": state, "lines": Vec::from_iter(lines), "tables": Vec::from_iter(Page::ALL.into_iter().filter_map(table)) }),
     )

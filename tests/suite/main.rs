@@ -25,6 +25,7 @@ mod models;
 mod parser_properties;
 mod pipeline;
 mod quant;
+mod quant_findings;
 mod quant_running;
 mod report;
 mod teach;

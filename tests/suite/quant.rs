@@ -13,7 +13,7 @@ pub fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
         .unwrap_or_else(|| panic!("no {name} in {list:#}"))
 }
 
-fn fields(record: &Value, names: &str) -> Value {
+pub fn fields(record: &Value, names: &str) -> Value {
     names.split(' ').map(|name| record[name].clone()).collect()
 }
 
@@ -28,7 +28,7 @@ fn survey(module: &str, flags: &str) -> Value {
     desk.passwalk(&format!("quant in.mlir --json {flags}")).exits(0).json()
 }
 
-fn messages(list: &Value) -> Vec<&str> {
+pub fn messages(list: &Value) -> Vec<&str> {
     list.as_array().unwrap().iter().map(|own| own["message"].as_str().unwrap()).collect()
 }
 
@@ -270,4 +270,57 @@ fn names_stay_text_in_a_table_and_a_spreadsheet() {
     assert!(csv.starts_with("name,layer,op,kind,storage,"));
     assert!(csv.contains("\n\"'=1+1,\"\"x\"\";'@cmd␛[2J\",scaled,arith.mulf,weights,i4,4,true,per-axis 0,0.125 0.0625,0 0,-0.875,"), "{csv}");
     assert!(!desk.passwalk("quant in.mlir").exits(0).out.contains('\x1b'));
+}
+
+#[test]
+fn each_mode_of_tensorflows_casts_has_the_range_that_its_kernel_uses() {
+    let module = |ranges: [[f64; 2]; 2], element: &str, attributes: &str, body: &str| {
+        let ends = ["low", "high", "read_low", "read_high"].iter().zip(ranges.as_flattened());
+        let constants: String = ends
+            .map(|(name, end)| {
+                format!(
+                    "%{name} = \"tf.Const\"() {{value = dense<{end:?}> : tensor<f32>}} : () -> !s\n"
+                )
+            })
+            .collect();
+        format!(
+            "!s = tensor<f32>\n!f = tensor<2xf32>\n!q = tensor<2x!tf_type.{element}>\n{}",
+            body.replace("ENDS", &constants).replace("ATTRIBUTES", attributes)
+        )
+    };
+    let read = r#"func.func @main(%q: !q) -> !f { ENDS
+        %y = "tf.Dequantize"(%q, %low, %high) {ATTRIBUTES} : (!q, !s, !s) -> !f
+        return %y : !f }"#;
+    let written = r#"func.func @main(%x: !f) -> !f { ENDS
+        %q:3 = "tf.QuantizeV2"(%x, %low, %high) {ATTRIBUTES} : (!f, !s, !s) -> (!q, !s, !s)
+        %y = "tf.Dequantize"(%q#0, %read_low, %read_high) {ATTRIBUTES} : (!q, !s, !s) -> !f
+        return %y : !f }"#;
+    let simulated = r#"func.func @main(%x: !f) -> !f { ENDS
+        %y = "tf.QuantizeAndDequantizeV2"(%x, %low, %high) {ATTRIBUTES} : (!f, !s, !s) -> !f
+        return %y : !f }"#;
+    let (first, narrow) = ("mode = \"MIN_FIRST\"", "mode = \"SCALED\", narrow_range = true");
+    let unsigned = "range_given = true, signed_input = false, narrow_range = true";
+    for (body, range, element, attributes, expected) in [
+        (read, [10.0, 20.0], "quint8", "mode = \"MIN_COMBINED\"", [10.0, 20.0]),
+        (read, [-1.0, 1.0], "qint8", "narrow_range = true", [-1.0, 1.0]),
+        (read, [10.2, 265.2], "quint8", first, [10.0, 265.0]),
+        (read, [-3.0, 1.0], "qint8", narrow, [-3.0, 3.0]),
+        (written, [10.0, 20.0], "quint8", "", [0.0, 20.0]),
+        (written, [0.0, 0.001], "quint8", "", [0.0, 0.01]),
+        (simulated, [0.0, 5.0], "quint8", unsigned, [0.0, 5.0]),
+    ] {
+        let found = survey(&module([range; 2], element, attributes, body), "");
+        let ends = ["min", "max"].map(|end| found["tensors"][0][end].as_f64().unwrap());
+        assert!(
+            (0..2).all(|end| (ends[end] - expected[end]).abs() < 1e-4),
+            "{attributes}: {ends:?}"
+        );
+    }
+    let found = survey(&module([[10.0, 20.0]; 2], "quint8", "", written), "");
+    assert_eq!(
+        messages(&found["warnings"]),
+        ["it reads its operand as 10.0 to 20.0, which was quantized as 0 to 20.0"]
+    );
+    let found = survey(&module([[0.0, 5.0]; 2], "quint8", "", simulated), "");
+    assert_eq!(found["tensors"][0]["scale"], Value::Null);
 }

@@ -2,17 +2,90 @@
 
 use serde::{Deserialize, Serialize};
 
-/// Compares the first three programs: a quantized model, its float model, and that model cut
-/// between its layers. Each index counts a program's inputs, then its results.
+/// Runs the open programs in order on each sample, and compares their values.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Trial {
-    /// The quantized model's value, and the float models' one.
-    pub pairs: Vec<(usize, usize)>,
-    /// The quantized model's values that the cut model takes after its own inputs.
-    pub fed: Vec<usize>,
-    /// From this pair on, they are the model's outputs.
-    pub first_output: usize,
+    /// One for each program. The samples are for the first.
+    pub runs: Vec<Run>,
+    pub probes: Vec<Probe>,
 }
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Run {
+    pub inputs: Vec<Place>,
+    /// Whether a large model may leave out most of the samples.
+    pub is_spot_check: bool,
+}
+
+/// Where a trial has a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Place {
+    Sample(usize),
+    /// The same input, rounded as a program takes it.
+    Input {
+        program: usize,
+        index: usize,
+    },
+    Result {
+        program: usize,
+        index: usize,
+    },
+}
+
+/// Compares two values. Its answer is a [`Tally`].
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Probe {
+    pub real: Place,
+    pub stand_in: Place,
+    pub depth: Depth,
+    /// Whether it counts only the samples that a spot check runs.
+    pub is_spot_check: bool,
+}
+
+/// What a probe finds besides the sums.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Depth {
+    Sums,
+    /// Each slice, and the error of the values beyond these limits.
+    Layer {
+        limits: Option<[f32; 2]>,
+    },
+    /// Each slice, each sample, and the place of each row's largest value.
+    Output,
+    /// How many are equal.
+    Integers,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Tally {
+    pub errors: Errors,
+    /// For each axis, its slices. An axis whose size varies has none.
+    pub axes: Vec<Vec<Slice>>,
+    pub whole: Slice,
+    /// The part of the noise that is from values beyond the limits.
+    pub clipped_noise: f64,
+    /// Of an output's rows, those whose largest value is in the same place. Of integers, the equal ones.
+    pub agreeing: u64,
+    pub choices: u64,
+    pub samples: u64,
+    /// The samples that keep less than [`POOR`].
+    pub poor_samples: u64,
+    /// The samples in which the two have different shapes, which the other figures leave out.
+    pub misshapen_samples: u64,
+}
+
+/// The values that have one index along one axis, in all samples.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Slice {
+    pub signal: f32,
+    pub noise: f32,
+    /// The lowest and the highest.
+    pub real: [f32; 2],
+    pub stand_in: [f32; 2],
+}
+
+/// Below this many decibels, a tenth of a value is error.
+pub const POOR: f64 = 20.0;
 
 /// Running sums, so that memory does not grow with the number of values.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -25,8 +98,6 @@ pub struct Errors {
     pub stand_in: f64,
     pub noise: f64,
     pub largest: f64,
-    /// For a model's output: how many rows have their largest value in the same place, and of how many.
-    pub same_choices: [u64; 2],
 }
 
 impl Errors {
@@ -34,7 +105,8 @@ impl Errors {
     pub fn add_pair(&mut self, real: f64, stand_in: f64) {
         let error = (real - stand_in).abs();
         if !error.is_finite() {
-            self.not_finite += 1;
+            // A mask of infinities that comes through as it was is no error.
+            self.not_finite += u64::from(real != stand_in);
             return;
         }
         self.count += 1;
@@ -51,7 +123,6 @@ impl Errors {
         self.stand_in += other.stand_in;
         self.noise += other.noise;
         self.largest = self.largest.max(other.largest);
-        self.same_choices = [0, 1].map(|at| self.same_choices[at] + other.same_choices[at]);
     }
 
     /// Signal to quantization noise, in decibels. Infinite if there is no error, and NaN if there
@@ -79,4 +150,72 @@ impl Errors {
     pub fn merit(&self) -> f64 {
         if self.not_finite > 0 { f64::NEG_INFINITY } else { self.sqnr().min(f64::MAX) }
     }
+}
+
+impl Tally {
+    pub fn add(&mut self, other: &Self) {
+        self.errors.add(&other.errors);
+        self.whole.add(&other.whole);
+        self.clipped_noise += other.clipped_noise;
+        self.agreeing += other.agreeing;
+        self.choices += other.choices;
+        self.samples += other.samples;
+        self.poor_samples += other.poor_samples;
+        self.misshapen_samples += other.misshapen_samples;
+        if self.axes.is_empty() {
+            self.axes.clone_from(&other.axes);
+        } else if !other.axes.is_empty() {
+            let has_same_rank = self.axes.len() == other.axes.len();
+            for (axis, slices) in self.axes.iter_mut().enumerate() {
+                match other
+                    .axes
+                    .get(axis)
+                    .filter(|more| has_same_rank && more.len() == slices.len())
+                {
+                    Some(more) => slices.iter_mut().zip(more).for_each(|(all, more)| all.add(more)),
+                    None => slices.clear(),
+                }
+            }
+        }
+    }
+}
+
+impl Default for Slice {
+    fn default() -> Self {
+        let empty = [f32::INFINITY, f32::NEG_INFINITY];
+        Self { signal: 0.0, noise: 0.0, real: empty, stand_in: empty }
+    }
+}
+
+impl Slice {
+    #[inline(always)]
+    pub fn add(&mut self, other: &Self) {
+        self.signal += other.signal;
+        self.noise += other.noise;
+        self.real = spanning(self.real, other.real);
+        self.stand_in = spanning(self.stand_in, other.stand_in);
+    }
+
+    pub fn sqnr(&self) -> f64 {
+        10.0 * (f64::from(self.signal) / f64::from(self.noise)).log10()
+    }
+
+    /// The largest size of a real value. It is negative if there are none.
+    pub fn reach(&self) -> f64 {
+        (-self.real[0]).max(self.real[1]).into()
+    }
+
+    /// From the lowest real value to the highest.
+    pub fn spread(&self) -> f64 {
+        f64::from(self.real[1]) - f64::from(self.real[0])
+    }
+}
+
+/// Plain comparisons become single instructions, which `min` and `max` do not.
+#[inline(always)]
+fn spanning(first: [f32; 2], second: [f32; 2]) -> [f32; 2] {
+    [
+        if second[0] < first[0] { second[0] } else { first[0] },
+        if second[1] > first[1] { second[1] } else { first[1] },
+    ]
 }

@@ -26,7 +26,7 @@ pub use compile::{Code, Compile, Extension, Function, Target};
 pub use cuts::{Cut, CutJob};
 pub use diagnostic::{Diagnostic, Frame, Position, Severity};
 pub use entry::{EntryPoint, Parameter};
-pub use errors::{Errors, Trial};
+pub use errors::{Depth, Errors, POOR, Place, Probe, Run, Slice, Tally, Trial};
 pub use flow::{BIASED, Elements, Flow, Node, NodeId, Rewiring, Wire, WireId};
 pub use import::{Import, ImportChoice, Model, Proto};
 pub use inventory::{Inventory, VALUE_KINDS};

@@ -1,10 +1,9 @@
 //! A constant's histogram under its range, and the error along the model.
 
-use super::tables::range;
 use super::{Item, Sheet};
 use crate::engine::protocol::Errors;
 use crate::present::chart::{bars, columns};
-use crate::quant::{Layer, Quantized, Weights};
+use crate::quant::{Layer, Quantized, Weights, figure_range};
 use crate::text::figure;
 
 /// A full bar. Eight bits give no more.
@@ -52,7 +51,7 @@ fn histogram(tensor: &Quantized, weights: &Weights, most: usize, rows: usize) ->
             _ => ' ',
         };
         let mut line: Vec<char> = (0..width).map(sign).collect();
-        let label: Vec<char> = format!(" range {} ", range(own)).chars().collect();
+        let label: Vec<char> = format!(" range {} ", figure_range(own)).chars().collect();
         let [start, end] = [start, end].map(|at| (at as usize).min(width));
         let places = [(start + end).saturating_sub(label.len()) / 2, end + 1, 0];
         let fits = [end > start + label.len() + 2, end + label.len() < width, start >= label.len()];
@@ -96,7 +95,7 @@ fn along(layers: &[Layer], marked: usize, width: usize, rows: usize) -> Vec<Stri
     let column = spans.iter().position(|span| span.contains(&marked)).unwrap_or(0) * each;
     let pointer = format!("{:>12} {:column$}▲", "model order", "");
     [
-        chart("alone", |layer| &layer.alone),
+        chart("alone", |layer| &layer.alone.errors),
         chart("so far", |layer| &layer.accumulated),
         vec![pointer],
     ]

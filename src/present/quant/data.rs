@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::tables::source_name;
 use super::{Item, Page, Sheet};
 use crate::engine::protocol::Errors;
-use crate::quant::{Finding, Layer};
+use crate::quant::{Activations, Collapse, Finding, Layer, Output};
 
 const COLUMNS: &str = "name layer op kind storage bits narrow_range granularity scale zero_point min max \
     change scale_from sqnr_db max_error clipped levels_used worst_channel cosine rmse_over_scale \
@@ -22,17 +22,23 @@ impl Sheet<'_> {
             .iter()
             .enumerate()
             .map(|(at, found)| finding(found, self.why_float(at)));
-        let warnings = self.survey.warnings.iter().map(|found| finding(found, found.text.clone()));
-        let output = |errors: &Errors| {
-            let agreement = errors.same_choices[0] as f64 / errors.same_choices[1] as f64;
-            merged(figures(errors), json!({ "top1_agreement": agreement }))
+        let warnings = self.warnings.iter().map(|found| finding(found, found.text.clone()));
+        let unmeasured = |Activations { unmeasured, obstacle, .. }: &Activations| {
+            json!({
+                "without_twin": unmeasured.without_twin,
+                "nested": unmeasured.nested,
+                "in_other_signatures": unmeasured.in_other_signatures,
+                "obstacle": obstacle,
+            })
         };
         json!({
             "step": self.state,
+            "file_bytes": self.file_size,
             "tensors": self.records(self.worst_first(self.items(Page::Tensors).into_iter())),
             "layers": self.activations.map(|_| self.records(self.items(Page::Layers))),
-            "outputs": self.activations.map(|own| Vec::from_iter(own.outputs.iter().map(output))),
-            "samples": self.activations.map(|own| json!({ "count": own.samples.0, "random": own.is_random })),
+            "outputs": self.activations.map(|own| Vec::from_iter(own.outputs.iter().map(output_record))),
+            "unmeasured_layers": self.activations.map(unmeasured),
+            "samples": self.activations.map(|own| json!({ "count": own.sample_count, "random": own.is_random })),
             "float_ops": Vec::from_iter(floats),
             "warnings": Vec::from_iter(warnings),
         })
@@ -49,7 +55,7 @@ impl Sheet<'_> {
         let mut writer = csv::Writer::from_writer(Vec::new());
         writer.write_record(COLUMNS.split_whitespace())?;
         for mut record in self.records(self.worst_first(items)) {
-            record["samples"] = json!(self.activations.map(|own| &own.samples.1));
+            record["samples"] = json!(self.activations.map(|own| &own.sample_label));
             writer.write_record(COLUMNS.split_whitespace().map(|column| cell(&record[column])))?;
         }
         Ok(writer.into_inner()?)
@@ -74,6 +80,10 @@ impl Sheet<'_> {
             Some([one]) => one.clone(),
             _ => all,
         };
+        let zero_points = match scheme.fractions.len() {
+            0 => json!(scheme.zero_points),
+            slots => (0..slots).map(|slot| scheme.slot(slot).1).collect(),
+        };
         let word = |word: &'static str| Some(word).filter(|word| !word.is_empty());
         let errors = weights.and_then(|own| own.errors.as_ref());
         let record = json!({
@@ -87,7 +97,7 @@ impl Sheet<'_> {
             "narrow_range": scheme.storage.is_narrow(),
             "granularity": scheme.grain.to_string(),
             "scale": one_or_all(json!(scheme.scales)),
-            "zero_point": one_or_all(json!(scheme.zero_points)),
+            "zero_point": one_or_all(zero_points),
             "min": scheme.range().map(|range| range[0]),
             "max": scheme.range().map(|range| range[1]),
             "simulated": tensor.is_simulated,
@@ -108,16 +118,42 @@ impl Sheet<'_> {
 fn layer_record(layer: &Layer) -> Value {
     let record = json!({
         "name": layer.name,
-        "layer": layer.name,
+        "layer": layer.layer,
         "op": layer.op,
         "kind": layer.kind.name(),
-        "rmse_over_scale": layer.in_steps(&layer.alone),
+        "rmse_over_scale": layer.in_steps(&layer.alone.errors),
+        "collapsed": layer.collapse.as_ref().map(collapse_record),
+        "keep_float": layer.blame.as_ref().map(|blame| &blame.keep_float),
         "accumulated_sqnr_db": layer.accumulated.sqnr(),
         "accumulated_cosine": layer.accumulated.cosine(),
         "accumulated_rmse": layer.accumulated.rmse(),
         "accumulated_rmse_over_scale": layer.in_steps(&layer.accumulated),
     });
-    merged(record, figures(&layer.alone))
+    merged(record, figures(&layer.alone.errors))
+}
+
+fn output_record(output: &Output) -> Value {
+    let tally = &output.tally;
+    let agreement = tally.agreeing as f64 / tally.choices as f64;
+    let record = json!({
+        "name": output.name,
+        "top1_agreement": (!output.is_integer).then_some(agreement),
+        "equal": output.is_integer.then_some(agreement),
+        "collapsed": output.collapse.as_ref().map(collapse_record),
+        "poor_samples": tally.poor_samples,
+        "misshapen_samples": tally.misshapen_samples,
+    });
+    merged(record, figures(&tally.errors))
+}
+
+fn collapse_record(collapse: &Collapse) -> Value {
+    let part = Some(&collapse.part).filter(|part| !part.is_whole());
+    json!({
+        "axis": part.map(|part| part.axis),
+        "indices": part.map(|part| &part.indices),
+        "one_level": collapse.is_total,
+        "message": collapse.text(),
+    })
 }
 
 fn figures(errors: &Errors) -> Value {
@@ -125,7 +161,7 @@ fn figures(errors: &Errors) -> Value {
         "sqnr_db": errors.sqnr(),
         "cosine": errors.cosine(),
         "rmse": errors.rmse(),
-        "max_error": errors.largest,
+        "max_error": (errors.count > 0).then_some(errors.largest),
         "not_finite": errors.not_finite,
     })
 }

@@ -1,16 +1,14 @@
 //! Sentences about one row.
 
-use super::tables::{range, steps, storage};
-use super::{Item, Sheet, decibels};
-use crate::engine::protocol::TensorType;
+use super::tables::storage;
+use super::{Item, Sheet, decibels, sentence};
+use crate::engine::protocol::{POOR, TensorType};
 use crate::engine::scheme::Scheme;
-use crate::quant::{Kind, Layer, Quantized, ScaleSource, Weights};
+use crate::quant::{Kind, Quantized, ScaleSource, Weights, figure_range};
 use crate::text::{figure, plural, shortened};
 
-/// Below this many decibels, a tenth of a value is error.
-pub const POOR: f64 = 20.0;
-/// Twice what rounding gives.
-const MANY_STEPS: f64 = 0.58;
+/// The ops whose weights may have a scale for each channel.
+const PER_CHANNEL: [&str; 4] = ["conv", "fully_connected", "matmul", "dot"];
 
 impl Sheet<'_> {
     pub fn details(&self, item: Item) -> Vec<String> {
@@ -18,7 +16,7 @@ impl Sheet<'_> {
             Item::Tensor(at) => {
                 let tensor = &self.survey.tensors[at];
                 let meaning = self.layers[at]
-                    .map(meaning)
+                    .map(|layer| self.meaning(layer))
                     .or(tensor.weights.as_deref().map(|own| weights_meaning(tensor, own)));
                 meaning
                     .into_iter()
@@ -28,9 +26,10 @@ impl Sheet<'_> {
             Item::Layer(at) => {
                 let layer = self.layer(at);
                 let tensor = layer.tensor.map(|at| self.provenance(&self.survey.tensors[at]));
-                [meaning(layer)].into_iter().chain(tensor).collect()
+                [self.meaning(layer)].into_iter().chain(tensor).collect()
             }
-            Item::Warning(at) => vec![self.survey.warnings[at].text.clone()],
+            Item::Warning(at) => vec![sentence(&self.warnings[at].text)],
+            Item::Output(at) => self.output_details(&self.outputs()[at]),
             Item::Float(at) => {
                 vec![format!("{} is in float: {}.", self.survey.floats[at].op, self.why_float(at))]
             }
@@ -83,7 +82,7 @@ impl Sheet<'_> {
                 format!("from the FakeQuant at {}", shortened(place, 60))
             }
             ScaleSource::Calibration(seen) => {
-                format!("from calibration, which saw {}", range(*seen))
+                format!("from calibration, which saw {}", figure_range(*seen))
             }
             ScaleSource::Weights => "set by its own largest value".into(),
             ScaleSource::Bias => "the layer's input scale × its weight scale".into(),
@@ -106,55 +105,15 @@ fn parameters(scheme: &Scheme) -> String {
         [f64::min, f64::max].map(|pick| scheme.scales.iter().copied().reduce(pick).unwrap_or(0.0));
     match scheme.scales[..] {
         [] => "no known scale".into(),
-        [scale] => format!("scale {}, zero point {}", scale as f32, scheme.zero_points[0]),
-        _ => format!("{} scales {} from {}", scheme.scales.len(), scheme.grain, range(ends)),
-    }
-}
-
-/// One sentence on what a layer's figures mean.
-fn meaning(layer: &Layer) -> String {
-    let Layer { alone, accumulated, .. } = layer;
-    let (own, so_far, in_steps) = (decibels(alone), decibels(accumulated), layer.in_steps(alone));
-    match in_steps {
-        _ if accumulated.not_finite > 0 => {
-            format!(
-                "{} NaN or infinite here, which no integer can stand for.",
-                plural(accumulated.not_finite as usize, "value") + " were"
-            )
-        }
-        Some(in_steps) if in_steps > MANY_STEPS && alone.sqnr() > POOR + 10.0 => format!(
-            "It is off by {} steps where rounding gives 0.289, but at {own} dB that is little beside its values.",
-            steps(in_steps)
-        ),
-        Some(in_steps) if in_steps > MANY_STEPS => format!(
-            "It is off by {} steps where rounding gives 0.289, so {}.",
-            steps(in_steps),
-            if layer.kind == Kind::Input {
-                "the data is beyond its range and is clipped"
-            } else {
-                "its weights are too coarse, or its values are clipped"
-            }
-        ),
-        Some(_) if alone.sqnr() < POOR => {
-            format!(
-                "Rounding alone leaves only {own} dB, so its range is far wider than most of its values: look for outliers."
-            )
-        }
-        None if alone.sqnr() < POOR => format!(
-            "Its result is in float, so its {own} dB come from rounding its weights or its inputs."
-        ),
-        _ if accumulated.sqnr() < POOR => format!(
-            "It adds little error ({own} dB); the {so_far} dB here come from the layers before it."
-        ),
-        _ => format!(
-            "It is healthy: {own} dB alone and {so_far} dB so far; under {POOR} dB, a tenth of a value is error."
-        ),
+        [scale] => format!("scale {}, zero point {}", scale as f32, scheme.slot(0).1 as f32),
+        _ => format!("{} scales {} from {}", scheme.scales.len(), scheme.grain, figure_range(ends)),
     }
 }
 
 fn weights_meaning(tensor: &Quantized, weights: &Weights) -> String {
     let Some(errors) = &weights.errors else {
-        return "No earlier step has it in float, so its error is not known; --float names the float model.".into();
+        let hint = if tensor.since == 0 { "; --float names the float model" } else { "" };
+        return format!("No float constant was found for it, so its error is not known{hint}.");
     };
     let levels = tensor.scheme.storage.levels().min(tensor.count().unwrap_or(0));
     let worst =
@@ -171,16 +130,18 @@ fn weights_meaning(tensor: &Quantized, weights: &Weights) -> String {
             "It is off by more than a step, so it is not this float constant rounded: is the float model another one?".into()
         }
         _ if errors.noise == 0.0 => "It is stored exactly.".into(),
-        Some((at, own)) => format!(
-            "Channel {at} keeps only {} dB, as all share one scale; per-channel scales may help.",
-            decibels(&own)
+        Some((at, channel)) => format!(
+            "Channel {at} keeps only {} dB, as all share one scale{}.",
+            decibels(&channel),
+            if PER_CHANNEL.iter().any(|op| tensor.op.contains(op)) { "; per-channel scales may help" } else { "" }
         ),
         _ if tensor.kind == Kind::Weights
             && tensor.scheme.storage.bits <= 8
-            && (weights.levels_used as u64) < levels / 8 =>
+            && (weights.levels_used as u64) < levels / 8
+            && weights.is_mostly_near_zero() =>
         {
             format!(
-                "It uses only {}: a few outliers set the scale, and the other values lose their detail.",
+                "It uses only {}: a few outliers take most of the range, and the other values lose their detail.",
                 plural(weights.levels_used, "level")
             )
         }

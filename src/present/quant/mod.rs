@@ -3,21 +3,26 @@
 mod charts;
 mod data;
 mod details;
+mod layers;
+mod summary;
 mod tables;
 
-use crate::engine::protocol::{Errors, OpId};
-use crate::quant::{Activations, Layer, Survey, Totals, edits};
-use crate::text::{byte_size, plural};
+use crate::engine::protocol::{Errors, OpId, POOR};
+use crate::quant::{Activations, Finding, Layer, Output, Survey, edits};
 use crate::timeline::Route;
 
 pub struct Sheet<'a> {
     pub survey: &'a Survey,
     pub activations: Option<&'a Activations>,
+    /// The size of the .tflite file that the state exports to.
+    pub file_size: Option<u64>,
     route: &'a Route,
     state: usize,
     kept: Vec<String>,
     /// For each tensor, the layer that gives it.
     layers: Vec<Option<&'a Layer>>,
+    /// What the data showed, then what is wrong on its face.
+    warnings: Vec<&'a Finding>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,6 +32,7 @@ pub enum Page {
     Weights,
     Layers,
     Findings,
+    Outputs,
 }
 
 /// An index into the survey's or the activations' lists.
@@ -36,13 +42,15 @@ pub enum Item {
     Layer(usize),
     Warning(usize),
     Float(usize),
+    Output(usize),
 }
 
 impl Page {
-    pub const ALL: [Self; 4] = [Self::Tensors, Self::Weights, Self::Layers, Self::Findings];
+    pub const ALL: [Self; 5] =
+        [Self::Tensors, Self::Weights, Self::Layers, Self::Findings, Self::Outputs];
 
     pub fn name(self) -> &'static str {
-        ["Tensors", "Weights", "Layers", "Findings"][self as usize]
+        ["Tensors", "Weights", "Layers", "Findings", "Outputs"][self as usize]
     }
 }
 
@@ -58,12 +66,19 @@ impl<'a> Sheet<'a> {
             layer.tensor.into_iter().for_each(|tensor| layers[tensor] = Some(layer));
         }
         let kept = edits::kept_in_float(&route.plan.steps[..state]);
-        Self { survey, activations, route, state, kept, layers }
+        let measured = activations.map_or(&[][..], |activations| &activations.findings);
+        // A measured collapse at a concatenation says all that its clashing scales would.
+        let is_news = |warning: &&Finding| {
+            !warning.text.starts_with("clashing")
+                || measured.iter().all(|found| found.op_id != warning.op_id)
+        };
+        let warnings = measured.iter().chain(survey.warnings.iter().filter(is_news)).collect();
+        Self { survey, activations, file_size: None, route, state, kept, layers, warnings }
     }
 
     /// Tensors are in the order of the model. Weights and layers come worst first.
     pub fn items(&self, page: Page) -> Vec<Item> {
-        let Survey { tensors, warnings, floats, .. } = self.survey;
+        let (Survey { tensors, floats, .. }, warnings) = (self.survey, &self.warnings);
         let (all, layers) = (0..tensors.len(), self.activations.map_or(0, |own| own.layers.len()));
         match page {
             Page::Tensors => all.map(Item::Tensor).collect(),
@@ -75,22 +90,26 @@ impl<'a> Sheet<'a> {
                 .map(Item::Warning)
                 .chain((0..floats.len()).map(Item::Float))
                 .collect(),
+            Page::Outputs => (0..self.outputs().len()).map(Item::Output).collect(),
         }
     }
 
     pub fn length(&self, page: Page) -> usize {
-        let Survey { tensors, warnings, floats, .. } = self.survey;
+        let (Survey { tensors, floats, .. }, warnings) = (self.survey, &self.warnings);
         match page {
             Page::Tensors => tensors.len(),
             Page::Weights => tensors.iter().filter(|tensor| tensor.kind.is_constant()).count(),
             Page::Layers => self.activations.map_or(0, |own| own.layers.len()),
             Page::Findings => warnings.len() + floats.len(),
+            Page::Outputs => self.outputs().len(),
         }
     }
 
     pub fn name(&self, item: Item) -> &'a str {
         match item {
             Item::Tensor(at) => &self.survey.tensors[at].name,
+            Item::Layer(at) => &self.layer(at).name,
+            Item::Output(at) => &self.outputs()[at].name,
             _ => self.subject(item).0,
         }
     }
@@ -103,8 +122,11 @@ impl<'a> Sheet<'a> {
     }
 
     pub fn is_poor(&self, item: Item) -> bool {
-        matches!(item, Item::Warning(_))
-            || self.errors(item).is_some_and(|errors| errors.merit() < details::POOR)
+        let has_collapsed = match item {
+            Item::Output(at) => summary::defect(&self.outputs()[at]).is_some(),
+            _ => self.layer_of(item).is_some_and(Layer::has_serious_collapse),
+        };
+        matches!(item, Item::Warning(_)) || has_collapsed || self.merit(item) < POOR
     }
 
     /// Whether this step set or changed its scheme.
@@ -114,55 +136,26 @@ impl<'a> Sheet<'a> {
 
     /// Its layer's name, and its op.
     pub fn subject(&self, item: Item) -> (&'a str, OpId) {
-        let Survey { tensors, warnings, floats, .. } = self.survey;
+        let (Survey { tensors, floats, .. }, warnings) = (self.survey, &self.warnings);
         match item {
             Item::Tensor(at) => (&tensors[at].layer, tensors[at].op_id),
-            Item::Layer(at) => (&self.layer(at).name, self.layer(at).op_id),
+            Item::Layer(at) => (&self.layer(at).layer, self.layer(at).op_id),
+            Item::Output(at) => (&self.outputs()[at].layer, self.outputs()[at].op_id),
             Item::Warning(at) => (&warnings[at].name, warnings[at].op_id),
             Item::Float(at) => (&floats[at].name, floats[at].op_id),
         }
     }
 
-    /// How much is quantized, and how large the model is.
-    pub fn headline(&self) -> String {
-        let Totals { tensors, layers, weights, bytes } = self.survey.totals;
-        let simulated = self.survey.tensors.iter().filter(|tensor| tensor.is_simulated).count();
-        let simulated =
-            if simulated > 0 { format!(", {simulated} simulated") } else { String::new() };
-        format!(
-            "{} · {}/{} layers and {} of weights quantized · {}{simulated}",
-            byte_size(bytes),
-            layers[0],
-            layers[1],
-            share(weights),
-            plural(tensors, "tensor")
-        )
+    fn outputs(&self) -> &'a [Output] {
+        self.activations.map_or(&[], |activations| &activations.outputs)
     }
 
-    /// The size, and the error if it is known.
-    pub fn brief(&self) -> String {
-        let error = self.worst_output().map(|worst| format!(", output {} dB", decibels(worst)));
-        byte_size(self.survey.totals.bytes) + &error.unwrap_or_default()
-    }
-
-    /// The error of the model as a whole.
-    pub fn verdict(&self) -> Option<String> {
-        let Activations { outputs, samples: (_, samples), unpaired, .. } = self.activations?;
-        let worst = self.worst_output()?;
-        let which = if outputs.len() > 1 { "worst output" } else { "output" };
-        let mut text =
-            format!("On {samples}: {which} {} dB, cosine {:.4}", decibels(worst), worst.cosine());
-        if worst.same_choices[1] > 0 {
-            text += &format!(", top-1 agrees in {}", share(worst.same_choices));
+    fn layer_of(&self, item: Item) -> Option<&'a Layer> {
+        match item {
+            Item::Tensor(at) => self.layers[at],
+            Item::Layer(at) => Some(self.layer(at)),
+            _ => None,
         }
-        if *unpaired > 0 {
-            text += &format!("; {} not found in the float model", plural(*unpaired, "layer"));
-        }
-        Some(text)
-    }
-
-    fn worst_output(&self) -> Option<&'a Errors> {
-        self.activations?.outputs.iter().min_by(|a, b| a.merit().total_cmp(&b.merit()))
     }
 
     fn layer(&self, at: usize) -> &'a Layer {
@@ -176,17 +169,22 @@ impl<'a> Sheet<'a> {
                 let weights = self.survey.tensors[at].weights.as_ref();
                 weights
                     .and_then(|own| own.errors.as_ref())
-                    .or(self.layers[at].map(|layer| &layer.alone))
+                    .or(self.layers[at].map(|layer| &layer.alone.errors))
             }
-            Item::Layer(at) => Some(&self.layer(at).alone),
+            Item::Layer(at) => Some(&self.layer(at).alone.errors),
+            Item::Output(at) => Some(&self.outputs()[at].tally.errors),
             _ => None,
         }
     }
 
+    fn merit(&self, item: Item) -> f64 {
+        let unblamed = || self.errors(item).map_or(f64::INFINITY, Errors::merit);
+        self.layer_of(item).map_or_else(unblamed, Layer::merit)
+    }
+
     fn worst_first(&self, items: impl Iterator<Item = Item>) -> Vec<Item> {
-        let merit = |item| self.errors(item).map_or(f64::INFINITY, Errors::merit);
         let mut items: Vec<Item> = items.collect();
-        items.sort_by(|&a, &b| merit(a).total_cmp(&merit(b)));
+        items.sort_by(|&a, &b| self.merit(a).total_cmp(&self.merit(b)));
         items
     }
 
@@ -208,7 +206,19 @@ pub fn share([part, whole]: [u64; 2]) -> String {
 pub fn decibels(errors: &Errors) -> String {
     match errors.sqnr() {
         _ if errors.not_finite > 0 => "NaN".into(),
+        _ if errors.count == 0 => String::new(),
         f64::INFINITY => "∞".into(),
+        f64::NEG_INFINITY => "-∞".into(),
         sqnr => format!("{sqnr:.1}"),
     }
+}
+
+pub fn cosine(errors: &Errors) -> String {
+    if errors.count == 0 { String::new() } else { format!("{:.4}", errors.cosine()) }
+}
+
+/// A finding's text starts as a cell of a table does.
+fn sentence(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }

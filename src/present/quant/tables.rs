@@ -1,10 +1,10 @@
 //! The table of each page.
 
-use super::{Item, Page, Sheet, decibels};
+use super::{Item, Page, Sheet, cosine, decibels, share, summary};
 use crate::engine::protocol::Errors;
 use crate::engine::scheme::Scheme;
 use crate::present::table::Table;
-use crate::quant::{Quantized, ScaleSource, Weights};
+use crate::quant::{Layer, Output, Quantized, ScaleSource, Weights, figure_range};
 use crate::text::figure;
 
 impl Sheet<'_> {
@@ -42,25 +42,20 @@ impl Sheet<'_> {
                 ">cosine",
                 ">RMSE/scale",
                 "op",
+                "note",
             ],
+            Page::Outputs => {
+                &["output", ">SQNR", ">cosine", ">max error", ">top-1", ">equal", "note"]
+            }
             Page::Findings => &["layer", "op", "finding"],
         };
         let row = |&item: &Item| match item {
             Item::Tensor(at) if page == Page::Weights => weights_row(&self.survey.tensors[at]),
             Item::Tensor(at) => self.tensor_row(&self.survey.tensors[at], self.errors(item)),
-            Item::Layer(at) => {
-                let layer = self.layer(at);
-                let figures = [&layer.alone, &layer.accumulated].into_iter().flat_map(|errors| {
-                    [
-                        decibels(errors),
-                        format!("{:.4}", errors.cosine()),
-                        layer.in_steps(errors).map(steps).unwrap_or_default(),
-                    ]
-                });
-                [layer.name.clone()].into_iter().chain(figures).chain([layer.op.clone()]).collect()
-            }
+            Item::Layer(at) => layer_row(self.layer(at)),
+            Item::Output(at) => output_row(&self.outputs()[at]),
             Item::Warning(at) => {
-                let found = &self.survey.warnings[at];
+                let found = self.warnings[at];
                 vec![found.name.clone(), found.op.clone(), found.text.clone()]
             }
             Item::Float(at) => {
@@ -87,7 +82,6 @@ impl Sheet<'_> {
     fn tensor_row(&self, tensor: &Quantized, errors: Option<&Errors>) -> Vec<String> {
         let scheme = &*tensor.scheme;
         let largest = scheme.scales.iter().copied().reduce(f64::max).map(figure);
-        let is_one = |points: &[i64]| points.iter().all(|&point| point == points[0]);
         vec![
             tensor.name.clone(),
             tensor.kind.name().into(),
@@ -95,22 +89,58 @@ impl Sheet<'_> {
             largest
                 .map(|scale| if scheme.scales.len() > 1 { format!("≤{scale}") } else { scale })
                 .unwrap_or_default(),
-            scheme
-                .zero_points
-                .first()
-                .map(
-                    |point| {
-                        if is_one(&scheme.zero_points) { point.to_string() } else { "…".into() }
-                    },
-                )
-                .unwrap_or_default(),
+            zero_point(scheme),
             self.change(tensor).into(),
-            scheme.range().map(range).unwrap_or_default(),
+            scheme.range().map(figure_range).unwrap_or_default(),
             grain(scheme),
             source_name(&tensor.source).into(),
             errors.map(decibels).unwrap_or_default(),
         ]
     }
+}
+
+fn zero_point(scheme: &Scheme) -> String {
+    let point = |slot: usize| scheme.slot(slot).1;
+    match scheme.zero_points.len() {
+        0 => String::new(),
+        slots if (1..slots).any(|slot| point(slot) != point(0)) => "…".into(),
+        _ if scheme.fractions.is_empty() => scheme.zero_points[0].to_string(),
+        _ => format!("{:.2}", point(0)),
+    }
+}
+
+fn layer_row(layer: &Layer) -> Vec<String> {
+    let figures = [&layer.alone.errors, &layer.accumulated].into_iter().flat_map(|errors| {
+        [decibels(errors), cosine(errors), layer.in_steps(errors).map(steps).unwrap_or_default()]
+    });
+    let note = match &layer.collapse {
+        _ if layer.blame.is_some() => "source of an outlier".into(),
+        _ if layer.outlier_maker.is_some() => "reads an outlier".into(),
+        Some(collapse) if collapse.part.is_whole() => "collapsed".into(),
+        Some(collapse) => {
+            format!("{}/{} collapsed", collapse.part.indices.len(), collapse.part.size)
+        }
+        None => String::new(),
+    };
+    [layer.name.clone()].into_iter().chain(figures).chain([layer.op.clone(), note]).collect()
+}
+
+fn output_row(output: &Output) -> Vec<String> {
+    let (tally, errors) = (&output.tally, &output.tally.errors);
+    let agreement = |is_shown: bool| match is_shown && tally.choices > 0 {
+        true => share([tally.agreeing, tally.choices]),
+        false => String::new(),
+    };
+    let collapse = || Some(output.collapse.as_ref()?.effect.clone());
+    vec![
+        output.name.clone(),
+        decibels(errors),
+        cosine(errors),
+        if errors.count > 0 { figure(errors.largest) } else { String::new() },
+        agreement(!output.is_integer),
+        agreement(output.is_integer),
+        summary::defect(output).or_else(collapse).unwrap_or_default(),
+    ]
 }
 
 fn weights_row(tensor: &Quantized) -> Vec<String> {
@@ -145,10 +175,6 @@ pub fn storage(scheme: &Scheme) -> String {
 
 fn grain(scheme: &Scheme) -> String {
     if scheme.scales.is_empty() { String::new() } else { scheme.grain.to_string() }
-}
-
-pub fn range([low, high]: [f64; 2]) -> String {
-    format!("{} to {}", figure(low), figure(high))
 }
 
 pub fn steps(steps: f64) -> String {

@@ -123,7 +123,7 @@ fn absence(app: &App) -> (String, Style) {
 fn status(app: &App, sheet: &Sheet) -> (String, Style) {
     match (app.activations(), app.quant.progress) {
         (Some(Ok(made)), _) => {
-            let style = if made.is_random {
+            let style = if made.is_random || !made.findings.is_empty() {
                 app.theme.severity(Severity::Warning)
             } else {
                 Style::new().bold()
@@ -147,8 +147,11 @@ fn emptiness(app: &App, sheet: &Sheet) -> (String, Style) {
         _ if sheet.survey.tensors.is_empty() => {
             "Nothing is quantized at this step. → goes on, and A adds a recipe such as tflite-int8."
         }
-        Page::Layers if !matches!(app.activations(), Some(Ok(_))) => return status(app, sheet),
-        Page::Layers => "No layer of this step was found in the float model.",
+        Page::Layers | Page::Outputs if !matches!(app.activations(), Some(Ok(_))) => {
+            return status(app, sheet);
+        }
+        Page::Layers => return (sheet.notes().join(" "), app.theme.dim),
+        Page::Outputs => "The entry function returns nothing.",
         Page::Findings => {
             "No layer is left in float beside quantized ones, and no scale is wrong on its face."
         }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::App;
 use super::job::Job;
 use crate::present::quant::{Item, Page, Sheet};
-use crate::quant::{Activations, FloatModel, Study, Survey, Surveyor};
+use crate::quant::{Activations, FloatModel, Study, Survey, Surveyor, file_size};
 use crate::timeline::{Key, Outcome};
 
 type Made<T> = Result<Arc<T>, String>;
@@ -39,6 +39,9 @@ pub struct QuantView {
     surveying: Option<(Vec<Key>, Job)>,
     measured: FxHashMap<Question, Made<Activations>>,
     measuring: Option<(Question, Job)>,
+    /// The size of the file that each state exports to, if it has one.
+    file_sizes: FxHashMap<Key, Option<u64>>,
+    sizing: Option<(Key, Job)>,
     /// What the lines were made from.
     listed: Option<(Question, usize, Page, u16, [bool; 2])>,
 }
@@ -88,7 +91,9 @@ impl App {
     pub fn sheet(&self) -> Option<Sheet<'_>> {
         let survey = self.quant.survey(self.quant_state())?.as_deref().ok()?;
         let activations = self.activations().and_then(|made| made.as_deref().ok());
-        Some(Sheet::new(survey, activations, &self.route, self.quant_state()))
+        let mut sheet = Sheet::new(survey, activations, &self.route, self.quant_state());
+        sheet.file_size = self.quant.file_sizes.get(&self.question().0).copied().flatten();
+        Some(sheet)
     }
 
     /// The summary, the table, and what is said of the selected row.
@@ -96,7 +101,7 @@ impl App {
         let area = self.layout.code.union(self.layout.diagnostics);
         let summary = 3 + u16::from(self.quant.before.is_some());
         let details =
-            (area.height * 45 / 100).min(if self.quant.page == Page::Findings { 6 } else { 18 });
+            (area.height * 45 / 100).min(if self.quant.page == Page::Findings { 10 } else { 18 });
         Layout::vertical([
             Constraint::Length(summary),
             Constraint::Fill(1),
@@ -114,12 +119,14 @@ impl App {
         view.before.take_if(|before| !keys.contains(&before.0));
         let question = self.question();
         self.quant.measuring.take_if(|job| !self.quant.is_open || job.0 != question);
+        self.quant.sizing.take_if(|job| !self.quant.is_open || job.0 != question.0);
         self.quant.progress.take_if(|_| self.quant.measuring.is_none());
         if self.quant.is_open {
             let named = self.choice.float.as_deref().map(|path| Arc::new(FloatModel::new(path)));
             self.quant.float = self.quant.float.take().or(named);
             self.start_surveying();
             self.start_measuring(question);
+            self.start_sizing(question.0);
             self.list_rows(question);
         }
     }
@@ -195,6 +202,25 @@ impl App {
             Ok(())
         });
         (self.quant.measuring, self.quant.progress) = (Some((question, job)), Some((0, 0)));
+    }
+
+    fn start_sizing(&mut self, key: Key) {
+        let (view, state) = (&self.quant, self.quant_state());
+        let is_surveyed = matches!(view.survey(state), Some(Ok(_)));
+        if !is_surveyed || view.sizing.is_some() || view.file_sizes.contains_key(&key) {
+            return;
+        }
+        let route = self.route.clone();
+        let job = self.start_job(move |live, line| {
+            let walk = live.reach(&route, state, &line.leash).ok();
+            let size = walk.and_then(|mut walk| file_size(&mut walk, &route.source));
+            line.post(move |app| {
+                app.quant.file_sizes.insert(key, size);
+                app.quant.sizing = None;
+            });
+            Ok(())
+        });
+        self.quant.sizing = Some((key, job));
     }
 
     /// The selection stays on its layer from step to step.

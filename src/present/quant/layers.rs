@@ -1,0 +1,87 @@
+//! What a layer's figures mean. Each sentence rests on something that was measured.
+
+use super::tables::steps;
+use super::{Sheet, decibels, sentence};
+use crate::engine::protocol::POOR;
+use crate::quant::{Kind, Layer, figure_range};
+use crate::text::{figure, plural};
+
+/// Twice what rounding gives.
+const MANY_STEPS: f64 = 0.58;
+
+impl Sheet<'_> {
+    pub(super) fn meaning(&self, layer: &Layer) -> String {
+        let collapse = layer.collapse.as_ref().map(|collapse| sentence(&collapse.text()));
+        if let Some(blame) = &layer.blame {
+            return sentence(&blame.text);
+        }
+        if let Some(maker) = layer.outlier_maker {
+            return format!(
+                "It reads the outlier of {}, whose row says more. It keeps {} dB alone, and {} dB so far.",
+                self.layer(maker).name,
+                decibels(&layer.alone.errors),
+                decibels(&layer.accumulated)
+            );
+        }
+        match collapse {
+            Some(collapse) if layer.has_serious_collapse() => collapse,
+            Some(collapse) => format!("{} {collapse}", figures(layer)),
+            None => figures(layer),
+        }
+    }
+}
+
+fn figures(layer: &Layer) -> String {
+    let (tally, alone, accumulated) = (&layer.alone, &layer.alone.errors, &layer.accumulated);
+    let (kept, so_far) = (decibels(alone), decibels(accumulated));
+    let not_finite = accumulated.not_finite.max(alone.not_finite);
+    match layer.in_steps(alone) {
+        _ if not_finite > 0 => format!(
+            "In {}, it or its float twin is NaN or infinite.",
+            plural(not_finite as usize, "value")
+        ),
+        _ if alone.count == 0 && tally.misshapen_samples > 0 => {
+            "Its float twin has another shape, so they cannot be compared.".into()
+        }
+        _ if alone.count == 0 => "It has no values on this data.".into(),
+        Some(in_steps) if in_steps > MANY_STEPS && tally.clipped_noise > alone.noise / 2.0 => {
+            format!(
+                "It keeps {kept} dB, and most of the error is clipping: its values span {}, which is beyond its range.",
+                figure_range(tally.whole.real)
+            )
+        }
+        Some(in_steps) if in_steps > MANY_STEPS && alone.sqnr() < POOR + 10.0 => format!(
+            "It is off by {} steps where rounding gives 0.289, and {} of that is clipping. {}",
+            steps(in_steps),
+            if tally.clipped_noise > 0.0 { "under half" } else { "none" },
+            suspects(layer)
+        ),
+        Some(in_steps) if alone.sqnr() < POOR => format!(
+            "Rounding leaves only {kept} dB: a step is {}, and the root mean square of its values is {}.",
+            figure(alone.rmse() / in_steps),
+            figure((alone.signal / alone.count as f64).sqrt())
+        ),
+        None if alone.sqnr() < POOR => format!("It keeps only {kept} dB. {}", suspects(layer)),
+        _ if accumulated.count == 0 => format!("It keeps {kept} dB alone."),
+        _ if accumulated.sqnr() < POOR && alone.noise < accumulated.noise / 2.0 => format!(
+            "It keeps {kept} dB alone and {so_far} dB so far, so most of that error is from the layers before it."
+        ),
+        _ => format!(
+            "It keeps {kept} dB alone and {so_far} dB so far; under {POOR} dB, a tenth of a value is error."
+        ),
+    }
+}
+
+/// What else can make a layer differ from its twin.
+fn suspects(layer: &Layer) -> String {
+    let suspects = [
+        (layer.has_weights, "the rounding of its constants"),
+        (!layer.is_isolated, "an input that its twin got unrounded"),
+        (layer.kind != Kind::Input, "the kernel's own arithmetic"),
+    ];
+    let present = suspects.into_iter().filter_map(|(is_present, text)| is_present.then_some(text));
+    match Vec::from_iter(present).join(", or ") {
+        text if text.is_empty() => text,
+        text => format!("The cause is {text}."),
+    }
+}

@@ -1,0 +1,195 @@
+//! Says which part of a layer or an output has lost its detail to rounding, and why.
+
+use super::graph::Graph;
+use super::parts::{self, Part};
+use super::sources::keeps_scale;
+use super::{Finding, Layer, Output, ScaleSource, Survey, figure_range};
+use crate::engine::protocol::{POOR, Tally, WireId};
+use crate::text::figure;
+
+/// Nearby scales share most of their levels, so joining them explains no collapse.
+const DWARFING: f64 = 4.0;
+
+#[derive(Clone)]
+pub struct Collapse {
+    pub part: Part,
+    /// Whether each slice has one level left, and not a few.
+    pub is_total: bool,
+    /// A softmax's unlikely classes and a layer's faint channels round away in any sound model.
+    pub is_serious: bool,
+    /// As in "index 3 of axis 1 has collapsed to 0".
+    pub effect: String,
+    /// What is known of the reason, as whole sentences.
+    pub cause: String,
+}
+
+/// Marks the layers and outputs that have a collapse, and returns a finding for each serious one.
+pub fn diagnose(survey: &Survey, layers: &mut [Layer], outputs: &mut [Output]) -> Vec<Finding> {
+    for index in 0..layers.len() {
+        layers[index].collapse = of_layer(survey, layers, &layers[index]);
+    }
+    let (mut findings, mut is_told) = (Vec::new(), vec![false; layers.len()]);
+    for output in outputs {
+        let origins = origins(&survey.graph, layers, output.wire);
+        let collapsed = origins.iter().copied().filter(|&index| layers[index].collapse.is_some());
+        let origin = collapsed.max_by_key(|&index| layers[index].has_serious_collapse());
+        output.collapse = of_output(survey, layers, output, &origins, origin);
+        if let Some(collapse) = output.collapse.as_ref().filter(|collapse| collapse.is_serious) {
+            if let Some(index) = origin {
+                layers[index].collapse.iter_mut().for_each(|first| first.is_serious = true);
+                is_told[index] = true;
+            }
+            let text = format!("in the output `{}`, {}", output.name, collapse.text());
+            let (name, op) = (output.layer.clone(), output.op.clone());
+            findings.push(Finding { name, op, op_id: output.op_id, text });
+        }
+    }
+    let untold = layers.iter().zip(is_told).filter(|(_, is_told)| !is_told);
+    for (layer, _) in untold.filter(|(layer, _)| layer.has_serious_collapse()) {
+        findings.extend(layer.collapse.iter().map(|collapse| layer.finding(collapse.text())));
+    }
+    findings
+}
+
+impl Collapse {
+    fn new(part: Part, is_total: bool, is_serious: bool, cause: String) -> Self {
+        let ([low, high], real) = (part.values.stand_in, figure_range(part.values.real));
+        let effect = match is_total {
+            true if low == high => format!("{part} has collapsed to {}", figure(low.into())),
+            true => format!("{part} has collapsed to one level in each slice"),
+            false => format!("{part} keeps only {:.1} dB", part.values.sqnr()),
+        };
+        let cause = format!("In float it spans {real}. {cause}").trim_end().into();
+        Self { part, is_total, is_serious, effect, cause }
+    }
+
+    pub fn text(&self) -> String {
+        format!("{}. {}", self.effect, self.cause)
+    }
+}
+
+/// A layer is held against its twin on the same inputs, so a collapse shows only where it starts.
+fn of_layer(survey: &Survey, layers: &[Layer], layer: &Layer) -> Option<Collapse> {
+    let part = parts::collapsed(&layer.alone)?;
+    // The twin of a concatenation may get the value from before its requantize.
+    let is_inherited =
+        |&input: &usize| layers[input].is_requantize && layers[input].collapse.is_some();
+    if layer.inputs.iter().any(is_inherited) {
+        return None;
+    }
+    let is_wide = part.share() >= 0.5 && part.values.sqnr() < POOR && !is_softmax(layer);
+    let is_serious = is_wide || layer.alone.errors.sqnr() < POOR;
+    let cause = cause(survey, layers, layer, &part, &layer.alone);
+    Some(Collapse::new(part, true, is_serious, cause))
+}
+
+fn of_output(
+    survey: &Survey,
+    layers: &[Layer],
+    output: &Output,
+    origins: &[usize],
+    collapsed_origin: Option<usize>,
+) -> Option<Collapse> {
+    let tally = &output.tally;
+    let is_probabilities = origins.last().is_some_and(|&index| is_softmax(&layers[index]))
+        && tally.whole.reach() <= 1.0;
+    let step = survey.graph.last_scheme(output.wire).and_then(|scheme| scheme.step());
+    let total = parts::collapsed(tally);
+    let coarse = step
+        .filter(|_| !is_probabilities && tally.errors.sqnr() >= POOR)
+        .and_then(|step| parts::coarse(tally, step))
+        .filter(|coarse| total.as_ref().is_none_or(|total| coarse.share() > 2.0 * total.share()));
+    let is_total = coarse.is_none();
+    let part = coarse.or(total)?;
+    let origin =
+        collapsed_origin.and_then(|index| Some((&layers[index], layers[index].collapse.as_ref()?)));
+    let cause = match (origin, origins.first()) {
+        (Some((layer, collapse)), _) if is_total && layer.passed != output.stored => {
+            let cause = cause(survey, layers, layer, &collapse.part, &layer.alone);
+            format!("At {}, {}. {cause}", layer.name, collapse.effect)
+        }
+        (_, Some(&last)) => cause(survey, layers, &layers[last], &part, tally),
+        _ => String::new(),
+    };
+    let is_serious = !is_probabilities || tally.errors.sqnr() < POOR;
+    Some(Collapse::new(part, is_total, is_serious, cause))
+}
+
+fn is_softmax(layer: &Layer) -> bool {
+    layer.op.to_lowercase().ends_with(".softmax")
+}
+
+/// The layer that gives a value, and those whose values reach it with no arithmetic on the way.
+fn origins(graph: &Graph, layers: &[Layer], wire: WireId) -> Vec<usize> {
+    let mut found = Vec::from_iter(Layer::giving(graph, layers, wire));
+    let mut next = 0;
+    while let Some(layer) = found.get(next).map(|&index| &layers[index]) {
+        if layer.is_requantize || keeps_scale(graph, layer.node) {
+            let new = Vec::from_iter(layer.inputs.iter().filter(|input| !found.contains(input)));
+            found.extend(new);
+        }
+        next += 1;
+    }
+    found
+}
+
+/// Empty unless the layer's own range explains it. `part` is of `tally`.
+fn cause(survey: &Survey, layers: &[Layer], layer: &Layer, part: &Part, tally: &Tally) -> String {
+    let scheme = survey.graph.schemes[layer.passed].as_deref();
+    let Some((step, [low, high])) = scheme.and_then(|scheme| scheme.step().zip(scheme.range()))
+    else {
+        return String::new();
+    };
+    let [lowest, highest] = part.values.real.map(f64::from);
+    let (range, steps) = (figure_range([low, high]), part.widest_spread(tally) / step);
+    if steps > 1.0 && (lowest >= high - step || highest <= low + step) {
+        return format!("That is beyond its range of {range}, so it is clipped.");
+    }
+    let subject = if part.indices.len() > 1 { "Each slice" } else { "It" };
+    let size = match steps {
+        ..=1.0 => format!("{subject} varies by less than one step of {}", figure(step)),
+        ..=8.0 => format!("{subject} varies by at most {steps:.1} steps of {}", figure(step)),
+        _ => return String::new(),
+    };
+    let source = layer.tensor.map(|tensor| &survey.tensors[tensor].source);
+    if let Some((joint, wide)) = concatenation(&survey.graph, layers, layer, part) {
+        let wide_range = figure_range(wide.alone.whole.real);
+        format!(
+            "{size}: the concatenation {} has one scale for all of its inputs, and {} spans \
+             {wide_range}. Keep them apart, or bring them to like ranges before they are joined.",
+            joint.name, wide.layer
+        )
+    } else if source == Some(&ScaleSource::FixedRange) {
+        format!("{size}: {} has the fixed range {range}.", layer.op)
+    } else if let Some(outlier) = parts::outlier(tally) {
+        let reach = figure(outlier.large.values.reach());
+        format!("{size}: it shares its scale with {}, which reaches {reach}.", outlier.large)
+    } else {
+        format!("{size}, in a range of {range}.")
+    }
+}
+
+/// The concatenation that a layer is or feeds, and its widest input, if that dwarfs the part.
+fn concatenation<'a>(
+    graph: &Graph,
+    layers: &'a [Layer],
+    layer: &'a Layer,
+    part: &Part,
+) -> Option<(&'a Layer, &'a Layer)> {
+    let feeds =
+        |reader: &&Layer| reader.inputs.iter().any(|&input| layers[input].passed == layer.passed);
+    let mut near = std::iter::once(layer).chain(layers.iter().filter(feeds));
+    let joint =
+        near.find(|joint| graph.is_concatenation(joint.node) && joint.scale == layer.scale)?;
+    let inputs = joint.inputs.iter().map(|&input| &layers[input]);
+    let wide = inputs.max_by(|a, b| a.alone.whole.reach().total_cmp(&b.alone.whole.reach()))?;
+    let is_narrow = |input: &Layer| input.alone.whole.reach() * DWARFING < wide.alone.whole.reach();
+    let is_dwarfed = match joint.passed == layer.passed {
+        true => joint.inputs.iter().any(|&input| {
+            is_narrow(&layers[input])
+                && layers[input].alone.whole.reach() * DWARFING > part.values.reach()
+        }),
+        false => is_narrow(layer),
+    };
+    is_dwarfed.then_some((joint, wide))
+}

@@ -1,6 +1,7 @@
 //! From what the user asked for, in any spelling, to a list of single steps.
 
 mod catalog;
+mod converter_options;
 mod flags;
 mod lowering;
 mod note;

@@ -25,6 +25,7 @@ mod rewire;
 mod rewrites;
 mod session;
 mod tflite;
+mod unset_variables;
 mod view;
 
 use std::os::fd::AsFd;

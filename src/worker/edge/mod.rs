@@ -16,4 +16,5 @@ mod optional;
 pub mod quant;
 pub mod runtimes;
 pub mod tensorflow;
+pub mod tflite;
 pub mod tracing;

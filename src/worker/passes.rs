@@ -3,7 +3,9 @@
 pub mod added;
 mod index_width;
 mod quant_casts;
+mod quantizer_limits;
 pub mod splice;
+pub mod state;
 
 use anyhow::{Result, anyhow, bail};
 use passwalk::engine::protocol::{ExpandedPass, Expansion, PassCall};

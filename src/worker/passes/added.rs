@@ -1,6 +1,6 @@
 //! The passes that passwalk adds to MLIR's. Each name starts with `passwalk-`.
 
-use super::{index_width, quant_casts};
+use super::{index_width, quant_casts, quantizer_limits, state};
 use crate::edge::added_passes::AddedPass;
 
 static ADDED: &[AddedPass] = &[
@@ -28,6 +28,26 @@ static ADDED: &[AddedPass] = &[
         name: "passwalk-resize-index-casts",
         summary: "Convert the values that two passes lowered with different index widths",
         run: index_width::resize_casts,
+    },
+    AddedPass {
+        name: "passwalk-note-saved-values",
+        summary: "Copy the name and the value of each SavedModel variable to its argument",
+        run: state::note_saved_values,
+    },
+    AddedPass {
+        name: "passwalk-drop-unneeded-state",
+        summary: "Remove the inputs and results of variables on which no result depends",
+        run: state::drop_unneeded,
+    },
+    AddedPass {
+        name: "passwalk-give-scalars-a-dimension",
+        summary: "Turn the scalar constants of tf.AddV2 and tf.Mul into vectors of one element",
+        run: quantizer_limits::give_scalars_a_dimension,
+    },
+    AddedPass {
+        name: "passwalk-fit-quantization-methods",
+        summary: "Give each lifted StableHLO layer a method that the quantizer can apply to it",
+        run: quantizer_limits::fit_methods_to_layers,
     },
 ];
 

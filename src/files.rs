@@ -73,7 +73,7 @@ impl Staged {
 
 /// The last work of a command. A signal that comes meanwhile ends it only afterwards, so that no
 /// staged file is left behind.
-pub fn finish_writing(write: impl FnOnce() -> Result<()>) -> Result<()> {
+pub fn finish_writing<T>(write: impl FnOnce() -> Result<T>) -> Result<T> {
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     let written = write();
     signals.pending().try_for_each(signal_hook::low_level::emulate_default_handler)?;

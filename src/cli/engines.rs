@@ -7,12 +7,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
 
 use super::{Passed, args, lists, report};
-use crate::engine::{ENGINES, EngineKind, Kind, install};
+use crate::engine::{ENGINES, EngineKind, Kind, LITERT, install};
 use crate::external;
 
 pub fn engines(args: &args::EngineList) -> Result<Passed> {
     if let Some(args::EngineCommand::Install { name, wheel }) = &args.command {
-        let kind = EngineKind::named(name)?;
+        let kind = EngineKind::installable(name)?;
         let style =
             ProgressStyle::with_template("{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}")?;
         let bar = ProgressBar::no_length().with_style(style);
@@ -58,6 +58,7 @@ pub fn engines(args: &args::EngineList) -> Result<Passed> {
 fn all() -> Result<Vec<Kind>> {
     Ok(ENGINES
         .into_iter()
+        .chain([&LITERT])
         .chain(external::register_configured()?.into_iter().filter(|kind| kind.is_tool()))
         .collect())
 }

@@ -1,95 +1,133 @@
 //! `passwalk eval`
 
-use std::path::PathBuf;
-
 use anyhow::{Result, ensure};
 
 use super::session::{Session, chosen_state};
 use super::{Passed, args, report};
-use crate::engine::protocol::{EntryPoint, Model, Request, Tensor};
-use crate::eval::{self, SampleChoice, Samples, npy};
-use crate::files::{self, Staged};
-use crate::input::Form;
-use crate::timeline::{Outcome, program};
+use crate::engine::TENSORFLOW;
+use crate::engine::protocol::{EntryPoint, Request, Sample, Tensor};
+use crate::eval::{self, SampleChoice, Samples, results};
+use crate::files;
+use crate::timeline::{Outcome, kernels, program};
 
 pub fn eval(args: &args::Eval) -> Result<Passed> {
-    let inputs: Vec<Tensor> =
-        args.passes.samples.iter().map(|path| npy::read(path)).collect::<Result<_>>()?;
     let mut session = Session::open(&args.input, &args.passes)?;
     let case = session.only_case()?;
     let project = &mut session.project;
+    let data = project.samples.clone().filter(|_| args.passes.random.is_none());
+    let mut read_files = project.files();
     if !args.calibration.is_empty() {
         let choice = SampleChoice { paths: args.calibration.clone(), random: None };
         project.samples = Samples::open(&choice)?.map(Into::into);
+        read_files.extend(project.files());
     }
-    // A TFLite model's ops have their shapes already; its interpreter resizes them.
-    if matches!(project.input.form, Form::Model(model) if model != Model::Tflite)
-        && project.import.shapes.is_empty()
-    {
-        project.import.shapes = inputs
-            .iter()
-            .map(|input| (None, input.shape.iter().copied().map(Some).collect()))
-            .collect();
-    }
+    // The data gives the batch size.
+    project.import.fixes_batch = args.passes.fixed_batch;
 
-    let (route, loaded) = session.load(case)?;
+    let (source, loaded) = session.load_input(case)?;
+    let mut entry = session.walk.entry_point();
+    if let (Ok(entry), Some(data)) = (&entry, &data)
+        && session.walk.worker.kind == &TENSORFLOW
+        && !session.reaches_tflite(args.step)
+    {
+        session.walk.ask::<()>(&Request::KeepOnlyEntry)?;
+        // Passes may yet change what the function takes, so data that does not fit is judged later.
+        if let Ok(arrays) = data.one_call(entry) {
+            let shapes = Vec::from_iter(arrays.into_iter().map(|(_, tensor)| tensor.shape));
+            program::specialize(&mut session.walk, &shapes)?;
+        }
+    }
+    let route = session.route(source, &loaded)?;
     let state = chosen_state(&route, args.step)?;
     report::diagnostics(&route, 0, &loaded);
     if !loaded.succeeded() {
         return Ok(false);
     }
-    // Once it is in the LLVM dialect, a function no longer says what it takes.
-    let mut entry = session.walk.ask::<EntryPoint>(&Request::EntryPoint);
+    let mut has_changed = false;
     for next in 1..=state {
-        if session.advance(&route, next..next + 1, |_, _| Ok(()))?.is_some() {
+        let note = |_, outcome: Outcome| Ok(has_changed |= outcome.report.changed);
+        if session.advance(&route, next..next + 1, note)?.is_some() {
             return Ok(false);
         }
-        entry = session.walk.ask(&Request::EntryPoint).or(entry);
+        // Once it is in the LLVM dialect, a function no longer says what it takes.
+        entry = session.walk.entry_point().or(entry);
     }
     let entry = entry?;
-    ensure!(
-        args.passes.random.is_none() || entry.inputs.is_empty() || !inputs.is_empty(),
-        "here --random gives samples only to calibrate on: give the inputs to run with --input X.npy"
-    );
-    eval::check_inputs(&entry, &inputs, &args.passes.samples)?;
+    let inputs = inputs(&entry, data.as_deref(), args.passes.random.is_some())?;
 
-    let export = program::export_for(&mut session.walk)?;
-    let format = export.format;
-    let Some(product) = session.export(&route, state, export, !args.no_lower)? else {
-        return Ok(false);
+    let original = (!has_changed).then(|| program::of_original(&mut session.walk, &route.source));
+    let compiled = match original.transpose()?.flatten() {
+        Some(original) => original,
+        None => {
+            if session.walk.worker.kind == &TENSORFLOW {
+                session.walk.ask::<()>(&Request::KeepOnlyEntry)?;
+            }
+            let export = program::export_for(&mut session.walk)?;
+            let format = export.format;
+            let Some(product) = session.export(&route, state, export, !args.no_lower)? else {
+                return Ok(false);
+            };
+            program::assemble(
+                &mut session.walk,
+                format,
+                product.bytes,
+                &entry,
+                route.source.kernels,
+            )?
+        }
     };
-    let assembled = program::assemble(&mut session.walk, format, product, &entry)?;
-    let results =
-        program::Runner::start(&session.walk, &[assembled.into()])?.ask(&Request::Call(inputs));
-    let results: Vec<Tensor> = match results {
-        Ok(results) => results,
+    let compiled = std::sync::Arc::new(compiled);
+    let mut runner = program::Runner::start(&session.walk, std::slice::from_ref(&compiled))?;
+    let outputs: Vec<Tensor> = match runner.ask(&Request::Call(inputs.clone())) {
+        Ok(outputs) => outputs,
         Err(error) => {
             report::diagnostics(&route, 0, &Outcome::of_message(format!("{error:#}")));
             return Ok(false);
         }
     };
-    files::finish_writing(|| write_results(args, &results, session.project.files()))?;
+    ensure!(
+        outputs.len() == entry.results.len(),
+        "the program gave another number of results than @{} has",
+        entry.name
+    );
+    let paths = files::finish_writing(|| {
+        results::write(&args.output, &entry.results, &outputs, &read_files)
+    })?;
+    for ((path, result), output) in paths.iter().zip(&entry.results).zip(&outputs) {
+        report::progress(&format!(
+            "wrote {}: {} is {}",
+            path.display(),
+            result.name,
+            output.tensor_type()
+        ));
+    }
+    if let Some(warning) =
+        kernels::disagreement(&mut session.walk, &compiled, inputs, &outputs, &entry.results)
+    {
+        report::diagnostics(&route, 0, &Outcome::of_warning(warning));
+    }
     Ok(true)
 }
 
-/// Several results with one name go to `y.0.npy`, `y.1.npy` and so on.
-fn write_results(args: &args::Eval, results: &[Tensor], mut inputs: Vec<PathBuf>) -> Result<()> {
-    inputs.extend(args.passes.samples.iter().cloned());
-    let path = |at: usize| {
-        if results.len() == 1 {
-            args.output.clone()
+fn inputs(entry: &EntryPoint, data: Option<&Samples>, is_random: bool) -> Result<Sample> {
+    let Some(data) = data else {
+        let advice = if is_random {
+            "Here --random gives samples only to calibrate on"
         } else {
-            args.output.with_extension(format!("{at}.npy"))
+            "It was given none"
+        };
+        ensure!(
+            entry.inputs.is_empty(),
+            "{}. {advice}: give the inputs to run with --input",
+            eval::takes(entry)
+        );
+        return Ok(Vec::new());
+    };
+    let arrays = data.one_call(entry)?;
+    if entry.is_order_arbitrary && arrays.len() > 1 {
+        for (input, (place, _)) in entry.inputs.iter().zip(&arrays) {
+            report::progress(&format!("{} is {place}", input.name));
         }
-    };
-    let stage = |(at, result)| {
-        files::ensure_distinct(&path(at), &inputs)
-            .and_then(|()| Staged::new(&path(at), &npy::bytes(result)))
-    };
-    let staged: Vec<Staged> = results.iter().enumerate().map(stage).collect::<Result<_>>()?;
-    for (at, (file, result)) in staged.into_iter().zip(results).enumerate() {
-        file.commit()?;
-        report::progress(&format!("wrote {}: {}", path(at).display(), result.tensor_type()));
     }
-    Ok(())
+    Ok(arrays.into_iter().map(|(_, tensor)| tensor).collect())
 }

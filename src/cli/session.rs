@@ -15,7 +15,7 @@ use crate::export::{ExportStep, Product};
 use crate::input::Input;
 use crate::pipeline::{Action, Plan, Step};
 use crate::text::plural;
-use crate::timeline::{Outcome, PassChoice, Project, Route, Walk};
+use crate::timeline::{Outcome, PassChoice, Project, Route, Source, Walk};
 use crate::tui::{self, Opening, Startup};
 
 pub struct Session {
@@ -66,6 +66,12 @@ impl Session {
         })
     }
 
+    /// Whether the passes up to a step end in TFLite's dialect.
+    pub fn reaches_tflite(&self, step: Option<usize>) -> bool {
+        let is_for_tflite = |step: &Step| step.name().starts_with("tfl-legalize");
+        self.plan.steps.iter().take(step.unwrap_or(usize::MAX)).any(is_for_tflite)
+    }
+
     /// For the commands that make one file.
     pub fn only_case(&self) -> Result<usize> {
         let count = self.cases.len();
@@ -98,6 +104,11 @@ impl Session {
 
     /// Loads a case, and makes ready for its steps.
     pub fn load(&mut self, case: usize) -> Result<(Route, Outcome)> {
+        let (source, outcome) = self.load_input(case)?;
+        Ok((self.route(source, &outcome)?, outcome))
+    }
+
+    pub fn load_input(&mut self, case: usize) -> Result<(Source, Outcome)> {
         self.revive()?;
         let source = self.project.source(case);
         let outcome = self.walk.load(&source, self.follows_ops);
@@ -105,14 +116,19 @@ impl Session {
             bail!("{}", refusal.message);
         }
         self.walk.leash().watch(report::counter());
+        Ok((source, outcome))
+    }
+
+    /// Takes the steps that the loaded module needs, and makes ready for them.
+    pub fn route(&mut self, source: Source, loaded: &Outcome) -> Result<Route> {
         let mut plan = self.plan.clone();
-        if outcome.succeeded() {
+        if loaded.succeeded() {
             if plan.has_conditions() {
                 plan = plan.for_module(&self.walk.inventory()?);
             }
             self.walk.prepare(&plan)?;
         }
-        Ok((Route::new(source, plan), outcome))
+        Ok(Route::new(source, plan))
     }
 
     /// Runs the steps that lead to these states, and reports on each.

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use crate::engine::protocol::{EntryPoint, Request, Sample, Tensor};
+use crate::engine::protocol::{EntryPoint, Parameter, Request, Sample, Tensor};
 use crate::engine::{Death, Failure};
 use crate::eval::Feed;
 use crate::sync::both;
@@ -114,6 +114,7 @@ impl<'a> Search<'a> {
     fn evaluate(&mut self, walk: &mut Walk) -> Result<Verdict> {
         let mut copy = program::live_copy(walk)?;
         self.entry = copy.entry_point().unwrap_or_else(|_| self.entry.clone());
+        self.feed.shapes().iter().try_for_each(|shapes| program::specialize(&mut copy, shapes))?;
         let compiled = program::compile(copy, &self.route.source, &self.entry)?;
         anyhow::ensure!(
             compiled.inputs.len() == self.feed.width(),
@@ -133,7 +134,7 @@ impl<'a> Search<'a> {
             );
             let own = own?;
             if let Some(first) = first {
-                gap.add(&first?, &own, self.tolerance, number);
+                gap.add(&first?, &own, &self.entry.results, self.tolerance, number);
             }
             Ok(())
         })?;
@@ -148,7 +149,14 @@ impl<'a> Search<'a> {
 }
 
 impl Gap {
-    fn add(&mut self, first: &[Tensor], own: &[Tensor], tolerance: Tolerance, sample: usize) {
+    fn add(
+        &mut self,
+        first: &[Tensor],
+        own: &[Tensor],
+        names: &[Parameter],
+        tolerance: Tolerance,
+        sample: usize,
+    ) {
         let shapes = |all: &[Tensor]| Vec::from_iter(all.iter().map(|own| own.shape.clone()));
         if shapes(first) != shapes(own) {
             let text = format!(
@@ -193,6 +201,8 @@ impl Gap {
                             format!("{:?}", value as f32)
                         }
                     };
+                    let named = names.get(output).filter(|result| result.is_named);
+                    let output = named.map_or(output.to_string(), |result| result.name.clone());
                     let place = format!("sample {sample}, output {output}, element {at}");
                     (self.worst, self.excess) =
                         (Some(format!("{place} was {} and is {}", text(was), text(is))), excess);

@@ -2,9 +2,11 @@
 //!
 //! Filtering pass options would not do: some passes write a file with no option given.
 
+use std::os::fd::OwnedFd;
 use std::path::Path;
+use std::process::{Child, Command};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use landlock::{
     ABI, Access, AccessFs, AccessNet, BitFlags, Ruleset, RulesetAttr, RulesetCreatedAttr,
     RulesetStatus, path_beneath_rules,
@@ -23,11 +25,21 @@ pub fn seal_worker() -> Result<()> {
     restrict(None, AccessFs::Execute.into())
 }
 
-/// Binds this thread and what it starts. A tool may start others, as a script does.
-/// With no folder, it is sealed.
-pub(super) fn confine_tool(scratch: Option<&Path>) -> Result<()> {
-    forgo_core_files()?;
-    restrict(scratch, BitFlags::EMPTY)
+/// A tool may start others, as a script does. With no folder, it is sealed.
+pub(super) fn spawn_confined(command: &mut Command, scratch: Option<&Path>) -> Result<Child> {
+    // Landlock binds a thread and what that starts, so the thread is one that then ends.
+    let start = || {
+        forgo_core_files()?;
+        restrict(scratch, BitFlags::EMPTY)?;
+        command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))
+    };
+    std::thread::scope(|scope| crate::sync::joined(scope.spawn(start)))
+}
+
+/// Rules that forbid starting programs, for a program to take on once it has started.
+/// `None` if the kernel has no Landlock, which [`spawn_confined`] has then reported.
+pub(super) fn rules_against_programs() -> Result<Option<OwnedFd>> {
+    Ok(Ruleset::default().handle_access(AccessFs::Execute)?.create()?.into())
 }
 
 /// The kernel would write one into the user's folder.

@@ -1,7 +1,7 @@
 //! Installs an engine's libraries from its pinned wheels.
 //!
-//! Until the last moment all the data is in files that have no name, so an interruption of any
-//! kind leaves nothing behind. The engine's folder then appears whole, by one rename.
+//! Downloads and large libraries stay in files that have no name, so an interruption leaves none
+//! behind. The engine's folder then appears whole, by one rename.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, Write};
@@ -13,13 +13,36 @@ use rustix::fs::{AtFlags, CWD};
 use sha2::{Digest, Sha256};
 
 use super::kinds::Wheel;
-use super::{Kind, index};
+use super::litert::Python;
+use super::{Kind, LITERT, TENSORFLOW, index};
 
 /// What is being done, and how many of how many bytes.
 pub type Progress<'a> = &'a mut dyn FnMut(&str, u64, u64);
 
 /// Wheels that are not among `on_disk` are fetched. Returns false if it was installed already.
 pub fn install(kind: Kind, on_disk: &[PathBuf], progress: Progress) -> Result<bool> {
+    let family: &[Kind] = if *kind == TENSORFLOW { &[&TENSORFLOW, &LITERT] } else { &[kind] };
+    let mut is_new = false;
+    for member in family {
+        is_new |= install_one(member, family, on_disk, progress).map_err(|error| {
+            match member == &kind {
+                true => error,
+                false => {
+                    error.context(format!("{} is installed, but {} is not", kind.name, member.name))
+                }
+            }
+        })?;
+    }
+    Ok(is_new)
+}
+
+/// The files on disk may be wheels of any of `family`.
+fn install_one(
+    kind: Kind,
+    family: &[Kind],
+    on_disk: &[PathBuf],
+    progress: Progress,
+) -> Result<bool> {
     if kind.is_installed() {
         return Ok(false);
     }
@@ -36,21 +59,37 @@ pub fn install(kind: Kind, on_disk: &[PathBuf], progress: Progress) -> Result<bo
         return Ok(false);
     }
 
-    let mut archives = Vec::new();
+    let python = (*kind == LITERT).then(Python::find).transpose()?;
+    let version = python.as_ref().map(|python| python.version);
+    let mut given = Vec::new();
     for path in on_disk {
         let source = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
         let size = source.metadata()?.len();
         let (file, digest) = keep(source, home, "checking", size, progress)?;
-        let wheel = kind.wheels.iter().find(|wheel| wheel.sha256 == digest).with_context(|| {
-            let files: Vec<&str> = kind.wheels.iter().map(|wheel| wheel.file).collect();
-            format!("{} does not have the SHA-256 of {}", path.display(), files.join(" or "))
-        })?;
-        archives.push((wheel, file));
+        let known = || family.iter().flat_map(|member| member.wheels);
+        ensure!(
+            known().any(|wheel| wheel.sha256 == digest),
+            "{} does not have the SHA-256 of {}",
+            path.display(),
+            Vec::from_iter(known().map(|wheel| wheel.file)).join(" or ")
+        );
+        given.push((digest, file));
     }
-    for wheel in kind.wheels {
-        if archives.iter().all(|(found, _)| found.file != wheel.file) {
-            archives.push((wheel, fetch(wheel, home, progress)?));
-        }
+    let mut archives = Vec::new();
+    for wheel in kind.wheels_for(version) {
+        let at = given.iter().position(|(digest, _)| digest == wheel.sha256);
+        let file = at.map(|at| given.swap_remove(at).1);
+        archives.push((wheel, file.map_or_else(|| fetch(wheel, home, progress), Ok)?));
+    }
+    if let Some(python) = python {
+        progress("unpacking", 0, 0);
+        publish(&folder, |staging| {
+            for (_, file) in archives {
+                zip::ZipArchive::new(io::BufReader::new(file))?.extract(staging)?;
+            }
+            python.adopt(staging)
+        })?;
+        return Ok(true);
     }
 
     let mut libraries = Vec::new();
@@ -65,7 +104,7 @@ pub fn install(kind: Kind, on_disk: &[PathBuf], progress: Progress) -> Result<bo
             libraries.push((name, library));
         }
     }
-    publish(libraries, &folder).with_context(|| format!("cannot write {}", folder.display()))?;
+    publish(&folder, |staging| Ok(give_names(libraries, staging)?))?;
     Ok(true)
 }
 
@@ -121,10 +160,20 @@ fn copy(
     Ok(file.rewind()?)
 }
 
-fn publish(libraries: Vec<(&str, File)>, folder: &Path) -> io::Result<()> {
+/// The folder appears whole, in the place of one whose Python has gone.
+fn publish(folder: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     let staging = folder.with_extension("new");
     let _ = fs::remove_dir_all(&staging);
-    fs::create_dir(&staging)?;
+    let filled = fs::create_dir(&staging).map_err(Into::into).and_then(|()| fill(&staging));
+    let moved = filled.and_then(|()| {
+        let _ = fs::remove_dir_all(folder);
+        Ok(fs::rename(&staging, folder)?)
+    });
+    let _ = fs::remove_dir_all(&staging);
+    moved.with_context(|| format!("cannot install into {}", folder.display()))
+}
+
+fn give_names(libraries: Vec<(&str, File)>, staging: &Path) -> io::Result<()> {
     for (name, mut file) in libraries {
         let (unnamed, path) = (format!("/proc/self/fd/{}", file.as_raw_fd()), staging.join(name));
         // Network file systems cannot give a name to a file that has none.
@@ -132,5 +181,5 @@ fn publish(libraries: Vec<(&str, File)>, folder: &Path) -> io::Result<()> {
             io::copy(&mut file, &mut File::create(path)?)?;
         }
     }
-    fs::rename(staging, folder)
+    Ok(())
 }

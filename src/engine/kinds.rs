@@ -32,6 +32,8 @@ pub struct Wheel {
     pub megabytes: u32,
     /// The files that are taken out of it.
     pub libraries: &'static [&'static str],
+    /// The version of Python that imports it. Such a wheel is unpacked whole.
+    pub python: Option<&'static str>,
 }
 
 pub type Kind = &'static EngineKind;
@@ -64,26 +66,14 @@ pub static TENSORFLOW: EngineKind = EngineKind {
         "sdy",
     ],
     library: include_bytes!(concat!(env!("OUT_DIR"), "/tensorflow/libMLIR-C.so")),
-    wheels: &[
-        Wheel {
-            project: "tensorflow-cpu",
-            file: "tensorflow_cpu-2.21.0-cp311-cp311-manylinux_2_27_x86_64.whl",
-            sha256: "2b847d217b02ee7731ed91431daf3250daa0196c3c94614d23be27232e6e5b6c",
-            megabytes: 274,
-            libraries: &[
-                "tensorflow/libtensorflow_cc.so.2",
-                "tensorflow/libtensorflow_framework.so.2",
-            ],
-        },
-        // TensorFlow's own wheel offers TFLite's kernels only to Python.
-        Wheel {
-            project: "ai-edge-litert",
-            file: "ai_edge_litert-2.1.0-cp311-cp311-manylinux_2_27_x86_64.whl",
-            sha256: "dcf7d79374ab467cec19f2edadd3beb243ad17833f8c5ad59bf76712bf1449b1",
-            megabytes: 10,
-            libraries: &["ai_edge_litert/libLiteRt.so"],
-        },
-    ],
+    wheels: &[Wheel {
+        project: "tensorflow-cpu",
+        file: "tensorflow_cpu-2.21.0-cp311-cp311-manylinux_2_27_x86_64.whl",
+        sha256: "2b847d217b02ee7731ed91431daf3250daa0196c3c94614d23be27232e6e5b6c",
+        megabytes: 274,
+        libraries: &["tensorflow/libtensorflow_cc.so.2", "tensorflow/libtensorflow_framework.so.2"],
+        python: None,
+    }],
     stand_in: None,
 };
 
@@ -111,7 +101,19 @@ pub static IREE: EngineKind = EngineKind {
         sha256: "421f83902d76936a6734eeb808332f141cccb67e68ccf5a54570d1c02d023e09",
         megabytes: 86,
         libraries: &["iree/compiler/_mlir_libs/libIREECompiler.so"],
+        python: None,
     }],
+    stand_in: None,
+};
+
+/// It runs TFLite models and has no passes, so it is not among [`ENGINES`].
+pub static LITERT: EngineKind = EngineKind {
+    name: "litert",
+    compiler: "LiteRT 2.5.1",
+    opt_tool: "",
+    dialects: &[],
+    library: &[],
+    wheels: super::litert::WHEELS,
     stand_in: None,
 };
 
@@ -125,6 +127,11 @@ static STAND_INS: Mutex<Vec<Kind>> = Mutex::new(Vec::new());
 pub struct Missing(pub Kind);
 
 impl EngineKind {
+    /// An engine, or the runtime that comes with one.
+    pub fn installable(name: &str) -> Result<Kind> {
+        if name == LITERT.name { Ok(&LITERT) } else { Self::named(name) }
+    }
+
     pub fn named(name: &str) -> Result<Kind> {
         let kinds = [&ENGINES[..], &lock(&STAND_INS)].concat();
         let names = || kinds.iter().map(|kind| kind.name);
@@ -188,18 +195,26 @@ impl EngineKind {
     }
 
     pub fn is_installed(&self) -> bool {
-        self.is_built_in() || self.folder().is_ok_and(|folder| folder.is_dir())
+        // LiteRT's folder has a link to its Python, which may have been removed since.
+        let proof = if *self == LITERT { super::litert::PYTHON_LINK } else { "" };
+        self.is_built_in() || self.folder().is_ok_and(|folder| folder.join(proof).exists())
     }
 
     pub fn megabytes(&self) -> u32 {
-        self.wheels.iter().map(|wheel| wheel.megabytes).sum()
+        self.wheels_for(None).map(|wheel| wheel.megabytes).sum()
+    }
+
+    /// The wheels that one installation takes. With no version, those of the first that is listed.
+    pub(super) fn wheels_for(&self, python: Option<&str>) -> impl Iterator<Item = &'static Wheel> {
+        let python = python.or(self.wheels.first().and_then(|wheel| wheel.python));
+        self.wheels.iter().filter(move |wheel| wheel.python == python)
     }
 
     /// Where its libraries are once it is installed. It is named for what it holds.
     pub fn folder(&self) -> Result<PathBuf> {
         let base = etcetera::choose_base_strategy()
             .context("there is no home folder to keep engines in")?;
-        let pins: String = self.wheels.iter().map(|wheel| &wheel.sha256[..6]).collect();
+        let pins: String = self.wheels_for(None).map(|wheel| &wheel.sha256[..6]).collect();
         Ok(base.data_dir().join(format!("passwalk/engines/{}-{pins}", self.name)))
     }
 

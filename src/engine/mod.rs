@@ -5,6 +5,7 @@ mod failure;
 mod index;
 pub mod install;
 mod kinds;
+mod litert;
 pub mod memory;
 pub mod numbers;
 mod process;
@@ -21,7 +22,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use anyhow::Result;
 
 pub use failure::{Death, Failure};
-pub use kinds::{ENGINES, EngineKind, IREE, Kind, MLIR, Missing, TENSORFLOW};
+pub use kinds::{ENGINES, EngineKind, IREE, Kind, LITERT, MLIR, Missing, TENSORFLOW};
 pub use tool::{Errand, Finished, Launcher};
 pub use worker::{Interrupter, Output, StandIn, Worker, encoded};
 
@@ -35,11 +36,16 @@ pub struct Engines {
     sandbox: Arc<Sandbox>,
     /// For each engine, a worker with no module. Copying it saves loading the compiler again.
     blanks: Arc<[Mutex<Option<Worker>>; ENGINES.len()]>,
+    litert: Arc<Mutex<Option<litert::Server>>>,
 }
 
 impl Engines {
     pub fn new() -> Result<Self> {
-        Ok(Self { sandbox: Arc::new(Sandbox::new()?), blanks: Arc::default() })
+        Ok(Self {
+            sandbox: Arc::new(Sandbox::new()?),
+            blanks: Arc::default(),
+            litert: Arc::default(),
+        })
     }
 
     /// A worker with no module.
@@ -67,6 +73,23 @@ impl Engines {
         let Some(mut blank) = self.blank(kind) else { return ask(&mut self.spawn(kind)?) };
         let worker = self.alive_or_new(blank.take(), kind)?;
         ask(blank.insert(worker))
+    }
+
+    /// Starts LiteRT unless it runs already. It loads in the background, so this is worth doing early.
+    pub fn start_litert(&self) -> Result<()> {
+        self.with_litert(|_| Ok(()))
+    }
+
+    /// Gives a worker a LiteRT process of its own, which ends when the worker does.
+    pub fn attach_litert(&self, worker: &mut Worker) -> Result<()> {
+        let descriptors = self.with_litert(litert::Server::connect)?;
+        Ok(worker.hand_over(&Request::AttachLitert, descriptors)?)
+    }
+
+    fn with_litert<T>(&self, work: impl FnOnce(&mut litert::Server) -> Result<T>) -> Result<T> {
+        let mut server = lock(&self.litert);
+        let running = server.take().filter(litert::Server::is_alive);
+        work(server.insert(running.map_or_else(|| litert::Server::start(&self.sandbox), Ok)?))
     }
 
     /// For a program that is about to end while other threads still hold workers.

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::net::Shutdown;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
@@ -62,10 +62,8 @@ impl Process {
     pub fn fork(&mut self) -> Option<Self> {
         let (mut copy, far_end) = Self::unstarted(self.sandbox.clone()).ok()?;
         let descriptors = [far_end.as_fd(), copy.streams[0].as_fd(), copy.streams[1].as_fd()];
-        let socket = &self.line.socket;
-        let sent = wire::send(socket, &Request::Fork)
-            .and_then(|()| wire::send_descriptors(socket, descriptors));
-        copy.pid = Some(Pid::from_raw(self.answer::<Option<i32>>(sent, None).ok()??)?);
+        copy.pid =
+            Some(Pid::from_raw(self.ask_with::<Option<i32>>(&Request::Fork, descriptors).ok()??)?);
         Some(copy)
     }
 
@@ -76,6 +74,17 @@ impl Process {
     ) -> Result<Answer, Failure> {
         let sent = wire::send(&self.line.socket, request);
         self.answer(sent, limit)
+    }
+
+    pub fn ask_with<Answer: DeserializeOwned>(
+        &mut self,
+        request: &Request,
+        descriptors: [BorrowedFd; 3],
+    ) -> Result<Answer, Failure> {
+        let socket = &self.line.socket;
+        let sent =
+            wire::send(socket, request).and_then(|()| wire::send_descriptors(socket, &descriptors));
+        self.answer(sent, None)
     }
 
     pub fn take_output(&mut self) -> Output {

@@ -31,20 +31,20 @@ pub struct Tensor {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Element(usize);
 
-/// The name in MLIR, the name in NumPy, and the numbers in TensorFlow and in TFLite.
-const ELEMENTS: [(&str, &str, i32, i32); 12] = [
-    ("f32", "f4", 1, 1),
-    ("f64", "f8", 2, 11),
-    ("f16", "f2", 19, 10),
-    ("i1", "b1", 10, 6),
-    ("i8", "i1", 6, 9),
-    ("i16", "i2", 5, 7),
-    ("i32", "i4", 3, 2),
-    ("i64", "i8", 9, 4),
-    ("ui8", "u1", 4, 3),
-    ("ui16", "u2", 17, 17),
-    ("ui32", "u4", 22, 16),
-    ("ui64", "u8", 23, 13),
+/// The name in MLIR, the name in NumPy, and the number in TensorFlow.
+const ELEMENTS: [(&str, &str, i32); 12] = [
+    ("f32", "f4", 1),
+    ("f64", "f8", 2),
+    ("f16", "f2", 19),
+    ("i1", "b1", 10),
+    ("i8", "i1", 6),
+    ("i16", "i2", 5),
+    ("i32", "i4", 3),
+    ("i64", "i8", 9),
+    ("ui8", "u1", 4),
+    ("ui16", "u2", 17),
+    ("ui32", "u4", 22),
+    ("ui64", "u8", 23),
 ];
 
 impl Element {
@@ -73,10 +73,6 @@ impl Element {
 
     pub fn tensorflow(self) -> i32 {
         ELEMENTS[self.0].2
-    }
-
-    pub fn tflite(self) -> i32 {
-        ELEMENTS[self.0].3
     }
 
     pub fn is_float(self) -> bool {

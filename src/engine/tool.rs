@@ -75,14 +75,8 @@ impl Launcher {
             .enlist(&mut command, scratch.path())
             .stdout(stdout.try_clone()?)
             .stderr(stderr.try_clone()?);
-        // Landlock binds a thread and what that starts, so the thread is one that then ends.
-        let start = || {
-            confine::confine_tool(Some(scratch.path()).filter(|_| !self.is_sealed))?;
-            command
-                .spawn()
-                .with_context(|| format!("cannot start {}", command.get_program().display()))
-        };
-        let mut child = std::thread::scope(|scope| crate::sync::joined(scope.spawn(start)))?;
+        let writable = Some(scratch.path()).filter(|_| !self.is_sealed);
+        let mut child = confine::spawn_confined(&mut command, writable)?;
         let stopped = self.watch(&child, &stderr, errand);
         if !matches!(stopped, Ok(None)) {
             kill_with_descendants(Pid::from_child(&child));

@@ -32,10 +32,11 @@ pub fn receive(mut socket: &UnixStream) -> io::Result<Vec<u8>> {
     Ok(frame)
 }
 
-pub fn send_descriptors(socket: &UnixStream, descriptors: [BorrowedFd; 3]) -> io::Result<()> {
+/// At most three.
+pub fn send_descriptors(socket: &UnixStream, descriptors: &[BorrowedFd]) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
     let mut control = SendAncillaryBuffer::new(&mut space);
-    control.push(SendAncillaryMessage::ScmRights(&descriptors));
+    control.push(SendAncillaryMessage::ScmRights(descriptors));
     rustix::net::sendmsg(socket, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL)?;
     Ok(())
 }

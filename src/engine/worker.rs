@@ -1,6 +1,7 @@
 //! Whatever holds a module and answers requests: a compiler's process, or a stand-in that works on text.
 
 use std::any::Any;
+use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
@@ -93,6 +94,20 @@ impl Worker {
                     error.downcast().unwrap_or_else(|error| Failure::Refused(format!("{error:#}")))
                 })
             }
+        }
+    }
+
+    /// A request that these descriptors follow.
+    pub(super) fn hand_over(
+        &mut self,
+        request: &Request,
+        descriptors: [OwnedFd; 3],
+    ) -> Result<(), Failure> {
+        match &mut self.body {
+            Body::Process(process) => {
+                process.ask_with(request, descriptors.each_ref().map(AsFd::as_fd))
+            }
+            Body::StandIn(..) => Err(Failure::Refused("only an engine can run a model".into())),
         }
     }
 

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use zip::ZipArchive;
 
 use super::npy::Array;
+use crate::engine::protocol::{Element, Tensor};
 
 /// A .npy file, or one array of a .npz file.
 #[derive(Clone, Hash)]
@@ -17,8 +18,61 @@ pub struct Place {
     pub member: Option<String>,
 }
 
-/// The files of one argument in the order of their names, each with its arrays.
-pub fn list(path: &Path) -> Result<Vec<Vec<Place>>> {
+/// What an array's header says.
+pub struct Layout {
+    pub shape: Vec<u64>,
+    pub element: Element,
+}
+
+/// One word of `--input`: `[NAME=]PATH[:ARRAY]`.
+#[derive(Clone, Hash)]
+pub struct Argument {
+    /// The input that the user says it is for.
+    pub input: Option<String>,
+    pub path: PathBuf,
+    /// Whether the user named the arrays to take from each .npz file.
+    pub is_selection: bool,
+    /// In the order of their names, each with its arrays.
+    pub files: Vec<Vec<Place>>,
+}
+
+impl Argument {
+    /// A file whose own name has `=` or `:` in it is taken as it is.
+    pub fn open(word: &Path) -> Result<Self> {
+        let text = word.to_str().filter(|_| !word.exists());
+        let named =
+            text.and_then(|text| text.split_once('=')).map(|(input, rest)| (Some(input), rest));
+        let select = |(input, rest): (Option<&str>, &str)| {
+            let (path, array) = match rest.split_once(".npz:") {
+                Some((stem, array)) if !Path::new(rest).exists() => {
+                    (format!("{stem}.npz"), Some(array.to_owned()))
+                }
+                _ => (rest.to_owned(), None),
+            };
+            (input.map(str::to_owned), crate::files::typed_path(&path), array)
+        };
+        let unnamed = text.map(|text| select((None, text))).filter(|parts| parts.1.exists());
+        let (input, path, array) =
+            unnamed.or(named.map(select)).unwrap_or((None, word.into(), None));
+        let mut files = list(&path)?;
+        if let Some(wanted) = &array {
+            let names = Vec::from_iter(files[0].iter().filter_map(Place::name)).join(", ");
+            files[0].retain(|place| {
+                let name = place.name().unwrap_or_default();
+                wanted.strip_suffix('*').map_or(name == wanted, |start| name.starts_with(start))
+            });
+            ensure!(
+                !files[0].is_empty(),
+                "{} has no array '{wanted}'. It has: {names}",
+                path.display()
+            );
+        }
+        Ok(Self { input, path, is_selection: array.is_some(), files })
+    }
+}
+
+/// The files at a path in the order of their names, each with its arrays.
+fn list(path: &Path) -> Result<Vec<Vec<Place>>> {
     let unreadable = |path: &Path| format!("cannot read {}", path.display());
     let mut paths = vec![path.to_owned()];
     if path.is_dir() {
@@ -77,8 +131,26 @@ impl Place {
         self.member.as_deref().map(|member| member.trim_end_matches(".npy"))
     }
 
+    /// The array's name, or else its file's.
+    pub fn label(&self) -> &str {
+        self.name().or(self.path.file_stem().and_then(|stem| stem.to_str())).unwrap_or_default()
+    }
+
+    pub fn layout(&self) -> Result<Layout> {
+        with_open(std::slice::from_ref(self), |arrays| {
+            Ok(Layout { shape: arrays[0].shape.clone(), element: arrays[0].element })
+        })
+    }
+
+    /// The whole array.
+    pub fn read(&self) -> Result<Tensor> {
+        with_open(std::slice::from_ref(self), |mut arrays| {
+            arrays.swap_remove(0).take_all().map_err(|error| self.blame(error))
+        })
+    }
+
     pub fn blame(&self, error: anyhow::Error) -> anyhow::Error {
-        error.context(format!("{self} is not a .npy array that can be used"))
+        error.context(format!("{self} is not a .npy file that can be used"))
     }
 }
 

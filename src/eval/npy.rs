@@ -1,10 +1,12 @@
 //! NumPy's files.
 
-use std::io::{Cursor, Read};
+use std::io::{Cursor, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use npyz::{DType, NpyHeader, Order};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
 
 use crate::engine::protocol::{Element, Tensor};
 
@@ -54,6 +56,12 @@ impl<'a> Array<'a> {
         }
         Ok(Tensor { shape, element: self.element, data })
     }
+
+    pub fn take_all(mut self) -> Result<Tensor> {
+        let tensor = self.take(self.shape.clone())?;
+        ensure!(self.data.read(&mut [0])? == 0, WRONG_LENGTH);
+        Ok(tensor)
+    }
 }
 
 pub fn read(path: &Path) -> Result<Tensor> {
@@ -62,10 +70,20 @@ pub fn read(path: &Path) -> Result<Tensor> {
 }
 
 pub fn parse(file: &[u8]) -> Result<Tensor> {
-    let mut array = Array::open(file)?;
-    let tensor = array.take(array.shape.clone())?;
-    ensure!(array.data.read(&mut [0])? == 0, WRONG_LENGTH);
-    Ok(tensor)
+    Array::open(file)?.take_all()
+}
+
+/// A .npz file.
+pub fn archive<'a>(arrays: impl IntoIterator<Item = (&'a str, &'a Tensor)>) -> Result<Vec<u8>> {
+    let mut writer = ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, tensor) in arrays {
+        let options = SimpleFileOptions::default()
+            .compression_method(CompressionMethod::Stored)
+            .large_file(tensor.data.len() >= 1 << 31);
+        writer.start_file(format!("{name}.npy"), options)?;
+        writer.write_all(&bytes(tensor))?;
+    }
+    Ok(writer.finish()?.into_inner())
 }
 
 pub fn bytes(tensor: &Tensor) -> Vec<u8> {

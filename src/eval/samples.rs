@@ -3,10 +3,11 @@
 use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::arrays::{self, Place};
+use super::arrays::{self, Argument, Layout, Place};
+use super::binding;
 use crate::engine::protocol::{Element, EntryPoint, Parameter, Port, Sample, Tensor, TensorType};
 use crate::text::plural;
 
@@ -18,8 +19,7 @@ pub struct SampleChoice {
 }
 
 pub struct Samples {
-    /// For each path its files, and for each of those its arrays.
-    arguments: Vec<Vec<Vec<Place>>>,
+    arguments: Vec<Argument>,
     random: usize,
     /// Changes when a file does.
     pub digest: u64,
@@ -44,7 +44,7 @@ impl Samples {
     /// `None` if the user gave none.
     pub fn open(choice: &SampleChoice) -> Result<Option<Self>> {
         let arguments: Vec<_> =
-            choice.paths.iter().map(|path| arrays::list(path)).collect::<Result<_>>()?;
+            choice.paths.iter().map(|word| Argument::open(word)).collect::<Result<_>>()?;
         let mut samples = Self { arguments, random: choice.random.unwrap_or(0), digest: 0 };
         let mut hasher = Xxh3Default::new();
         (&samples.arguments, samples.random).hash(&mut hasher);
@@ -57,68 +57,100 @@ impl Samples {
     }
 
     pub fn files(&self) -> impl Iterator<Item = PathBuf> {
-        self.arguments.iter().flatten().map(|arrays| arrays[0].path.clone())
+        self.arguments
+            .iter()
+            .flat_map(|argument| &argument.files)
+            .map(|arrays| arrays[0].path.clone())
+    }
+
+    /// One array for each input, as it was saved. A silent cast would change the numbers that the
+    /// user came to check.
+    pub fn one_call(&self, entry: &EntryPoint) -> Result<Vec<(Place, Tensor)>> {
+        let fit = |input: &Parameter, Layout { shape, element }: &Layout| {
+            let wanted = input.tensor.as_ref()?;
+            let given = Tensor { shape: shape.clone(), element: *element, data: Vec::new() };
+            (wanted.admits(&given.tensor_type())
+                && Element::of_mlir(&wanted.element) == Some(*element))
+            .then_some(1)
+        };
+        let mut sets = binding::bind(entry, &self.arguments_for(entry, entry), &fit)?;
+        ensure!(
+            sets.len() == 1,
+            "{}, and --input gave arrays for {}. Stack them into one batch, or run them one by one",
+            binding::takes(entry),
+            plural(sets.len(), "call")
+        );
+        let read = |(input, place): (&Parameter, Place)| {
+            let (name, tensor) = (&input.name, place.read()?);
+            let wanted = input
+                .tensor
+                .as_ref()
+                .with_context(|| format!("the input {name} is not a tensor or a memref"))?;
+            ensure!(
+                fit(input, &place.layout()?).is_some(),
+                "the input {name} is {wanted}, but {place} holds {}",
+                tensor.tensor_type()
+            );
+            Ok((place, tensor))
+        };
+        entry.inputs.iter().zip(sets.swap_remove(0)).map(read).collect()
     }
 
     /// `splits` takes a first size that is not known for a batch, and feeds its rows one by one.
     pub fn feed(&self, entry: &EntryPoint, splits: bool) -> Result<Feed> {
-        let [ports, _] = super::ports(entry)?;
-        let types = entry.inputs.iter().filter_map(|input| input.tensor.clone());
-        let inputs: Vec<_> = ports.into_iter().zip(types).collect();
-        let (mut groups, is_random) = (Vec::new(), self.random > 0);
-        for choices in self.assign(entry)? {
-            let (fitting, others): (Vec<_>, Vec<_>) = choices
-                .into_iter()
-                .map(|places| group(entry, places, splits))
-                .partition(Result::is_ok);
-            let kept = if fitting.is_empty() { others } else { fitting };
-            groups.extend(kept.into_iter().collect::<Result<Vec<_>>>()?);
-        }
-        let count = self.random + groups.iter().map(|group| group.count).sum::<usize>();
-        ensure!(count > 0, "the input files hold no samples");
-        Ok(Feed { count, is_random, inputs, groups })
+        self.feed_signature(entry, entry, splits)?.with_context(|| {
+            format!("{}, and the data is all for other signatures", binding::takes(entry))
+        })
     }
 
-    /// Sets of arrays for the inputs. Of each list, at least one set must fit; the rest may be labels.
-    fn assign(&self, entry: &EntryPoint) -> Result<Vec<Vec<Vec<Place>>>> {
-        let wanted = entry.inputs.len();
-        let names = || Vec::from_iter(entry.inputs.iter().map(|input| &*input.name)).join(", ");
-        let takes = || format!("@{} takes {} ({})", entry.name, plural(wanted, "input"), names());
-        let files = || self.arguments.iter().flatten();
-        let in_one_file = |arrays: &Vec<Place>| {
-            let named = |input: &Parameter| {
-                let is_own = |name: &str| input.answers_to(name);
-                arrays.iter().find(|array| array.name().is_some_and(is_own)).cloned()
-            };
-            match entry.inputs.iter().map(named).collect::<Option<Vec<_>>>() {
-                Some(places) if wanted > 0 => Ok(vec![places]),
-                _ if wanted == 1 => Ok(arrays.iter().map(|array| vec![array.clone()]).collect()),
-                _ if wanted == arrays.len() => Ok(vec![arrays.clone()]),
-                _ => bail!(
-                    "{}, but {} holds {}",
-                    takes(),
-                    arrays[0].path.display(),
-                    plural(arrays.len(), "array")
-                ),
-            }
-        };
-        if wanted == 1 || files().all(|arrays| arrays[0].member.is_some()) {
-            return files().map(in_one_file).collect();
+    /// The samples for `entry` or one of its other signatures. `None` if none is meant for it.
+    pub fn feed_signature(
+        &self,
+        entry: &EntryPoint,
+        signature: &EntryPoint,
+        splits: bool,
+    ) -> Result<Option<Feed>> {
+        let (arguments, is_random) = (self.arguments_for(entry, signature), self.random > 0);
+        if arguments.is_empty() && !is_random {
+            return Ok(None);
         }
-        ensure!(
-            self.arguments.len() == wanted,
-            "{}, and --input gave {}",
-            takes(),
-            self.arguments.len()
-        );
-        let length = self.arguments[0].len();
-        ensure!(
-            self.arguments.iter().all(|files| files.len() == length),
-            "{}, and their folders have different numbers of files",
-            takes()
-        );
-        let across = |at: usize| self.arguments.iter().map(|files| files[at][0].clone()).collect();
-        Ok((0..length).map(|at| vec![across(at)]).collect())
+        let [ports, _] = super::ports(signature)?;
+        let types = signature.inputs.iter().filter_map(|input| input.tensor.clone());
+        let inputs: Vec<_> = ports.into_iter().zip(types).collect();
+        let fit = |input: &Parameter, layout: &Layout| {
+            Some(divide(input.tensor.as_ref()?, &layout.shape, splits)?.0)
+        };
+        let sets = if is_random { Vec::new() } else { binding::bind(signature, &arguments, &fit)? };
+        let groups: Vec<Group> = sets
+            .into_iter()
+            .map(|places| group(signature, places, splits))
+            .collect::<Result<_>>()?;
+        let count = self.random + groups.iter().map(|group| group.count).sum::<usize>();
+        ensure!(count > 0, "the input files hold no samples");
+        Ok(Some(Feed { count, is_random, inputs, groups }))
+    }
+
+    /// What names a signature's inputs is for it. The rest is for the entry function, and for any
+    /// signature that takes just the same.
+    fn arguments_for(&self, entry: &EntryPoint, signature: &EntryPoint) -> Vec<&Argument> {
+        let takes_the_same = signature.inputs == entry.inputs;
+        let is_for_another = |argument: &Argument| {
+            entry.other_signatures.iter().any(|other| binding::names_inputs_of(other, argument))
+        };
+        let fits = |argument: &Argument| {
+            let fits = |place: &Place| {
+                let name = argument.input.as_deref().unwrap_or(place.label());
+                let input = signature.inputs.iter().find(|input| input.answers_to(name));
+                let both = input.and_then(|input| input.tensor.as_ref()).zip(place.layout().ok());
+                both.is_none_or(|(wanted, layout)| divide(wanted, &layout.shape, true).is_some())
+            };
+            entry.other_signatures.is_empty() || argument.files[0].iter().all(fits)
+        };
+        let is_for_it = |argument: &&Argument| {
+            (binding::names_inputs_of(signature, argument) && fits(argument))
+                || (takes_the_same && !is_for_another(argument))
+        };
+        self.arguments.iter().filter(is_for_it).collect()
     }
 }
 
@@ -170,6 +202,14 @@ impl Feed {
         plural(self.count, if self.is_random { "random sample" } else { "sample" })
     }
 
+    /// The shapes of a sample, if all have the same.
+    pub fn shapes(&self) -> Option<Vec<Vec<u64>>> {
+        let Some((first, others)) = self.groups.split_first() else {
+            return Some(self.inputs.iter().map(|(_, wanted)| made_up_shape(wanted)).collect());
+        };
+        others.iter().all(|group| group.shapes == first.shapes).then(|| first.shapes.clone())
+    }
+
     /// How many tensors a sample has.
     pub fn width(&self) -> usize {
         self.inputs.len()
@@ -199,13 +239,17 @@ impl Feed {
 
 /// Floats are uniform in -1 to 1, quantized inputs are over their range, and integers are 0 or 1.
 fn made_up((port, wanted): &(Port, TensorType), random: &mut fastrand::Rng) -> Tensor {
-    let shape: Vec<u64> = wanted.shape.iter().flatten().map(|size| size.unwrap_or(1)).collect();
+    let shape = made_up_shape(wanted);
     let value = |_| match &port.scheme {
         Some(scheme) => random.i64(scheme.storage.lowest..=scheme.storage.highest) as f64,
         None if port.element.is_float() => random.f64() * 2.0 - 1.0,
         None => random.u8(..2).into(),
     };
     Tensor::of_values(shape.clone(), port.element, (0..shape.iter().product::<u64>()).map(value))
+}
+
+fn made_up_shape(wanted: &TensorType) -> Vec<u64> {
+    wanted.shape.iter().flatten().map(|size| size.unwrap_or(1)).collect()
 }
 
 /// A quantized input takes its own integers, or real values.

@@ -1,19 +1,16 @@
 //! A pipeline as the list of single steps that the user sees and edits.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 
-use super::{Catalog, Entry, Recipe, Stage, meets, syntax};
+use super::{Catalog, Entry, QuantStep, Recipe, Stage, meets, syntax};
 use crate::engine::protocol::{ExpandedPass, Expansion, Inventory, PassCall, Request};
 use crate::engine::{Engines, Failure, Kind, TENSORFLOW, Worker};
-use crate::export::ExportStep;
+use crate::export::{ExportStep, Format};
 use crate::recorded::RecordedStep;
 use crate::textual::TEXT;
-
-/// What a pipeline calls [`Action::Calibrate`]. TensorFlow has no pass of this name.
-const CALIBRATE: &str = "calibrate";
-const SYMMETRIC: &str = "symmetric";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan {
@@ -33,10 +30,7 @@ pub struct Step {
 pub enum Action {
     Pass(PassStep),
     Export(ExportStep),
-    /// Runs the model on the user's samples, and records the range of each value in the IR.
-    Calibrate {
-        is_symmetric: bool,
-    },
+    Quant(QuantStep),
     /// A pass that a log tells of.
     Recorded(Arc<RecordedStep>),
 }
@@ -135,7 +129,7 @@ impl Action {
         match self {
             Self::Pass(pass) => pass.engine,
             Self::Export(export) => export.format.engine(),
-            Self::Calibrate { .. } => &TENSORFLOW,
+            Self::Quant(_) => &TENSORFLOW,
             Self::Recorded(_) => *TEXT,
         }
     }
@@ -188,11 +182,7 @@ impl Step {
     /// As a pipeline would name this step alone, if one can.
     pub fn call(&self) -> Option<PassCall> {
         match &self.action {
-            Action::Calibrate { .. } => Some(PassCall {
-                name: CALIBRATE.into(),
-                options: self.options()?.into(),
-                ..PassCall::default()
-            }),
+            Action::Quant(step) => Some(step.call()),
             _ => self.pass().map(|pass| pass.alone.clone()),
         }
     }
@@ -204,6 +194,13 @@ impl Step {
         }
     }
 
+    /// Whether it is likely to run or to load a TFLite model.
+    pub fn needs_litert(&self) -> bool {
+        (self.stage.is_some()
+            && ["tfl-prepare-quantize", super::QUANTIZE_16X8].contains(&&*self.name()))
+            || self.export().is_some_and(|export| export.format == Format::Tflite)
+    }
+
     pub fn recorded(&self) -> Option<&RecordedStep> {
         match &self.action {
             Action::Recorded(step) => Some(step),
@@ -211,11 +208,11 @@ impl Step {
         }
     }
 
-    pub fn options(&self) -> Option<&str> {
+    pub fn options(&self) -> Option<Cow<'_, str>> {
         match &self.action {
-            Action::Pass(pass) => Some(&pass.alone.options),
-            Action::Calibrate { is_symmetric } => Some(if *is_symmetric { SYMMETRIC } else { "" }),
-            Action::Recorded(step) => Some(&step.options),
+            Action::Pass(pass) => Some(pass.alone.options.as_str().into()),
+            Action::Quant(step) => Some(step.call().options.into()),
+            Action::Recorded(step) => Some(step.options.as_str().into()),
             Action::Export(_) => None,
         }
     }
@@ -224,7 +221,7 @@ impl Step {
         match &self.action {
             Action::Pass(pass) => pass.alone.name.clone(),
             Action::Export(export) => format!("export {}", export.format.name()),
-            Action::Calibrate { .. } => CALIBRATE.into(),
+            Action::Quant(step) => step.call().name,
             Action::Recorded(step) => step.name.clone(),
         }
     }
@@ -268,16 +265,9 @@ pub fn expand(worker: &mut Worker, call: &PassCall) -> Result<Vec<Step>> {
 
 /// The same, without looking for what is wrong.
 pub fn expand_quietly(worker: &mut Worker, call: &PassCall) -> Result<Vec<Step>, Failure> {
-    if call.name == CALIBRATE && *worker.kind == TENSORFLOW {
-        return match &*call.options {
-            "" | "symmetric=false" => {
-                Ok(vec![Step::new(Action::Calibrate { is_symmetric: false })])
-            }
-            SYMMETRIC | "symmetric=true" => {
-                Ok(vec![Step::new(Action::Calibrate { is_symmetric: true })])
-            }
-            _ => Err(Failure::Refused(format!("{SYMMETRIC} is true or false"))),
-        };
+    if let Some(step) = QuantStep::parse(call).filter(|_| *worker.kind == TENSORFLOW) {
+        let step = step.map_err(|error| Failure::Refused(error.to_string()))?;
+        return Ok(vec![Step::new(Action::Quant(step))]);
     }
     let expansion: Expansion = worker.ask(&Request::Expand(call.clone()))?;
     let pipeline_length = expansion.is_pipeline.then_some(expansion.passes.len());

@@ -122,3 +122,32 @@ fn group_length(text: &str) -> Option<usize> {
     };
     text.bytes().skip(1).position(closes).map(|at| at + 2)
 }
+
+/// The items of a list option, which may be in quotes.
+pub fn list(call: &PassCall, option: &str) -> Vec<String> {
+    let lists = split_options(&call.options)
+        .filter_map(|text| text.strip_prefix(option)?.strip_prefix('='));
+    let items = lists.flat_map(|list| {
+        let mut is_quoted = false;
+        list.trim_matches(['{', '}']).split(move |next| {
+            is_quoted ^= next == '"';
+            next == ',' && !is_quoted
+        })
+    });
+    items
+        .map(|item| item.trim().trim_matches('"').to_owned())
+        .filter(|item| !item.is_empty())
+        .collect()
+}
+
+pub fn format_list(items: &[String]) -> String {
+    format!("{{{}}}", Vec::from_iter(items.iter().map(|item| format!("\"{item}\""))).join(","))
+}
+
+/// With no value, the option goes back to its default.
+pub fn set_option(call: &mut PassCall, option: &str, value: Option<String>) {
+    let others = split_options(&call.options).filter(|text| text.split('=').next() != Some(option));
+    let all: Vec<String> =
+        others.map(Into::into).chain(value.map(|value| format!("{option}={value}"))).collect();
+    call.options = all.join(" ");
+}

@@ -5,8 +5,11 @@
 
 mod calibration;
 mod checkpoints;
+pub mod kernels;
 mod leash;
+mod litert_steps;
 mod live;
+mod loading;
 mod outcome;
 pub mod program;
 mod project;
@@ -17,6 +20,7 @@ mod saving;
 mod snapshot;
 mod viewer;
 mod walk;
+mod watched;
 
 pub use checkpoints::Checkpoints;
 pub use leash::Leash;

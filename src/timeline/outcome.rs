@@ -59,6 +59,14 @@ impl Outcome {
         Self { report: Report { diagnostics, ..Report::default() }, ..Self::default() }
     }
 
+    pub fn of_warning(message: String) -> Self {
+        let diagnostics = vec![Diagnostic::new(Severity::Warning, message)];
+        Self {
+            report: Report { diagnostics, succeeded: true, ..Report::default() },
+            ..Self::default()
+        }
+    }
+
     /// `is_last` is for a step that nothing recorded follows, which can stop the run.
     pub fn of_recorded(step: RecordedStep, is_last: bool) -> Self {
         let logged = match step.verdict {

@@ -4,14 +4,17 @@ use std::collections::VecDeque;
 use std::sync::{Arc, mpsc};
 use std::thread;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 
 use super::{Outcome, Route, Source, Walk};
-use crate::engine::protocol::{EntryPoint, Program, Request, Rewiring, Runtime, Sample, Target};
-use crate::engine::{EngineKind, MLIR, TENSORFLOW};
+use crate::engine::protocol::{
+    Bytes, EntryPoint, Kernels, LitertJob, Parameter, Program, Report, Request, Rewiring, Runtime,
+    Sample, SignatureCall, Target,
+};
+use crate::engine::{EngineKind, Failure, Kind, MLIR, TENSORFLOW};
 use crate::eval::{self, Feed};
-use crate::export::{self, ExportStep, Format, Product};
+use crate::export::{self, ExportStep, Format};
 use crate::pipeline::{Action, Plan, Step};
 
 /// A batch ends at either. They do not depend on the machine, so neither do the sums.
@@ -42,9 +45,33 @@ pub fn rewired(mut walk: Walk, rewiring: Rewiring, source: &Source) -> Result<Pr
     compile(walk, source, &entry)
 }
 
+/// XLA and the compilers after it need every size, where LiteRT takes them from each call.
+pub fn specialize(walk: &mut Walk, shapes: &[Vec<u64>]) -> Result<()> {
+    let is_needed = eval::format_for(&walk.inventory()?) == Format::Stablehlo
+        && walk.worker.kind == &TENSORFLOW
+        && walk.entry_point()?.has_unknown_sizes();
+    if is_needed {
+        let shapes = shapes.iter().map(|shape| shape.iter().copied().map(Some).collect());
+        walk.ask::<Report>(&Request::Specialize(shapes.collect()))?;
+    }
+    Ok(())
+}
+
+/// A .tflite as it is on disk. `walk` holds it as it was imported.
+pub fn of_original(walk: &mut Walk, source: &Source) -> Result<Option<Program>> {
+    let Some(file) = source.original_tflite() else { return Ok(None) };
+    let entry = walk.entry_point()?;
+    let names = |all: &[Parameter]| all.iter().map(|parameter| parameter.name.clone()).collect();
+    let call =
+        |key| SignatureCall { key, inputs: names(&entry.inputs), results: names(&entry.results) };
+    let program = assemble(walk, Format::Tflite, file.to_vec(), &entry, source.kernels)?;
+    Ok(Some(Program { runtime: Runtime::Tflite(entry.signature.clone().map(call)), ..program }))
+}
+
 /// Lowers and exports without showing the steps. `entry` is as the function last described itself.
 pub fn compile(mut walk: Walk, source: &Source, entry: &EntryPoint) -> Result<Program> {
     eval::ports(entry)?;
+    walk.ask::<()>(&Request::KeepOnlyEntry)?;
     let (export, module) = (export_for(&mut walk)?, walk.inventory()?);
     let (format, mut plan) =
         (export.format, Plan::lowering(&walk.engines, export.lowered_as(), &module)?);
@@ -58,15 +85,22 @@ pub fn compile(mut walk: Walk, source: &Source, entry: &EntryPoint) -> Result<Pr
             None => {}
         }
     }
-    assemble(&mut walk, format, product.context("the export made nothing")?, entry)
+    assemble(
+        &mut walk,
+        format,
+        product.context("the export made nothing")?.bytes,
+        entry,
+        source.kernels,
+    )
 }
 
 /// `walk` holds the module that was exported.
 pub fn assemble(
     walk: &mut Walk,
     format: Format,
-    product: Product,
+    code: Vec<u8>,
     entry: &EntryPoint,
+    kernels: Kernels,
 ) -> Result<Program> {
     // Lowering finds shapes, and loses scales.
     let lowered: EntryPoint = walk.ask(&Request::EntryPoint).unwrap_or_else(|_| entry.clone());
@@ -78,14 +112,15 @@ pub fn assemble(
         }
     }
     let runtime = match format {
-        Format::Tflite => Runtime::Tflite,
+        Format::Tflite => Runtime::Tflite(None),
         Format::Stablehlo => Runtime::Xla,
         _ => Runtime::Native(
             export::c_symbol(&mut walk.worker, &lowered.name)?
                 .context("C cannot call the entry function")?,
         ),
     };
-    Ok(Program { runtime, code: product.bytes.into(), inputs, results })
+    let is_stateful = walk.inventory()?.ops.contains_key("tfl.assign_variable");
+    Ok(Program { runtime, kernels, is_stateful, code: code.into(), inputs, results })
 }
 
 /// A worker, and the programs that it has yet to open.
@@ -94,19 +129,31 @@ pub struct Runner(Walk, Vec<Arc<Program>>);
 impl Runner {
     pub fn start(owner: &Walk, programs: &[Arc<Program>]) -> Result<Self> {
         let is_native = programs.iter().all(|own| matches!(own.runtime, Runtime::Native(_)));
-        Ok(Self(owner.sibling(if is_native { &MLIR } else { &TENSORFLOW })?, programs.into()))
+        let engine = if is_native { &MLIR } else { &TENSORFLOW };
+        let Self(walk, _) = match programs.iter().any(|program| program.is_tflite()) {
+            true => Self::with_litert(owner, engine)?,
+            false => Self(owner.sibling(engine)?, Vec::new()),
+        };
+        Ok(Self(walk, programs.into()))
     }
 
-    /// An error ends with the reason that the runtime printed.
+    pub fn with_litert(owner: &Walk, engine: Kind) -> Result<Self> {
+        let mut walk = owner.sibling(engine)?;
+        owner.engines.attach_litert(&mut walk.worker)?;
+        Ok(Self(walk, Vec::new()))
+    }
+
+    /// The model that the job makes, if it makes one.
+    pub fn perform(&mut self, job: LitertJob) -> Result<Vec<u8>> {
+        Ok(self.0.ask::<Bytes>(&Request::Litert(job))?.into_vec())
+    }
+
     pub fn ask<Answer: DeserializeOwned>(&mut self, request: &Request) -> Result<Answer> {
         let Self(walk, unopened) = self;
         let opened = unopened.drain(..).try_for_each(|program| walk.ask(&Request::Open(program)));
-        opened.and_then(|()| walk.ask(request)).or_else(|error| {
-            let said = String::from_utf8_lossy(&walk.worker.take_output().stderr).into_owned();
-            match said.lines().find_map(|line| line.strip_prefix("ERROR: ")) {
-                Some(reason) => bail!("{error:#}: {reason}"),
-                None => Err(Outcome::of_error("the program", &error).into_error()),
-            }
+        opened.and_then(|()| walk.ask(request)).map_err(|error| match error.downcast_ref() {
+            Some(Failure::Died(..)) => Outcome::of_error("the program", &error).into_error(),
+            _ => error,
         })
     }
 }
@@ -121,7 +168,9 @@ pub fn run_on<Answer: DeserializeOwned + Send>(
 ) -> Result<()> {
     let size: usize = programs.iter().map(|program| program.code.len()).sum();
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let width = cores.min(CODE_BUDGET / size.max(1)).clamp(1, MOST_RUNNERS);
+    // A model with state must see every sample, in order.
+    let most = if programs.iter().any(|program| program.is_stateful) { 1 } else { MOST_RUNNERS };
+    let width = cores.min(CODE_BUDGET / size.max(1)).clamp(1, most);
     let leash = owner.leash();
     leash.count(0, feed.count);
     let fed = thread::scope(|scope| {

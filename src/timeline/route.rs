@@ -10,10 +10,12 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 use super::calibration::Calibration;
 use super::checkpoints::Shared;
 use crate::engine::Kind;
-use crate::engine::protocol::{Bytes, Import, ImportChoice, Report, Request, Settings};
+use crate::engine::protocol::{
+    Bytes, Import, ImportChoice, Kernels, Model, Report, Request, Settings,
+};
 use crate::eval::Samples;
 use crate::input::{Case, Form, Input};
-use crate::pipeline::{Action, Plan, Step};
+use crate::pipeline::{Action, Plan, QuantStep, Step};
 use crate::recorded::{RecordedStep, Recording};
 use crate::sync::lock;
 
@@ -34,6 +36,8 @@ pub struct Source {
     pub recorded: Option<(Arc<RecordedStep>, bool)>,
     /// Only the keys of steps that calibrate depend on them.
     pub samples: Option<Arc<Samples>>,
+    /// What LiteRT runs the module with.
+    pub kernels: Kernels,
     pub(super) calibrations: Shared<FxHashMap<Key, Arc<Calibration>>>,
     choice: ImportChoice,
     imported: Shared<Option<Arc<(Report, Bytes)>>>,
@@ -73,6 +77,7 @@ impl Source {
             key,
             recorded: None,
             samples: None,
+            kernels: Kernels::default(),
             calibrations: Arc::default(),
             choice,
             imported: Arc::default(),
@@ -81,6 +86,21 @@ impl Source {
 
     pub fn with_samples(self, samples: Option<Arc<Samples>>) -> Self {
         Self { samples, ..self }
+    }
+
+    pub fn with_kernels(self, kernels: Kernels) -> Self {
+        Self { kernels, ..self }
+    }
+
+    /// Whether the user listed a graph's inputs, and so knows their order.
+    pub(super) fn has_listed_inputs(&self) -> bool {
+        !self.choice.inputs.is_empty()
+    }
+
+    /// The bytes of a .tflite, unless its shapes were changed as it was imported.
+    pub(super) fn original_tflite(&self) -> Option<&[u8]> {
+        let is_whole = self.choice.shapes.is_empty() && !self.choice.fixes_batch;
+        (self.input.form == Form::Model(Model::Tflite) && is_whole).then_some(&self.input.bytes)
     }
 
     pub fn with_recording(self, recording: &Recording) -> Self {
@@ -113,8 +133,8 @@ impl Route {
         let mut keys = vec![source.key];
         for step in &plan.steps {
             let last = keys[keys.len() - 1];
-            let samples =
-                source.samples.as_ref().filter(|_| matches!(step.action, Action::Calibrate { .. }));
+            let calibrates = matches!(step.action, Action::Quant(QuantStep::Calibrate { .. }));
+            let samples = source.samples.as_ref().filter(|_| calibrates);
             let next = last.then((&step.action, samples.map(|samples| samples.digest)));
             keys.push(if step.is_enabled { next } else { last });
         }
@@ -165,7 +185,7 @@ impl Route {
     /// The last state before this one from which one engine's tool can go on. 0 if there is none.
     pub fn last_handover(&self, state: usize) -> usize {
         let is_start = |&earlier: &usize| {
-            self.engine(earlier) != self.engine(state) || self.calibrates(earlier)
+            self.engine(earlier) != self.engine(state) || self.is_not_a_pass(earlier)
         };
         (0..state).rev().find(is_start).unwrap_or(0)
     }
@@ -183,7 +203,20 @@ impl Route {
     }
 
     pub fn calibrates(&self, state: usize) -> bool {
-        matches!(self.action(state), Some(Action::Calibrate { .. }))
+        matches!(self.action(state), Some(Action::Quant(QuantStep::Calibrate { .. })))
+    }
+
+    /// Whether the step changes the module in a way that no tool like mlir-opt can.
+    pub fn is_not_a_pass(&self, state: usize) -> bool {
+        matches!(self.action(state), Some(Action::Quant(_)))
+    }
+
+    /// Whether the step is the last of a recipe's stage that quantizes.
+    pub fn ends_quantizing(&self, state: usize) -> bool {
+        let quantizes = |state: usize| {
+            self.step(state).is_some_and(|step| step.stage.as_deref() == Some("quantize"))
+        };
+        quantizes(state) && !quantizes(state + 1)
     }
 
     /// What must be done to reach a state from the one before.

@@ -45,8 +45,9 @@ impl Walk {
             "this step is only text: add the pass to run it in an engine, which can then reproduce it"
         );
         ensure!(
-            !route.calibrates(state),
-            "calibrating is not a pass, so no reproducer can end with it"
+            !route.is_not_a_pass(state),
+            "{} is not a pass, so no reproducer can end with it",
+            route.label(state)
         );
         let start = route.last_handover(state);
         if input.form == Form::Text && start == 0 {

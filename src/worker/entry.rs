@@ -1,13 +1,15 @@
 //! Finds the function that is run, and reads the names of its inputs and results.
 
 use anyhow::{Context, Result, bail};
-use melior::ir::attribute::{ArrayAttribute, DictionaryAttribute, StringAttribute};
+use melior::ir::attribute::{
+    ArrayAttribute, DictionaryAttribute, FlatSymbolRefAttribute, StringAttribute,
+};
 use melior::ir::operation::OperationLike;
-use melior::ir::{Attribute, Type, ValueLike};
+use melior::ir::{Attribute, AttributeLike, Type, ValueLike};
 use passwalk::engine::protocol::{EntryPoint, Parameter, TensorType};
 
-use crate::census::{arguments_of, blocks_of, text_of};
-use crate::edge::editing::Op;
+use crate::census::{address_of, arguments_of, blocks_of, text_of};
+use crate::edge::editing::{Op, erase};
 use crate::edge::module::{Module, string_bytes};
 use crate::functions::{signature, string, top_level};
 
@@ -49,8 +51,34 @@ pub fn entry_point(module: &Module) -> Result<Op<'_>> {
     }
 }
 
+/// Takes out the other signatures, unless something calls them.
+pub fn keep_only(module: &Module, entry: Op) {
+    let mut called = rustc_hash::FxHashSet::default();
+    module.for_each_op(|op| {
+        let symbols = op.attributes().filter(|(_, value)| value.is_flat_symbol_ref());
+        called.extend(
+            symbols
+                .flat_map(|(_, value)| FlatSymbolRefAttribute::try_from(value))
+                .map(|symbol| symbol.value().to_owned()),
+        );
+    });
+    let is_other = |&function: &Op| {
+        address_of(function) != address_of(entry)
+            && !signature_names(function).is_empty()
+            && string(function, "sym_name").is_some_and(|name| !called.contains(&name))
+    };
+    Vec::from_iter(public_functions(module).filter(is_other)).into_iter().for_each(erase);
+}
+
 pub fn describe_entry(module: &Module) -> Result<EntryPoint> {
-    describe(entry_point(module)?)
+    let entry = entry_point(module)?;
+    let others = public_functions(module).filter(|&other| {
+        address_of(other) != address_of(entry) && !signature_names(other).is_empty()
+    });
+    Ok(EntryPoint {
+        other_signatures: others.map(describe).collect::<Result<_>>()?,
+        ..describe(entry)?
+    })
 }
 
 /// A SavedModel's variables are arguments of the function, but not inputs.
@@ -71,7 +99,11 @@ pub fn describe(function: Op) -> Result<EntryPoint> {
     let is_input = |&at: &usize| {
         attribute_at(function, "arg_attrs", at, "tf_saved_model.bound_input").is_none()
     };
+    let keys = signature_names(function);
     Ok(EntryPoint {
+        other_signatures: Vec::new(),
+        is_order_arbitrary: !keys.is_empty() || function.has_attribute("tf.entry_function"),
+        signature: keys.iter().find(|key| *key == SERVING).or(keys.first()).cloned(),
         name: string(function, "sym_name").unwrap_or_default(),
         inputs: distinct((0..signature.input_count()).filter(is_input).filter_map(input)),
         results: distinct((0..signature.result_count()).filter_map(result)),

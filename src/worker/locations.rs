@@ -46,10 +46,7 @@ pub fn frames(location: Location) -> impl Iterator<Item = Frame> {
                     (0..part.fused_num_locations()).rev().map(|at| part.fused_location(at)),
                 );
             } else if part.is_name() {
-                // TensorFlow puts the op's type, as `Conv2D:`, before its layer.
-                let name = Some(text_of(part.name_value()))
-                    .filter(|name| !name.is_empty() && !name.ends_with(':'));
-                frame.name = frame.name.or(name);
+                frame.name = frame.name.or(layer_name(part));
                 parts.push(part.name_child_location());
             } else if part.is_file_line_col_range() {
                 let (file, line, column) = position(part);
@@ -59,6 +56,30 @@ pub fn frames(location: Location) -> impl Iterator<Item = Frame> {
         Some(frame)
     };
     std::iter::from_fn(next_frame).filter(|frame| *frame != Frame::default())
+}
+
+/// The names of all the layers that went into an op, without those of its callers.
+pub fn names(location: Location) -> Vec<String> {
+    let (mut parts, mut names) = (vec![location], Vec::new());
+    for _ in 0..MOST_PARTS {
+        let Some(part) = parts.pop() else { break };
+        if part.is_call_site() {
+            parts.push(part.call_site_callee());
+        } else if part.is_fused() {
+            parts.extend((0..part.fused_num_locations()).rev().map(|at| part.fused_location(at)));
+        } else if part.is_name() {
+            match layer_name(part) {
+                Some(name) => names.push(name),
+                None => parts.push(part.name_child_location()),
+            }
+        }
+    }
+    names
+}
+
+/// TensorFlow puts the op's type, as `Conv2D:`, before its layer.
+fn layer_name(location: Location) -> Option<String> {
+    Some(text_of(location.name_value())).filter(|name| !name.is_empty() && !name.ends_with(':'))
 }
 
 /// Of a location that is a file, a line and a column.

@@ -15,14 +15,18 @@ mod export;
 mod flow;
 mod functions;
 mod import;
+mod keep_float;
 mod lineage;
+mod litert;
 mod locations;
 mod native;
 mod near;
 mod passes;
+mod probes;
 mod programs;
 mod rewire;
 mod rewrites;
+mod round_trip;
 mod session;
 mod tflite;
 mod unset_variables;
@@ -108,6 +112,24 @@ impl Server {
                     text.map(Bytes::from).context("it is not a message of that type")
                 }))
             }
+            Request::AttachLitert => {
+                self.programs.attach(litert::Litert::new(wire::receive_descriptors(&self.socket)?));
+                self.reply(Ok(()))
+            }
+            Request::Litert(job) => {
+                self.with_programs(|programs| programs.litert()?.borrow_mut().perform(&job))
+            }
+            Request::Specialize(shapes) => self.with_session(|session, _| {
+                session.edit(|module| import::specialize(module, shapes))
+            }),
+            Request::KeepOnlyEntry => self.with_session(|session, _| {
+                if entry::public_functions(&session.module).count() > 1 {
+                    session.edit(|module| {
+                        entry::entry_point(module).map(|main| entry::keep_only(module, main))
+                    })?;
+                }
+                Ok(())
+            }),
             Request::Open(program) => self.with_programs(|programs| programs.open(program)),
             Request::Call(inputs) => {
                 self.with_programs(|programs| programs.call(0, &Vec::from_iter(&inputs)))
@@ -129,6 +151,14 @@ impl Server {
             Request::Annotate(name, ranges) => self.with_session(|session, _| {
                 session.edit(|module| rewire::annotate(module, &name, &ranges))
             }),
+            Request::KeepFloat(layers) => self.with_session(|session, _| {
+                session.edit(|module| keep_float::keep(module, &layers))
+            }),
+            Request::HideFloatLayers => self.with_session(|session, _| {
+                session.edit(|module| round_trip::hide_float_layers(module)).map(drop)
+            }),
+            Request::AdoptTflite(file) => self
+                .with_session(|session, _| session.edit(|module| round_trip::adopt(module, &file))),
             Request::Prepare(calls) => {
                 self.with_session(|session, compiler| session.prepare(compiler, &calls))
             }

@@ -1,33 +1,59 @@
 //! Runs programs on samples. Their values stay here, and only sums of them go back.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use passwalk::engine::protocol::{Extent, Program, Sample, Tensor};
+use passwalk::engine::protocol::{Extent, Program, Runtime, Sample, Tensor};
 
 use crate::edge::runtimes::{self, Runner};
+use crate::litert::Litert;
 
 /// Sums are kept in this many lanes, so that the compiler can use vector instructions.
 pub const LANES: usize = 16;
 
 #[derive(Default)]
-pub struct Programs(Vec<(&'static Program, Runner)>);
+pub struct Programs {
+    open: Vec<(&'static Program, Runner)>,
+    litert: Option<Rc<RefCell<Litert>>>,
+}
 
 impl Programs {
+    pub fn attach(&mut self, litert: Litert) {
+        self.litert = Some(Rc::new(RefCell::new(litert)));
+    }
+
+    pub fn litert(&self) -> Result<Rc<RefCell<Litert>>> {
+        self.litert.clone().context("this worker has no LiteRT")
+    }
+
     pub fn open(&mut self, program: Arc<Program>) -> Result<()> {
+        runtimes::keep_freed_memory();
         // A runtime reads the code for as long as it lives.
         let program: &Program = Box::leak(Box::new(program));
-        self.0.push((program, runtimes::open(program)?));
+        let runner = match &program.runtime {
+            Runtime::Xla => runtimes::xla::open(program)?,
+            Runtime::Native(symbol) => runtimes::native::open(program, symbol)?,
+            Runtime::Tflite(signature) => {
+                let (litert, model) = (self.litert()?, self.open.len());
+                litert.borrow_mut().open(model, &program.code, program.kernels)?;
+                Box::new(move |inputs: &[&Tensor]| {
+                    litert.borrow_mut().run(model, signature.as_ref(), inputs)
+                })
+            }
+        };
+        self.open.push((program, runner));
         Ok(())
     }
 
     pub fn program(&self, program: usize) -> Result<&'static Program> {
-        Ok(self.0.get(program).context("no such program is open")?.0)
+        Ok(self.open.get(program).context("no such program is open")?.0)
     }
 
     /// With inputs and results as the program stores them.
     pub fn call(&mut self, program: usize, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
-        (self.0.get_mut(program).context("no such program is open")?.1)(inputs)
+        (self.open.get_mut(program).context("no such program is open")?.1)(inputs)
     }
 
     /// The real values of the inputs as the program got them, then of its results.

@@ -4,13 +4,15 @@ use anyhow::{Context, Result, ensure};
 use melior::ir::attribute::{FlatSymbolRefAttribute, StringAttribute, TypeAttribute};
 use melior::ir::operation::{OperationBuilder, OperationLike, OperationMutLike};
 use melior::ir::r#type::FunctionType;
-use melior::ir::{Attribute, BlockLike, BlockRef, Identifier, Operation, Value, ValueLike};
+use melior::ir::{Attribute, BlockLike, Identifier, Operation, Value, ValueLike};
 use passwalk::engine::protocol::{Rewiring, WireId};
 
 use crate::census::{arguments_of, blocks_of, text_of};
-use crate::edge::editing::{definer, erase, mutable, replace_uses, set_operand, users};
+use crate::edge::editing::{
+    Op, definer, erase, mutable, owner_block, replace_uses, set_operand, users,
+};
 use crate::edge::module::Module;
-use crate::{entry, flow, functions};
+use crate::{entry, flow, functions, probes};
 
 /// These name each input and result, and would no longer fit.
 const NAMINGS: [&str; 4] =
@@ -20,12 +22,12 @@ const VERSIONS: &str = "{bad_consumers = [], min_consumer = 0 : i32, producer = 
 
 pub fn rewire(module: &Module, job: &Rewiring) -> Result<()> {
     let (context, (ops, values)) = (module.context, flow::numbered(module));
-    let entry = entry::entry_point(module)?;
+    let entry = job.entry.map_or_else(|| entry::entry_point(module), |node| Ok(ops[node]))?;
     let mut blocks = blocks_of(entry);
     let block = blocks.next().filter(|_| blocks.next().is_none());
     let block = block.context("the entry function has several blocks")?;
     ensure!(
-        entry::describe_entry(module)?.inputs.len() == block.argument_count(),
+        entry::describe(entry)?.inputs.len() == block.argument_count(),
         "the model's variables are not frozen yet"
     );
     for &(old, new) in &job.bypasses {
@@ -39,7 +41,10 @@ pub fn rewire(module: &Module, job: &Rewiring) -> Result<()> {
         replace_uses(values[cut], block.add_argument(values[cut].r#type(), entry.location()));
     }
     let old = block.terminator().context("the entry function does not return")?;
-    let results: Vec<Value> = job.results.iter().map(|&wire| values[wire]).collect();
+    let mut results: Vec<Value> = job.results.iter().map(|&wire| values[wire]).collect();
+    for &wire in &job.probes {
+        results.extend(probes::track(module, values[wire], wire, block)?);
+    }
     // The builder keeps a pointer to the name, and no lifetime says so.
     let name = text_of(old.name());
     let new = OperationBuilder::new(&name, old.location()).add_operands(&results);
@@ -51,6 +56,7 @@ pub fn rewire(module: &Module, job: &Rewiring) -> Result<()> {
         }
     }
 
+    entry::keep_only(module, entry);
     let inputs: Vec<_> = arguments_of(block).map(|input| input.r#type()).collect();
     let results: Vec<_> = results.iter().map(Value::r#type).collect();
     let signature = TypeAttribute::new(FunctionType::new(context, &inputs, &results).into());
@@ -76,7 +82,17 @@ fn shield(module: &Module, value: Value<'static, '_>, name: &str) -> Option<()> 
     functions::body(&module.root)?.append_operation(Operation::clone(&function.root));
     let callee =
         (Identifier::new(context, "callee"), FlatSymbolRefAttribute::new(context, name).into());
-    pass_through(value, "func.call", callee, definer(value)?.block()?).ok()
+    pass_through(value, "func.call", callee).ok()
+}
+
+/// Puts an op just after the definition of a value.
+pub fn insert_behind<'a>(value: Value<'static, 'a>, op: Operation<'static>) -> Result<Op<'a>> {
+    Ok(match definer(value) {
+        Some(definer) => {
+            definer.block().context("an op has no block")?.insert_operation_after(definer, op)
+        }
+        None => owner_block(value).insert_operation(0, op),
+    })
 }
 
 /// Gives the uses of a value the result of a new op on it.
@@ -84,17 +100,13 @@ fn pass_through(
     value: Value<'static, '_>,
     name: &str,
     attribute: (Identifier<'static>, Attribute<'static>),
-    block: BlockRef<'static, '_>,
 ) -> Result<()> {
     let op = OperationBuilder::new(name, value.location())
         .add_operands(&[value])
         .add_results(&[value.r#type()])
         .add_attributes(&[attribute])
         .build()?;
-    let op = match definer(value) {
-        Some(definer) => block.insert_operation_after(definer, op),
-        None => block.insert_operation(0, op),
-    };
+    let op = insert_behind(value, op)?;
     replace_uses(value, op.result(0)?.into());
     set_operand(op, 0, value);
     Ok(())
@@ -104,7 +116,6 @@ fn pass_through(
 pub fn annotate(module: &Module, name: &str, ranges: &[(WireId, [f32; 2])]) -> Result<()> {
     let (context, (_, values)) = (module.context, flow::numbered(module));
     context.get_or_load_dialect(name.split('.').next().unwrap_or_default());
-    let block = blocks_of(entry::entry_point(module)?).next().context("it has no body")?;
     for &(wire, range) in ranges {
         let (value, [low, high]) = (values[wire], range.map(f32::to_bits));
         let stats =
@@ -113,7 +124,6 @@ pub fn annotate(module: &Module, name: &str, ranges: &[(WireId, [f32; 2])]) -> R
             value,
             name,
             (Identifier::new(context, "layerStats"), stats.context("no range")?),
-            block,
         )?;
     }
     Ok(())

@@ -137,8 +137,8 @@ impl Session {
     }
 
     /// A change of passwalk's own, which no pass makes.
-    pub fn edit(&mut self, work: impl FnOnce(&Module) -> Result<()>) -> Result<Report> {
-        let (done, report) = self.change(|module| work(module));
+    pub fn edit(&mut self, work: impl FnOnce(&mut Module) -> Result<()>) -> Result<Report> {
+        let (done, report) = self.change(work);
         self.is_verified = false;
         done.map(|()| Report { succeeded: true, ..report })
     }

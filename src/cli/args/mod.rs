@@ -16,7 +16,7 @@ pub use numbers::{Diverge, Quant};
 
 use crate::config::Config;
 use crate::debug::search::Pattern;
-use crate::engine::protocol::{ImportChoice, Shape, ViewStyle};
+use crate::engine::protocol::{ImportChoice, Kernels, Shape, ViewStyle};
 use crate::eval::SampleChoice;
 use crate::export::Format;
 use crate::timeline::PassChoice;
@@ -80,7 +80,7 @@ pub enum Command {
     Quant(Quant),
     /// Write a step to a file, or compile it for a CPU or a TPU
     Export(Export),
-    /// Run a step on .npy inputs
+    /// Run a step on NumPy arrays
     Eval(Eval),
     /// List the tours, or take one
     Learn(Learn),
@@ -116,7 +116,7 @@ pub struct Passes {
     /// Open the crash reproducer that a log holds, and not its dumps
     #[arg(long, help_heading = "Logs")]
     pub reproducer: bool,
-    /// A SavedModel's signature [default: serving_default]
+    /// A signature of a SavedModel or a .tflite, or '*' for all [default: serving_default, and all for TFLite]
     #[arg(long, value_name = "NAME", help_heading = "Models")]
     pub signature: Option<String>,
     /// The nodes of a GraphDef to feed [default: its placeholders]
@@ -131,12 +131,18 @@ pub struct Passes {
     /// Take 1 for a batch size that is not known
     #[arg(long, help_heading = "Models")]
     pub fixed_batch: bool,
-    /// Data to run the model on: .npy or .npz files, or folders of them
-    #[arg(long = "input", value_name = "X.npy", num_args = 1.., help_heading = "Data")]
+    /// Leave in float each layer whose name holds this text. May be repeated
+    #[arg(long, value_name = "TEXT", help_heading = "Models")]
+    pub keep_float: Vec<String>,
+    /// Data to run the model on: .npy or .npz files, or folders of them. X.npz:ARRAY takes one array
+    #[arg(long = "input", value_name = "[NAME=]X.npy", num_args = 1.., help_heading = "Data")]
     pub samples: Vec<PathBuf>,
     /// Run the model on this many random samples instead
     #[arg(long, value_name = "N", conflicts_with = "samples", help_heading = "Data")]
     pub random: Option<NonZeroUsize>,
+    /// What LiteRT runs a TFLite model with:
+    #[arg(long, value_enum, default_value_t, help_heading = "Data")]
+    pub kernels: Kernels,
     /// One case of a file that is divided by `// -----`, counting from 1
     #[arg(long, value_name = "N")]
     pub case: Option<usize>,
@@ -243,11 +249,11 @@ pub struct Eval {
     pub input: PathBuf,
     #[command(flatten)]
     pub passes: Passes,
-    /// Data to calibrate on, where --input is a .npy file for each input to run [default: those]
+    /// Data to calibrate on, where --input is what to run [default: those]
     #[arg(long, value_name = "X.npy", num_args = 1.., conflicts_with = "random", help_heading = "Data")]
     pub calibration: Vec<PathBuf>,
-    /// The .npy file to write; several results go to Y.0.npy, Y.1.npy and so on
-    #[arg(short, long, value_name = "Y.npy")]
+    /// A .npz file for the results by name, or a .npy file; several then go to Y.0.npy, Y.1.npy and so on
+    #[arg(short, long, value_name = "Y.npz")]
     pub output: PathBuf,
     /// The step to run; 0 is the input [default: the last]
     #[arg(long, value_name = "N")]
@@ -279,6 +285,8 @@ impl Passes {
                 paths: self.samples.clone(),
                 random: self.random.map(Into::into),
             },
+            kernels: self.kernels,
+            keep_float: self.keep_float.clone(),
             float: None,
             from: self.from,
             trusts_input: self.trust_input,

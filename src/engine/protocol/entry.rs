@@ -6,15 +6,23 @@ use serde::{Deserialize, Serialize};
 
 use super::TensorType;
 
+/// In the place of a signature's name, this asks for all that a model has.
+pub const ALL_SIGNATURES: &str = "*";
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EntryPoint {
     pub name: String,
     pub inputs: Vec<Parameter>,
     pub results: Vec<Parameter>,
+    /// The signature that it is exported under.
+    pub signature: Option<String>,
+    /// Whether an importer chose the order of its inputs, so that the user cannot know it.
+    pub is_order_arbitrary: bool,
+    pub other_signatures: Vec<EntryPoint>,
 }
 
 /// An input or a result.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Parameter {
     /// The model's name for it, or else one made from its position, such as `arg0` or `result1`.
     pub name: String,
@@ -34,7 +42,11 @@ impl EntryPoint {
                 (parameter.name, parameter.is_named) = (old.name.clone(), true);
             }
         }
-        self
+        Self { is_order_arbitrary: earlier.is_order_arbitrary, ..self }
+    }
+
+    pub fn has_unknown_sizes(&self) -> bool {
+        self.inputs.iter().flat_map(|input| &input.tensor).any(|tensor| tensor.sizes().is_none())
     }
 }
 

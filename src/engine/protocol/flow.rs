@@ -76,6 +76,10 @@ pub struct Rewiring {
     /// The uses of each get a new input instead.
     pub cuts: Vec<WireId>,
     pub results: Vec<WireId>,
+    /// Values anywhere in a TFLite model. The lowest and the highest of each follow the results.
+    pub probes: Vec<WireId>,
+    /// Another signature, to take the entry function's place.
+    pub entry: Option<NodeId>,
 }
 
 impl Flow {

@@ -9,6 +9,7 @@ mod errors;
 mod flow;
 mod import;
 mod inventory;
+mod kept;
 mod lineage;
 mod programs;
 mod rewrites;
@@ -25,13 +26,14 @@ pub use blockers::{Blocker, BlockingOp, CAST, Keeper};
 pub use compile::{Code, Compile, Extension, Function, Target};
 pub use cuts::{Cut, CutJob};
 pub use diagnostic::{Diagnostic, Frame, Position, Severity};
-pub use entry::{EntryPoint, Parameter};
+pub use entry::{ALL_SIGNATURES, EntryPoint, Parameter};
 pub use errors::{Depth, Errors, POOR, Place, Probe, Run, Slice, Tally, Trial};
 pub use flow::{BIASED, Elements, Flow, Node, NodeId, Rewiring, Wire, WireId};
 pub use import::{Import, ImportChoice, Model, Proto};
 pub use inventory::{Inventory, VALUE_KINDS};
+pub use kept::{KEPT_MARK, KeptLayers};
 pub use lineage::{Birth, Bond, Delta, Link, Skeleton, Sources};
-pub use programs::{Extent, Port, Program, Runtime, Sample};
+pub use programs::{Extent, Kernels, LitertJob, Port, Program, Runtime, Sample, SignatureCall};
 pub use rewrites::{Accused, Ending, Moment, Rewrite, RewriteKind, Trace, TraceGoal, TraceJob};
 pub use texts::{Origin, Text, Texts};
 
@@ -64,6 +66,14 @@ pub enum Request<'a> {
     EntryPoint,
     /// `Bytes`: the text of a message, or with no type, of a portable artifact.
     Decode(Option<Proto>, Bytes),
+    /// `()`. A socket to LiteRT, a pipe to keep open, and LiteRT's log follow the request.
+    AttachLitert,
+    /// `Bytes`: the model that this makes, if it makes one.
+    Litert(LitertJob),
+    /// `Report`. Gives the entry function's inputs these shapes.
+    Specialize(Vec<Shape>),
+    /// `()`. Takes out every signature but the entry function, so that the module is one program.
+    KeepOnlyEntry,
     /// `()`. Programs count from 0, in the order that they are opened.
     Open(Arc<Program>),
     /// `Vec<Tensor>`: the first program's results, as it stores them.
@@ -82,6 +92,12 @@ pub enum Request<'a> {
     Rewire(Rewiring),
     /// `Report`. Passes each value through an op of this name, which records its range.
     Annotate(String, Vec<(WireId, [f32; 2])>),
+    /// `Report`. Marks these layers, and takes the casts off their weights.
+    KeepFloat(KeptLayers),
+    /// `()`. Hides the marked layers and those without ranges from LiteRT's quantizer. Spoils the module.
+    HideFloatLayers,
+    /// `Report`. Replaces the module's functions by those of a TFLite model that was made from it.
+    AdoptTflite(Bytes),
     /// `String`: the dialects that these passes need, now loaded. One run of a whole pipeline
     /// loads them all before its first pass, and `canonicalize` takes patterns from each.
     Prepare(Vec<PassCall>),

@@ -10,21 +10,91 @@ use crate::engine::scheme::Scheme;
 /// A tensor for each input of the entry function.
 pub type Sample = Vec<Tensor>;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Program {
     pub runtime: Runtime,
+    /// Only LiteRT has a choice.
+    pub kernels: Kernels,
+    /// Whether it writes to variables, so that each call depends on those before it.
+    pub is_stateful: bool,
     /// What the runtime's export made.
     pub code: Bytes,
     pub inputs: Vec<Port>,
     pub results: Vec<Port>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub enum Runtime {
     Xla,
-    Tflite,
+    /// With no signature, the first subgraph is called by position.
+    Tflite(Option<SignatureCall>),
     /// With the symbol to call.
     Native(String),
+}
+
+/// A signature of a TFLite model, and its names in the order of the program's ports.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct SignatureCall {
+    pub key: String,
+    pub inputs: Vec<String>,
+    pub results: Vec<String>,
+}
+
+/// Whose code LiteRT runs a layer with.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, clap::ValueEnum,
+)]
+pub enum Kernels {
+    /// XNNPACK wherever it has the op, as LiteRT does by default
+    #[default]
+    Xnnpack,
+    /// Only LiteRT's own kernels
+    #[value(alias = "builtin")]
+    BuiltIn,
+}
+
+/// What LiteRT does with a TFLite model, besides running it.
+#[derive(Serialize, Deserialize)]
+pub enum LitertJob {
+    /// Reads it and finds each op's kernel.
+    Load(Bytes, Kernels),
+    /// Has the kernels of that model prepare, with these for the first size and the others where they are unknown.
+    Allocate {
+        batch: u64,
+        size: u64,
+    },
+    OpenCalibrator(Bytes),
+    Observe(Sample),
+    /// The model with the ranges that the calibrator has seen.
+    Calibrated,
+    /// A model with ranges, with activations of 16 bits and weights of 8.
+    Quantize16x8 {
+        model: Bytes,
+        is_per_channel: bool,
+    },
+}
+
+impl Kernels {
+    pub fn other(self) -> Self {
+        if self == Self::Xnnpack { Self::BuiltIn } else { Self::Xnnpack }
+    }
+}
+
+impl std::fmt::Display for Kernels {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(if *self == Self::Xnnpack { "XNNPACK" } else { "the built-in kernels" })
+    }
+}
+
+impl Program {
+    pub fn is_tflite(&self) -> bool {
+        matches!(self.runtime, Runtime::Tflite(_))
+    }
+
+    /// The same program on LiteRT's other kernels.
+    pub fn with_other_kernels(&self) -> Option<Self> {
+        self.is_tflite().then(|| Self { kernels: self.kernels.other(), ..self.clone() })
+    }
 }
 
 /// An input or a result.

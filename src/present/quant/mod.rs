@@ -18,7 +18,7 @@ pub struct Sheet<'a> {
     pub file_size: Option<u64>,
     route: &'a Route,
     state: usize,
-    kept: Vec<String>,
+    kept: crate::engine::protocol::KeptLayers,
     /// For each tensor, the layer that gives it.
     layers: Vec<Option<&'a Layer>>,
     /// What the data showed, then what is wrong on its face.
@@ -190,7 +190,7 @@ impl<'a> Sheet<'a> {
 
     fn why_float(&self, at: usize) -> String {
         let found = &self.survey.floats[at];
-        match self.kept.contains(&found.name) {
+        match self.kept.includes(&found.name) {
             true => "tfl-quantize is told to keep it so".into(),
             false => found.text.clone(),
         }

@@ -17,8 +17,8 @@ impl Project {
             "no command gives the steps of a log; x exports a reproducer of the passes that you add"
         );
         ensure!(
-            !(1..=route.last_state()).any(|state| route.calibrates(state)),
-            "no *-opt tool calibrates; s saves a recipe, and x exports a reproducer of the later passes"
+            !(1..=route.last_state()).any(|state| route.is_not_a_pass(state)),
+            "no *-opt tool calibrates or keeps layers in float; s saves a recipe, and x exports a reproducer of the later passes"
         );
         let mut file = match &self.input.path {
             Some(_) if self.input.name.starts_with(['-', '@']) => format!("./{}", self.input.name),

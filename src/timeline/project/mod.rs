@@ -9,7 +9,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 
 use super::Source;
-use crate::engine::protocol::{ImportChoice, PrintFlags, Settings, ViewStyle};
+use crate::engine::protocol::{
+    ALL_SIGNATURES, ImportChoice, Kernels, Model, PrintFlags, Settings, ViewStyle,
+};
 use crate::engine::{EngineKind, Kind, TENSORFLOW};
 use crate::eval::{SampleChoice, Samples};
 use crate::export::Format;
@@ -21,6 +23,8 @@ use crate::recorded::Recording;
 use crate::text::plural;
 use crate::textual::TEXT;
 
+const CONVERTER: &str = "tflite-converter";
+
 /// How the user named the passes, as on the command line.
 #[derive(Clone, Debug, Default)]
 pub struct PassChoice {
@@ -31,6 +35,9 @@ pub struct PassChoice {
     pub engine: Option<String>,
     pub import: ImportChoice,
     pub samples: SampleChoice,
+    pub kernels: Kernels,
+    /// Parts of the names of layers to leave in float.
+    pub keep_float: Vec<String>,
     /// The float model that the input was quantized from.
     pub float: Option<PathBuf>,
     /// The step of a log from which the passes go on.
@@ -50,6 +57,8 @@ pub struct Project {
     dialects: Vec<String>,
     pub import: ImportChoice,
     pub samples: Option<Arc<Samples>>,
+    kernels: Kernels,
+    keep_float: Vec<String>,
     pub recipe: Recipe,
     pub settings: Settings,
     pub print: PrintFlags,
@@ -156,7 +165,12 @@ impl Project {
             "{} is not text",
             input.name
         );
+        let is_converted = recipe.stages.iter().flat_map(|stage| &stage.passes).any(|entry| {
+            entry.origin.as_ref().map_or(&entry.call, |(pipeline, _)| pipeline).name == CONVERTER
+        });
+        let takes_all = is_converted && input.form == Form::Model(Model::SavedModel);
         let import = ImportChoice {
+            signature: choice.import.signature.clone().or(takes_all.then(|| ALL_SIGNATURES.into())),
             fixes_batch: is_model && (recipe.fixes_batch || choice.import.fixes_batch),
             ..choice.import.clone()
         };
@@ -166,6 +180,8 @@ impl Project {
             dialects,
             import,
             samples: Samples::open(&choice.samples)?.map(Arc::new),
+            kernels: choice.kernels,
+            keep_float: choice.keep_float.clone(),
             input,
             cases,
             recipe,
@@ -210,12 +226,25 @@ impl Project {
         Ok(number - 1)
     }
 
-    /// Gives a model a batch of 1 if the format needs fixed shapes. Returns whether that is new.
+    /// Imports a model as the format needs it: with a batch of 1 for fixed shapes, and with every
+    /// signature for TFLite. Returns whether that is new.
     pub fn aim_at(&mut self, format: Format) -> bool {
+        let (Form::Model(model), before) = (self.input.form, self.import.clone()) else {
+            return false;
+        };
         let recipe = format.recipe().and_then(|name| Recipe::built_in(name).ok());
-        let is_needed = matches!(self.input.form, Form::Model(_))
-            && recipe.is_some_and(|recipe| recipe.fixes_batch);
-        is_needed && !std::mem::replace(&mut self.import.fixes_batch, true)
+        self.import.fixes_batch |= recipe.is_some_and(|recipe| recipe.fixes_batch);
+        match format {
+            Format::Tflite if model == Model::SavedModel && !self.recipe.fixes_batch => {
+                self.import.signature.get_or_insert_with(|| ALL_SIGNATURES.into());
+            }
+            Format::Tflite => {}
+            _ if format.code().is_some() => {
+                _ = self.import.signature.take_if(|name| name == ALL_SIGNATURES)
+            }
+            _ => {}
+        }
+        self.import != before
     }
 
     pub fn style(&self) -> ViewStyle {
@@ -230,9 +259,10 @@ impl Project {
             self.settings,
             self.import.clone(),
         );
-        self.recording
-            .iter()
-            .fold(source.with_samples(self.samples.clone()), Source::with_recording)
+        self.recording.iter().fold(
+            source.with_samples(self.samples.clone()).with_kernels(self.kernels),
+            Source::with_recording,
+        )
     }
 
     /// The files that it was read from, which nothing may overwrite.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::Project;
-use crate::engine::protocol::Inventory;
+use crate::engine::protocol::{Inventory, KeptLayers};
 use crate::engine::{EngineKind, Engines, Kind, Missing};
 use crate::external;
 use crate::pipeline::{Action, Plan, Stage, Step, meets};
@@ -16,6 +16,16 @@ use crate::textual::TextModule;
 impl Project {
     /// The recipe's steps, with an error that says where a wrong pass came from.
     pub fn plan(&self, engines: &Engines) -> Result<Plan> {
+        let plan = self.plan_as_written(engines)?;
+        if self.keep_float.is_empty() {
+            return Ok(plan);
+        }
+        let mut kept = Plan::kept_in_float(&plan.steps);
+        kept.extend(KeptLayers { named: Vec::new(), containing: self.keep_float.clone() });
+        plan.keeping_in_float(&kept)
+    }
+
+    fn plan_as_written(&self, engines: &Engines) -> Result<Plan> {
         if let Some(recording) = &self.recording {
             return self.plan_of_log(engines, recording);
         }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Leash, Outcome, Route, Snapshot, Source, calibration};
+use super::{Leash, Outcome, Route, Snapshot, Source, calibration, litert_steps, loading};
 use crate::engine::protocol::{
     Bytes, Diagnostic, EntryPoint, Identities, Inventory, OpId, PassCall, PrintFlags, Report,
     Request, Settings, Severity, ViewStyle,
@@ -17,11 +17,14 @@ use crate::engine::{Engines, Kind, Worker};
 use crate::export::{self, Product};
 use crate::external::ToolWorker;
 use crate::input::Form;
-use crate::pipeline::{Action, Plan};
+use crate::pipeline::{Action, Plan, QuantStep, Step};
 use crate::recorded::RecordedStep;
 use crate::textual::TextWorker;
 
 const UNKNOWN_DIALECT: &str = "--engine with the path of its own *-opt tool steps through it, and --engine text reads it as it is";
+
+const NOTHING_QUANTIZED: &str = "nothing was quantized. The quantizers take only the layers that they have kernels for, \
+    and those that quantize only weights take the ones with 1,024 elements or more";
 
 pub struct Walk {
     pub worker: Worker,
@@ -83,7 +86,11 @@ impl Walk {
             return Outcome::of_recorded(RecordedStep::clone(&input), false);
         }
         let loaded = self.try_load(source, identities);
-        self.loaded_entry = loaded.is_ok().then(|| self.ask(&Request::EntryPoint).ok()).flatten();
+        let entry = loaded.is_ok().then(|| self.ask::<EntryPoint>(&Request::EntryPoint).ok());
+        self.loaded_entry = entry.flatten().map(|entry| {
+            let is_order_arbitrary = entry.is_order_arbitrary && !source.has_listed_inputs();
+            Arc::new(EntryPoint { is_order_arbitrary, ..entry })
+        });
         let culprit =
             if let Form::Model(_) = source.input.form { "the importer" } else { "the parser" };
         let loaded = loaded.map(|report| self.reported(report, None));
@@ -99,6 +106,10 @@ impl Walk {
     pub fn prepare(&mut self, plan: &Plan) -> Result<String> {
         let passes =
             plan.steps.iter().filter(|step| step.is_enabled).filter_map(|step| step.pass());
+        if plan.steps.iter().any(Step::needs_litert) {
+            // It loads while the passes run. If it cannot start, the step that needs it says so.
+            let _ = self.engines.start_litert();
+        }
         let mut seen = rustc_hash::FxHashSet::default();
         self.calls = passes
             .map(|pass| (pass.engine, pass.call.clone()))
@@ -130,7 +141,7 @@ impl Walk {
         action: &Action,
         culprit: &str,
     ) -> Result<Outcome> {
-        let (report, product) = match action {
+        let (mut report, product) = match action {
             Action::Recorded(step) => {
                 let inlines = route.source.recorded.as_ref().is_some_and(|recorded| recorded.1);
                 self.text()
@@ -165,14 +176,39 @@ impl Walk {
                 };
                 (self.ask(&request)?, None)
             }
-            Action::Calibrate { is_symmetric } => {
+            Action::Quant(QuantStep::Calibrate { is_symmetric }) => {
                 (calibration::calibrate(self, route, state, *is_symmetric)?, None)
+            }
+            Action::Quant(QuantStep::KeepFloat(layers)) => {
+                (self.ask(&Request::KeepFloat(layers.clone()))?, None)
+            }
+            Action::Quant(QuantStep::Quantize16x8 { is_per_channel }) => {
+                (litert_steps::quantize_16x8(self, *is_per_channel)?, None)
             }
             Action::Export(export) => {
                 let entry = self.entry_point().ok().or(self.loaded_entry.as_deref().cloned());
-                export::compile(&mut self.worker, export, entry.as_ref(), self.limit)?
+                let (mut report, mut product) =
+                    export::compile(&mut self.worker, export, entry.as_ref(), self.limit)?;
+                if let Some(made) = product.as_ref().filter(|_| !export.target.is_for_running) {
+                    report.diagnostics.extend(loading::try_out(
+                        self,
+                        export.format,
+                        &made.bytes,
+                        route.source.kernels,
+                    )?);
+                    report.succeeded = !report.diagnostics.iter().any(Diagnostic::is_error);
+                    report
+                        .diagnostics
+                        .extend(entry.and_then(|entry| loading::order(&entry, export.format)));
+                }
+                product.take_if(|_| !report.succeeded);
+                (report, product)
             }
         };
+        if report.succeeded && route.ends_quantizing(state) && !self.inventory()?.may_be_quantized()
+        {
+            report.diagnostics.push(Diagnostic::new(Severity::Warning, NOTHING_QUANTIZED));
+        }
         Ok(self.reported(report, product))
     }
 
@@ -244,6 +280,10 @@ impl Walk {
     }
 
     fn try_load(&mut self, source: &Source, identities: Identities) -> Result<Report> {
+        if source.samples.is_some() && source.original_tflite().is_some() {
+            // It is sure to be needed. If it cannot start, the step that needs it says so.
+            let _ = self.engines.start_litert();
+        }
         let imported = source.imported(|request| {
             // In a worker of its own: importing starts threads, and then no copies could be made.
             let mut importer = self.engines.start(&crate::engine::TENSORFLOW)?;

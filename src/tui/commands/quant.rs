@@ -4,11 +4,9 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::edit;
 use crate::debug::diverge::{Search, Tolerance};
 use crate::eval::{SampleChoice, Samples};
 use crate::files::typed_path;
-use crate::pipeline;
 use crate::present::divergence;
 use crate::present::quant::Page;
 use crate::quant::edits::{self, Edit};
@@ -60,7 +58,7 @@ pub fn keep_in_float(app: &mut App) {
     let named = named.with_context(|| {
         format!("only a layer that its location names can be kept in float, and {layer} is not one")
     });
-    let edit = named.and_then(|layer| edits::toggle_float(&app.route.plan.steps, layer));
+    let edit = named.and_then(|layer| edits::toggle_float(&app.route.plan, layer));
     apply(app, edit);
 }
 
@@ -71,29 +69,26 @@ pub fn switch_per_channel(app: &mut App) {
         .context("go to a step with quantized weights first");
     let is_on =
         last.map(|survey| survey.tensors.iter().any(|tensor| tensor.scheme.scales.len() > 1));
-    apply(app, is_on.and_then(|is_on| edits::toggle_per_channel(&app.route.plan.steps, is_on)));
+    let plan = app.route.plan.clone();
+    app.ask_engine(move |engines| edits::toggle_per_channel(engines, &plan, is_on?), apply);
 }
 
 /// Goes to a step that shows the edit, and keeps the old figures on screen.
 fn apply(app: &mut App, edit: Result<Edit>) {
-    let Edit { state, call, effect } = match edit {
+    let Edit { plan, effect } = match edit {
         Ok(edit) => edit,
         Err(error) => return app.report(&error),
     };
-    let (engine, before) = (app.route.engine(state), app.sheet().map(|sheet| sheet.brief()));
-    app.ask_engine(
-        move |engines| engines.with_blank(engine, |worker| pipeline::expand(worker, &call)),
-        move |app, steps| match steps {
-            Ok(steps) => {
-                let selected = app.state;
-                edit::splice(app, state - 1..state, steps);
-                app.state = if selected < state { app.route.last_state() } else { selected };
-                app.quant.before = before.map(|before| (app.route.keys[app.state], before));
-                app.say(format!("{effect}; u undoes that, and x exports"));
-            }
-            Err(error) => app.report(&error),
-        },
-    );
+    let (old, before) = (&app.route.plan.steps, app.sheet().map(|sheet| sheet.brief()));
+    let unchanged = old.iter().zip(&plan.steps).take_while(|(old, new)| old == new).count();
+    let from_end = old.len() - app.state;
+    let state = match app.state > unchanged {
+        true => plan.steps.len().saturating_sub(from_end),
+        false => plan.steps.len(),
+    };
+    app.edit(plan, state);
+    app.quant.before = before.map(|before| (app.route.keys[app.state], before));
+    app.say(format!("{effect}; u undoes that, and x exports"));
 }
 
 pub fn choose_float(app: &mut App) {

@@ -92,3 +92,16 @@ pub fn set_operand(op: Op, index: usize, value: Value) {
     // SAFETY: both are alive, and the op has that operand.
     unsafe { mlir_sys::mlirOperationSetOperand(op.to_raw(), index as isize, value.to_raw()) }
 }
+
+pub fn owner_block<'a>(argument: Value<'static, 'a>) -> BlockRef<'static, 'a> {
+    assert!(argument.is_block_argument());
+    // SAFETY: it is a live block argument, so its block is alive.
+    unsafe { BlockRef::from_raw(mlir_sys::mlirBlockArgumentGetOwner(argument.to_raw())) }
+}
+
+/// Both must be in blocks. The op then belongs to the other's.
+pub fn move_before(op: Op, other: Op) {
+    assert!(op.block().is_some() && other.block().is_some());
+    // SAFETY: both are alive and in blocks.
+    unsafe { mlir_sys::mlirOperationMoveBefore(op.to_raw(), other.to_raw()) }
+}

@@ -11,7 +11,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use melior::Context;
 use melior::ir::operation::OperationLike;
 use passwalk::engine::protocol::{
-    Bytes, Diagnostic, Import, ImportChoice, Model, Report, Severity,
+    ALL_SIGNATURES, Bytes, Diagnostic, Import, ImportChoice, Model, Report, Severity, Shape,
 };
 use passwalk::text::nearest_hint;
 
@@ -20,6 +20,7 @@ use crate::diagnostics::Collector;
 use crate::edge::compiler::Compiler;
 use crate::edge::module::Module;
 use crate::edge::tensorflow::{self, Importer};
+use crate::entry;
 
 /// What was taken for the user, each a sentence.
 type Notes = Vec<String>;
@@ -39,6 +40,11 @@ pub fn import(compiler: &Compiler, job: &Import) -> Result<(Report, Bytes)> {
         Model::Portable => tensorflow::import(context, &Importer::Portable(file))?,
     };
     if let Some(module) = &mut module {
+        if let (Model::Tflite, Some(wanted)) = (job.model, &job.choice.signature)
+            && wanted != ALL_SIGNATURES
+        {
+            choose_signature(module, wanted)?;
+        }
         shapes::apply(module, &job.choice, &mut notes)?;
     }
     let module = module.filter(|module| module.root.verify());
@@ -63,6 +69,27 @@ pub fn import(compiler: &Compiler, job: &Import) -> Result<(Report, Bytes)> {
     Ok((report, bytecode.unwrap_or_default().into()))
 }
 
+/// Gives the inputs of a loaded module the shapes of the data that it is about to run on.
+pub fn specialize(module: &mut Module, shapes: Vec<Shape>) -> Result<()> {
+    let shapes = shapes.into_iter().map(|shape| (None, shape)).collect();
+    shapes::apply(module, &ImportChoice { shapes, ..ImportChoice::default() }, &mut Notes::new())
+}
+
+/// A .tflite is imported with all its signatures, unless the user names one.
+fn choose_signature(module: &Module, wanted: &str) -> Result<()> {
+    let keys =
+        |function| entry::signature_names(function).into_iter().map(move |key| (key, function));
+    let all: Vec<_> = entry::public_functions(module).flat_map(keys).collect();
+    ensure!(!all.is_empty(), "the model has no signatures");
+    match all.iter().find(|(key, _)| key == wanted) {
+        Some(&(_, function)) => entry::keep_only(module, function),
+        None => {
+            no_such("signature", wanted, &Vec::from_iter(all.iter().map(|(key, _)| key.as_str())))?
+        }
+    }
+    Ok(())
+}
+
 /// A portable artifact as text, for one that is inside an attribute.
 pub fn portable_text(compiler: &Compiler, bytes: &[u8]) -> Result<Vec<u8>> {
     let context = Box::leak(Box::new(Context::new_with_registry(&compiler.dialects, false)));
@@ -76,8 +103,8 @@ pub fn portable_text(compiler: &Compiler, bytes: &[u8]) -> Result<Vec<u8>> {
 
 fn check_choice(model: Model, choice: &ImportChoice) -> Result<()> {
     ensure!(
-        choice.signature.is_none() || model == Model::SavedModel,
-        "--signature applies only to a SavedModel"
+        choice.signature.is_none() || matches!(model, Model::SavedModel | Model::Tflite),
+        "--signature applies only to a SavedModel or a .tflite"
     );
     ensure!(
         !choice.names_nodes() || matches!(model, Model::Graph | Model::GraphText),

@@ -67,7 +67,16 @@ pub struct MetaGraph {
     #[prost(message, optional, tag = "1")]
     pub info: Option<MetaInfo>,
     #[prost(btree_map = "string, message", tag = "5")]
-    pub signatures: BTreeMap<String, Unread>,
+    pub signatures: BTreeMap<String, Signature>,
+}
+
+/// Two are equal if their inputs and outputs have the same names.
+#[derive(PartialEq, Message)]
+pub struct Signature {
+    #[prost(btree_map = "string, message", tag = "1")]
+    pub inputs: BTreeMap<String, Unread>,
+    #[prost(btree_map = "string, message", tag = "2")]
+    pub outputs: BTreeMap<String, Unread>,
 }
 
 #[derive(Message)]

@@ -1,8 +1,8 @@
-//! Imports one signature of a SavedModel.
+//! Imports the signatures of a SavedModel.
 
 use anyhow::Result;
 use melior::Context;
-use passwalk::engine::protocol::{Import, Proto};
+use passwalk::engine::protocol::{ALL_SIGNATURES, Import, Proto};
 use prost::Message;
 
 use super::protos::{MetaGraph, SavedModel};
@@ -10,8 +10,7 @@ use super::{Notes, no_such};
 use crate::diagnostics::Collector;
 use crate::edge::module::Module;
 use crate::edge::tensorflow::{self, Importer};
-
-const SERVING: &str = "serving_default";
+use crate::entry::SERVING;
 
 pub fn import(
     context: &'static Context,
@@ -37,7 +36,19 @@ pub fn import(
         .map(String::as_str)
         .filter(|name| !name.starts_with("__saved_model"))
         .collect();
-    let signature = match job.choice.signature.as_deref() {
+    // Keras saves its one function under both of these names.
+    let is_twin = |name: &&str| {
+        *name == "serve" && graph.signatures.get(SERVING) == graph.signatures.get(*name)
+    };
+    let all = Vec::from_iter(names.iter().copied().filter(|name| !is_twin(name))).join("\n");
+    let wanted =
+        job.choice.signature.as_deref().filter(|&name| name != ALL_SIGNATURES || !all.is_empty());
+    let signature = match wanted {
+        Some(ALL_SIGNATURES) => {
+            let noun = if all.contains('\n') { "signatures" } else { "signature" };
+            notes.push(format!("took the {noun} {}", all.replace('\n', ", ")));
+            &all
+        }
         Some(wanted) if names.contains(&wanted) => wanted,
         Some(wanted) => return no_such("signature", wanted, &names),
         None if names.is_empty() => {

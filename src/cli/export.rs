@@ -10,9 +10,10 @@ use super::session::{Session, announce, chosen_state};
 use super::{Passed, args, report};
 use crate::engine::protocol::{Target, ViewStyle};
 use crate::export::{self, Destination, ExportStep, Format};
+use crate::pipeline::Plan;
 use crate::present::graph::dot;
 use crate::report::Subject;
-use crate::timeline::Comparison;
+use crate::timeline::{Comparison, Route};
 
 pub fn export(args: &args::Export) -> Result<Passed> {
     let (format, name) = (args.to, args.to.name());
@@ -55,8 +56,17 @@ pub fn export(args: &args::Export) -> Result<Passed> {
         export::check_target(&session.engines, &target)?;
     }
 
-    let (route, loaded) = session.load(case)?;
-    let state = chosen_state(&route, args.step)?;
+    let (mut route, loaded) = session.load(case)?;
+    let mut state = chosen_state(&route, args.step)?;
+    if format.is_for_llvm() && loaded.succeeded() {
+        let chosen = Plan { steps: route.plan.steps[..state].to_vec() };
+        let plan = chosen.clone().for_target(&session.engines, &target)?;
+        if plan != chosen {
+            session.walk.prepare(&plan)?;
+            route = Route::new(route.source.clone(), plan);
+            state = route.last_state();
+        }
+    }
     report::diagnostics(&route, 0, &loaded);
     if !loaded.succeeded() && format != Format::Html {
         return Ok(false);

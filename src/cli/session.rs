@@ -161,8 +161,7 @@ impl Session {
     ) -> Result<Option<Product>> {
         let mut plan = Plan { steps: route.plan.steps[..state].to_vec() };
         if lowers {
-            let lowering =
-                Plan::lowering(&self.engines, export.lowered_as(), &self.walk.inventory()?)?;
+            let lowering = Plan::lowering_for(&self.engines, &export, &self.walk.inventory()?)?;
             self.walk.prepare(&lowering)?;
             if !lowering.steps.is_empty() {
                 let mut groups: Vec<String> = lowering

@@ -171,7 +171,8 @@ pub fn c_symbol(worker: &mut Worker, function: &str) -> Result<Option<String>> {
 }
 
 /// Refuses a triple or a CPU that LLVM does not have, before any time is spent on lowering.
-pub fn check_target(engines: &Engines, target: &Target) -> Result<()> {
+/// Returns how many bits its pointers have.
+pub fn check_target(engines: &Engines, target: &Target) -> Result<u32> {
     engines.with_blank(&MLIR, |worker| Ok(worker.ask(&Request::CheckTarget(target.clone()))?))
 }
 

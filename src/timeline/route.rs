@@ -185,7 +185,10 @@ impl Route {
     /// The last state before this one from which one engine's tool can go on. 0 if there is none.
     pub fn last_handover(&self, state: usize) -> usize {
         let is_start = |&earlier: &usize| {
-            self.engine(earlier) != self.engine(state) || self.is_not_a_pass(earlier)
+            // No other tool has passwalk's own passes.
+            let is_added =
+                self.step(earlier).is_some_and(|step| step.name().starts_with("passwalk-"));
+            self.engine(earlier) != self.engine(state) || self.is_not_a_pass(earlier) || is_added
         };
         (0..state).rev().find(is_start).unwrap_or(0)
     }

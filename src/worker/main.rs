@@ -59,6 +59,7 @@ fn serve() -> Result<std::convert::Infallible> {
     // A pass that reads standard input must not read our requests.
     rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
     confine::confine_worker(&PathBuf::from(scratch))?;
+    passes::added::register();
     let mut server =
         Server { socket, compiler: Compiler::new(), session: None, programs: Default::default() };
     loop {
@@ -178,9 +179,9 @@ impl Server {
                 self.with_session(|session, _| session.module.bytecode().map(Bytes::from))
             }
             Request::Functions => self.with_session(|session, _| Ok(native::functions(session))),
-            Request::CheckTarget(target) => {
-                self.reply(edge::llvm::Machine::new(&target, 0).map(drop))
-            }
+            Request::CheckTarget(target) => self.reply(
+                edge::llvm::Machine::new(&target, 0).and_then(|machine| machine.pointer_bits()),
+            ),
             Request::Compile(job) => self.with_session(|session, _| export::compile(session, &job)),
             Request::Blockers(code, most) => {
                 self.with_session(|session, _| Ok(blockers::list(session, code, most)))

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::TensorType;
+use super::{Element, TensorType};
 
 /// In the place of a signature's name, this asks for all that a model has.
 pub const ALL_SIGNATURES: &str = "*";
@@ -37,6 +37,17 @@ impl EntryPoint {
     pub fn with_names_of(mut self, earlier: &Self) -> Self {
         let sides = [(&mut self.inputs, &earlier.inputs), (&mut self.results, &earlier.results)];
         for (parameters, named) in sides.into_iter().filter(|(new, old)| new.len() == old.len()) {
+            // It also leaves bare integers where values were quantized or unsigned.
+            let types = parameters.iter_mut().zip(named);
+            for (new, old) in
+                types.flat_map(|(new, old)| new.tensor.as_mut().zip(old.tensor.as_ref()))
+            {
+                let stored = Element::of_mlir(&old.element);
+                if stored.is_some_and(|stored| stored.mlir().trim_start_matches('u') == new.element)
+                {
+                    new.element = old.element.clone();
+                }
+            }
             for (parameter, old) in parameters.iter_mut().zip(named).filter(|pair| pair.1.is_named)
             {
                 (parameter.name, parameter.is_named) = (old.name.clone(), true);

@@ -121,7 +121,7 @@ pub enum Request<'a> {
     Bytecode,
     /// `Vec<Function>`
     Functions,
-    /// `()`
+    /// `u32`: how many bits its pointers have.
     CheckTarget(Target),
     /// `(Report, Bytes)`. Leaves the module as it is.
     Compile(Compile),

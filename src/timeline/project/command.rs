@@ -48,6 +48,10 @@ impl Project {
             words.extend(Flags::words_for(settings).into_iter().map(Into::into));
             words.extend((self.cases.len() > 1).then(|| "--split-input-file".into()));
             let calls = route.plan.calls(start..end);
+            if calls.iter().any(|call| call.name.starts_with("passwalk-")) {
+                words[0] = "passwalk run".into();
+                words.insert(2, format!("--engine {} --", route.engine(end).name));
+            }
             for (name, value) in calls.iter().take(1).flat_map(|call| &call.tool_options) {
                 words.push(format!("--{name}={}", shlex::try_quote(value)?));
             }

@@ -73,7 +73,7 @@ fn ask_target(app: &mut App, text: String, error: String) {
         // A CPU can have one dash, as in `cortex-a72`. A triple's second part says which it is.
         let triple = words.next_if(|word| text.trim().contains(' ') || is_triple(word));
         let target = Target { triple, cpu: words.next(), ..app.target.clone() };
-        let check = move |engines: &_| export::check_target(engines, &target).map(|()| target);
+        let check = move |engines: &_| export::check_target(engines, &target).map(|_| target);
         app.ask_engine(check, |app, checked| match checked {
             Ok(target) => {
                 app.target = target;
@@ -107,10 +107,10 @@ fn ask_path(app: &mut App, format: Format, name: String, error: String) {
 fn start(app: &mut App, format: Format, destination: Destination) {
     if app.has_module(app.state) && app.project.aim_at(format) {
         // The model is imported again, and the export goes on once the selected step is back.
-        app.choice.import.fixes_batch = true;
+        app.choice.import = app.project.import.clone();
         app.follow(app.route.plan.clone());
         app.when_settled = Some(Box::new(move |app| start(app, format, destination)));
-        return app.say("importing again with a batch of 1…");
+        return app.say("importing again as this format needs it…");
     }
     match (format, app.code.comparison.clone()) {
         (Format::Html, _) => return write_report(app, destination),
@@ -137,20 +137,22 @@ fn start(app: &mut App, format: Format, destination: Destination) {
     app.say("exporting…");
     if format.code().is_some() {
         let export = ExportStep { format, target: app.target.clone() };
-        if !app.lowers_on_export {
-            return add_steps(app, state, Plan::default(), export, destination);
-        }
+        let (wanted, lowers) = (export.clone(), app.lowers_on_export);
         let lower = move |live: &Live| {
-            Plan::lowering(
-                live.engines(),
-                format,
-                &live.inspect(&route, state, |walk| walk.inventory())?,
-            )
+            let mut earlier = Plan { steps: route.plan.steps[..state].to_vec() };
+            if format.is_for_llvm() {
+                earlier = earlier.for_target(live.engines(), &wanted.target)?;
+            }
+            if !lowers {
+                return Ok((earlier, Plan::default()));
+            }
+            let module = live.inspect(&route, state, |walk| walk.inventory())?;
+            Ok((earlier, Plan::lowering_for(live.engines(), &wanted, &module)?))
         };
         let asked_on = app.route.keys[state];
-        return app.in_background(lower, move |app, lowering| {
+        return app.in_background(lower, move |app, (earlier, lowering)| {
             if app.route.keys.get(state) == Some(&asked_on) {
-                add_steps(app, state, lowering, export, destination);
+                add_steps(app, state, earlier, lowering, export, destination);
             } else {
                 app.complain("the pipeline changed, so nothing was exported");
             }
@@ -195,15 +197,16 @@ fn write_report(app: &mut App, destination: Destination) {
 }
 
 /// The lowering and the export become steps, so that they can be read and repaired like any other.
+/// `earlier` takes the place of the steps up to `state`.
 fn add_steps(
     app: &mut App,
     state: usize,
+    earlier: Plan,
     lowering: Plan,
     export: ExportStep,
     destination: Destination,
 ) {
-    let mut steps = app.route.plan.steps.clone();
-    let mut later = steps.split_off(state);
+    let (mut steps, mut later) = (earlier.steps, app.route.plan.steps[state..].to_vec());
     steps.retain(|step| step.export().is_none());
     later.retain(|step| step.call().is_some());
     let note = match (lowering.steps.len(), later.len()) {

@@ -28,7 +28,6 @@ impl Compiler {
         let dialects = DialectRegistry::new();
         // SAFETY: the registry is alive.
         unsafe { ffi::passwalkRegister(dialects.to_raw()) };
-        crate::passes::added::register();
         Self { dialects, bare_context: Context::new_with_threading(false) }
     }
 

@@ -61,12 +61,12 @@ fn the_outlier_layer_comes_first_and_keeping_it_in_float_restores_the_output() {
         screen
             .press("$ tab tab")
             .shows("▶!dense_2")
-            .shows("its weights are too")
+            .shows("It is off by")
             .shows("112 B · 3/3 layers");
         screen
             .press("f")
             .shows("184 B · 2/3 layers")
-            .shows("Before the edit: 112 B, output")
+            .shows("constants 112 B, output")
             .shows("▶ dense_2");
         screen.press("tab").shows("told to keep it so").press("enter").is_on("tfl.fully_connected");
         screen

@@ -82,7 +82,7 @@ pub enum Request<'a> {
     Values(Sample),
     /// `Vec<Extent>`: of those values, over all these samples.
     Extents(Vec<Sample>),
-    /// `Vec<[Errors; 2]>`: for each pair, the layer alone and accumulated.
+    /// `Vec<Tally>`: one for each probe.
     Errors(Trial, Vec<Sample>),
     /// `Flow`
     Flow,

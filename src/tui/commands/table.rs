@@ -127,8 +127,8 @@ pub const COMMANDS: &[(&str, &[Command])] = &[
         command(&["q"], "quit", "Quit", files::quit),
     ]),
     (IN_QUANT_VIEW, &[
-        command(&["tab"], "next-page", "Turn between tensors, weights, layers and findings", |app| quant::turn(app, 1)),
-        command(&["shift-tab"], "previous-page", "The same, backwards", |app| quant::turn(app, 3)),
+        command(&["tab"], "next-page", "Turn between tensors, weights, layers, findings and outputs", |app| quant::turn(app, 1)),
+        command(&["shift-tab"], "previous-page", "The same, backwards", |app| quant::turn(app, 4)),
         command(&["down", "j"], "next-row", "Select the next row", |app| quant::move_by(app, 1)),
         command(&["up", "k"], "previous-row", "Select the previous row", |app| quant::move_by(app, -1)),
         command(&["pagedown", "ctrl-d"], "rows-down", "Move down a page", |app| quant::page(app, 1)),

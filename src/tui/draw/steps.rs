@@ -31,7 +31,7 @@ pub fn draw(app: &App, screen: &mut Buffer) {
     let name = format!("Steps {}/{}", app.state, app.route.last_state());
     let counted = if app.tally.is_some() { "found" } else { "ops" };
     let columns = match app.quant.is_open {
-        true => "layers    size".into(),
+        true => "layers constants".into(),
         false => format!("{counted} {:>width$} {:>5}", "±", "time", width = digits + 1),
     };
     title(app, area, &name, &columns, app.focus == Focus::Steps, screen);
@@ -125,7 +125,7 @@ fn draw_step(
         if app.quant.is_open {
             let totals = app.quant.survey(state).and_then(|made| Some(made.as_ref().ok()?.totals));
             let text = totals
-                .map(|own| format!(" {:>4} {:>7}  ", share(own.layers), byte_size(own.bytes)));
+                .map(|own| format!(" {:>4} {:>9}  ", share(own.layers), byte_size(own.bytes)));
             return vec![span(text.unwrap_or_default(), style)];
         }
         let count = |state: usize| match &app.tally {

@@ -89,6 +89,7 @@ fn read(reported: &melior::diagnostic::Diagnostic) -> Located {
     if write!(diagnostic.message, "{reported}").is_err() {
         diagnostic.message.push_str("… (the rest is not UTF-8)");
     }
+    crate::tflite::reword(&mut diagnostic.message);
     diagnostic.frames = locations::frames(reported.location()).collect();
     let mut notes: Vec<Located> = (0..reported.note_count())
         .filter_map(|index| Some(read(&reported.note(index).ok()?)))

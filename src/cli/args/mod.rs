@@ -131,6 +131,9 @@ pub struct Passes {
     /// Take 1 for a batch size that is not known
     #[arg(long, help_heading = "Models")]
     pub fixed_batch: bool,
+    /// A switch of the TFLite converter, such as select-tf-ops or lower-tensor-list-ops=false
+    #[arg(long, value_name = "NAME[=VALUE]", help_heading = "Models")]
+    pub converter_option: Vec<String>,
     /// Leave in float each layer whose name holds this text. May be repeated
     #[arg(long, value_name = "TEXT", help_heading = "Models")]
     pub keep_float: Vec<String>,
@@ -279,6 +282,7 @@ impl Passes {
             pipelines: self.pipeline.clone(),
             recipe: self.recipe.clone(),
             flags,
+            converter_options: self.converter_option.clone(),
             engine: self.engine.clone(),
             import,
             samples: SampleChoice {

@@ -32,6 +32,8 @@ pub struct PassChoice {
     pub recipe: Option<String>,
     /// Flags of mlir-opt.
     pub flags: Vec<String>,
+    /// Switches of the TFLite converter.
+    pub converter_options: Vec<String>,
     pub engine: Option<String>,
     pub import: ImportChoice,
     pub samples: SampleChoice,
@@ -77,7 +79,10 @@ pub struct Project {
 
 impl PassChoice {
     pub fn names_no_passes(&self) -> bool {
-        self.pipelines.is_empty() && self.recipe.is_none() && self.flags.is_empty()
+        self.pipelines.is_empty()
+            && self.recipe.is_none()
+            && self.flags.is_empty()
+            && self.converter_options.is_empty()
     }
 }
 
@@ -137,6 +142,7 @@ impl Project {
         if !flags.calls.is_empty() {
             recipe.stages.extend(Recipe::of_flags(&flags).stages);
         }
+        recipe.set_converter_options(&choice.converter_options)?;
         let cases = input.cases(flags.case_marker.as_deref());
         let dialects = input.dialects();
         let engine = match (chosen_engine, input.form) {

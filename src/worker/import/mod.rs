@@ -36,7 +36,7 @@ pub fn import(compiler: &Compiler, job: &Import) -> Result<(Report, Bytes)> {
     let mut module = match job.model {
         Model::Graph | Model::GraphText => graph::import(context, job, &collector, &mut notes)?,
         Model::SavedModel => saved_model::import(context, job, &collector, &mut notes)?,
-        Model::Tflite => tensorflow::import(context, &Importer::Tflite(file))?,
+        Model::Tflite => crate::tflite::import(context, file)?,
         Model::Portable => tensorflow::import(context, &Importer::Portable(file))?,
     };
     if let Some(module) = &mut module {

@@ -91,7 +91,9 @@ pub fn meets(module: &Inventory, when: &[String]) -> bool {
             || (wanted == "tf_saved_model" && module.is_saved_model)
             || module.ops.keys().any(is_named)
     };
-    when.is_empty() || when.iter().any(has)
+    // Such a file has been converted, though it may hold ops and attributes of other dialects.
+    let is_excluded = module.is_tflite_file && when.iter().any(|wanted| wanted == "!tflite_file");
+    when.is_empty() || (when.iter().any(has) && !is_excluded)
 }
 
 impl Recipe {

@@ -94,6 +94,7 @@ impl TextModule {
                 .filter(|own| own.1 > 0)
                 .collect(),
             elided: text.find_iter("dense_resource<__elided__>").count(),
+            is_tflite_file: text.contains_str("tfl.schema_version"),
             is_saved_model: text.contains_str("tf_saved_model.semantics"),
             ..Inventory::default()
         };

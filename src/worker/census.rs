@@ -75,9 +75,12 @@ impl Census {
     }
 
     pub fn inventory(&self, module: &Module) -> Inventory {
+        let is_tflite_file = module.root.has_attribute("tfl.schema_version");
         let is_saved_model = module.root.has_attribute("tf_saved_model.semantics");
-        let (mut inventory, mut names) =
-            (Inventory { is_saved_model, ..Inventory::default() }, FxHashMap::default());
+        let (mut inventory, mut names) = (
+            Inventory { is_saved_model, is_tflite_file, ..Inventory::default() },
+            FxHashMap::default(),
+        );
         for op in &self.ops {
             names.entry(op.name.to_raw().ptr).or_insert((op.name, 0)).1 += 1;
         }

@@ -12,7 +12,7 @@ use crate::edge::editing::{Op, definer, users};
 use crate::edge::llvm;
 use crate::edge::module::name_bytes;
 use crate::session::Session;
-use crate::{describe, locations};
+use crate::{describe, locations, tflite};
 
 /// By name, with the first `most` ops of each.
 pub fn list(session: &Session, code: Code, most: usize) -> Vec<Blocker> {
@@ -21,7 +21,7 @@ pub fn list(session: &Session, code: Code, most: usize) -> Vec<Blocker> {
     let describe = |op: Op, name: &str| {
         let [operands, results] = describe::types(op).map(|types| types.join(", "));
         let keeper = (name == CAST).then(|| keeper(op, &takes)).flatten();
-        BlockingOp {
+        let mut blocking = BlockingOp {
             id: ids[&address_of(op)],
             types: format!("({operands}) -> ({results})"),
             attributes: describe::attributes(op),
@@ -32,7 +32,10 @@ pub fn list(session: &Session, code: Code, most: usize) -> Vec<Blocker> {
                 frames: locations::frames(keeper.location()).collect(),
             }),
             reason: None,
-        }
+        };
+        let remedy = (code == Code::Tflite).then(|| tflite::remedy(name)).flatten();
+        blocking.reason = remedy.map(|remedy| format!("{}; {remedy}", blocking.signature()));
+        blocking
     };
     let mut by_name: BTreeMap<String, Blocker> = BTreeMap::new();
     session.module.for_each_op(|op| {
@@ -52,7 +55,11 @@ pub fn list(session: &Session, code: Code, most: usize) -> Vec<Blocker> {
 fn test_for(session: &Session, code: Code) -> impl Fn(Op) -> bool {
     let translates =
         code.is_for_llvm().then(|| llvm::translations(session.module.context).ok()).flatten();
+    let switches = tflite::Switches::of(session.module.top());
     move |op| {
+        if code == Code::Tflite {
+            return switches.takes(op);
+        }
         let name = String::from_utf8_lossy(name_bytes(op.name()));
         // The builtin dialect translates only the module at the top, and drops those inside it.
         code.takes(&name)

@@ -9,7 +9,7 @@ use passwalk::engine::protocol::{Blocker, Bytes, Code, Compile, Diagnostic, Repo
 use passwalk::text::plural;
 
 use crate::census::text_of;
-use crate::edge::{editing, tensorflow};
+use crate::edge::tensorflow;
 use crate::session::Session;
 use crate::{blockers, functions, native, tflite};
 
@@ -64,7 +64,7 @@ fn write(session: &Session, job: &Compile) -> Result<Option<Vec<u8>>> {
         }
     }
     if job.code == Code::Tflite {
-        tflite::mend(session.module.context, editing::reference(&copy), job.target.is_for_running)?;
+        return tflite::export(session.module.context, copy, job.target.is_for_running);
     }
     let bytes = tensorflow::serialize(&mut copy, format, version)?;
     // XLA wraps the module in a message that has it as its first field.

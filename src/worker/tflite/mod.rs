@@ -22,12 +22,3 @@ mod switches;
 pub use export::export;
 pub use import::import;
 pub use switches::{Switches, remedy, reword};
-
-pub fn mend(
-    context: &'static melior::Context,
-    root: crate::edge::editing::Op,
-    is_for_running: bool,
-) -> anyhow::Result<()> {
-    ranges::mend(root, is_for_running);
-    biases::widen(context, root)
-}

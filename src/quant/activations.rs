@@ -2,13 +2,14 @@
 
 use anyhow::Result;
 
+use super::blame::{self, Blame};
 use super::graph::Graph;
-use super::outliers::{self, Blame};
+use super::kernels::{self, OtherKernels};
 use super::pairing::{self, LayerPair, OutputPair, Side};
 use super::survey::requantized_name;
 use super::trials::{Bench, LayerTallies, Model};
 use super::{Collapse, Finding, Kind, Survey, Unmeasured, collapse};
-use crate::engine::protocol::{Errors, NodeId, OpId, Tally, WireId};
+use crate::engine::protocol::{Errors, Kernels, NodeId, OpId, Tally, WireId};
 use crate::eval::Samples;
 use crate::timeline::Source;
 
@@ -24,6 +25,10 @@ pub struct Activations {
     pub unmeasured: Unmeasured,
     /// Why only the outputs were compared.
     pub obstacle: Option<String>,
+    /// What ran the quantized model, if LiteRT did.
+    pub kernels: Option<Kernels>,
+    /// Why its other kernels cannot run the model.
+    pub refusal: Option<String>,
 }
 
 pub struct Layer {
@@ -44,10 +49,12 @@ pub struct Layer {
     pub alone: Tally,
     /// Empty if it has no twin in the float model.
     pub accumulated: Errors,
+    /// Its error alone on the other kernels, if that is far from the same.
+    pub on_other_kernels: Option<Errors>,
     pub collapse: Option<Collapse>,
     pub blame: Option<Blame>,
-    /// The layer whose outlier it suffers from.
-    pub outlier_maker: Option<usize>,
+    /// The earlier layer that answers for its loss.
+    pub blamed_on: Option<usize>,
     /// The layers whose results it reads.
     pub(super) inputs: Vec<usize>,
     pub(super) node: NodeId,
@@ -63,6 +70,8 @@ pub struct Output {
     /// Integers and booleans are equal or not, and have no SQNR.
     pub is_integer: bool,
     pub tally: Tally,
+    /// Only if the other kernels disagree.
+    pub on_other_kernels: Option<Tally>,
     pub collapse: Option<Collapse>,
     pub(super) wire: WireId,
     /// The same value before it is dequantized.
@@ -84,7 +93,7 @@ pub fn measure(
     )?;
     let feed = samples.feed(&names, true)?;
     let mut bench = Bench::new(quantized, float, &pairing, source)?;
-    let tallies = bench.run(&feed)?;
+    let (tallies, other_kernels) = bench.run(&feed)?;
 
     let mut layers: Vec<Layer> = Vec::new();
     for (pair, tallies) in pairing.layers.iter().zip(tallies.layers) {
@@ -95,7 +104,15 @@ pub fn measure(
     let mut outputs = Vec::from_iter(outputs.map(|(pair, tally)| {
         Output::new(&survey.graph, pair, tally, !float_graph.is_float(pair.twin))
     }));
-    let mut findings = outliers::diagnose(survey, &mut layers);
+    let (mut findings, mut refusal) = (Vec::new(), None);
+    match other_kernels {
+        OtherKernels::Agree => {}
+        OtherKernels::Refuse(reason) => refusal = Some(reason),
+        OtherKernels::Disagree(other) => {
+            findings.extend(kernels::diagnose(source.kernels, other, &mut layers, &mut outputs))
+        }
+    }
+    findings.extend(blame::diagnose(survey, &mut layers));
     findings.extend(collapse::diagnose(survey, &mut layers, &mut outputs));
     Ok(Activations {
         layers,
@@ -105,6 +122,8 @@ pub fn measure(
         sample_label: feed.label(),
         is_random: feed.is_random,
         unmeasured: pairing.unmeasured,
+        kernels: bench.kernels(),
+        refusal,
         obstacle: bench.obstacle,
     })
 }
@@ -121,6 +140,16 @@ fn is_cut_off(float: &Graph, pair: &LayerPair, cuts: &[WireId]) -> bool {
 /// The name of the op that gives a value.
 fn op_of(graph: &Graph, wire: WireId) -> String {
     graph.flow.definer(wire).map_or("input", |node| graph.op_name(node)).into()
+}
+
+impl Activations {
+    /// Whether a finding on the data says all that the clashing scales of this op would.
+    pub fn explains_clash(&self, survey: &Survey, op: OpId) -> bool {
+        let is_joint =
+            |layer: &&Layer| layer.op_id == op && survey.graph.is_concatenation(layer.node);
+        let mut inputs = self.layers.iter().filter(is_joint).flat_map(|joint| &joint.inputs);
+        inputs.any(|&input| self.layers[input].has_serious_collapse())
+    }
 }
 
 impl Layer {
@@ -147,9 +176,10 @@ impl Layer {
             scale: graph.schemes[pair.passed].as_ref().and_then(|scheme| scheme.step()),
             alone: tallies.alone,
             accumulated: tallies.accumulated.errors,
+            on_other_kernels: None,
             collapse: None,
             blame: None,
-            outlier_maker: None,
+            blamed_on: None,
             inputs: graph
                 .operands(node)
                 .filter_map(|wire| Self::giving(graph, earlier, wire))
@@ -164,14 +194,24 @@ impl Layer {
         self.scale.filter(|_| errors.count > 0).map(|scale| errors.rmse() / scale)
     }
 
+    /// Whether the other kernels run it much better.
+    pub fn has_faulty_kernel(&self) -> bool {
+        self.on_other_kernels.is_some_and(|other| other.merit() > self.alone.errors.merit())
+    }
+
+    /// Whether values beyond its range make most of its error alone.
+    pub fn is_clipped(&self) -> bool {
+        self.alone.clipped_noise > self.alone.errors.noise / 2.0
+    }
+
     pub fn has_serious_collapse(&self) -> bool {
         self.collapse.as_ref().is_some_and(|collapse| collapse.is_serious)
     }
 
-    /// Lower is worse. A layer that makes an outlier answers for what that does to others.
+    /// Lower is worse. A layer that is to blame answers for what it does to others.
     pub fn merit(&self) -> f64 {
         let merit = self.alone.errors.merit();
-        self.blame.as_ref().map_or(merit, |blame| merit.min(blame.sqnr))
+        self.blame.as_ref().map_or(merit, |blame| merit.min(blame.merit))
     }
 
     /// The layer that a value is the result of, or a cast of the result of.
@@ -195,9 +235,14 @@ impl Output {
             op_id: graph.flow.nodes[graph.flow.wires[root].owner].id,
             is_integer,
             tally,
+            on_other_kernels: None,
             collapse: None,
             wire: pair.wire,
             stored: stored.unwrap_or(root),
         }
+    }
+
+    pub(super) fn finding(&self, text: String) -> Finding {
+        Finding { name: self.layer.clone(), op: self.op.clone(), op_id: self.op_id, text }
     }
 }

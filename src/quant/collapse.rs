@@ -40,11 +40,12 @@ pub fn diagnose(survey: &Survey, layers: &mut [Layer], outputs: &mut [Output]) -
                 is_told[index] = true;
             }
             let text = format!("in the output `{}`, {}", output.name, collapse.text());
-            let (name, op) = (output.layer.clone(), output.op.clone());
-            findings.push(Finding { name, op, op_id: output.op_id, text });
+            findings.push(output.finding(text));
         }
     }
-    let untold = layers.iter().zip(is_told).filter(|(_, is_told)| !is_told);
+    let untold = layers.iter().zip(is_told).filter(|(layer, is_told)| {
+        !is_told && !layer.has_faulty_kernel() && layer.blame.is_none() && layer.blamed_on.is_none()
+    });
     for (layer, _) in untold.filter(|(layer, _)| layer.has_serious_collapse()) {
         findings.extend(layer.collapse.iter().map(|collapse| layer.finding(collapse.text())));
     }
@@ -78,7 +79,7 @@ fn of_layer(survey: &Survey, layers: &[Layer], layer: &Layer) -> Option<Collapse
         return None;
     }
     let is_wide = part.share() >= 0.5 && part.values.sqnr() < POOR && !is_softmax(layer);
-    let is_serious = is_wide || layer.alone.errors.sqnr() < POOR;
+    let is_serious = is_wide || part.spoils(&layer.alone);
     let cause = cause(survey, layers, layer, &part, &layer.alone);
     Some(Collapse::new(part, true, is_serious, cause))
 }
@@ -111,7 +112,7 @@ fn of_output(
         (_, Some(&last)) => cause(survey, layers, &layers[last], &part, tally),
         _ => String::new(),
     };
-    let is_serious = !is_probabilities || tally.errors.sqnr() < POOR;
+    let is_serious = !is_probabilities || part.spoils(tally);
     Some(Collapse::new(part, is_total, is_serious, cause))
 }
 
@@ -155,8 +156,8 @@ fn cause(survey: &Survey, layers: &[Layer], layer: &Layer, part: &Part, tally: &
     if let Some((joint, wide)) = concatenation(&survey.graph, layers, layer, part) {
         let wide_range = figure_range(wide.alone.whole.real);
         format!(
-            "{size}: the concatenation {} has one scale for all of its inputs, and {} spans \
-             {wide_range}. Keep them apart, or bring them to like ranges before they are joined.",
+            "{size}: {} joins its inputs under one scale, and {} spans {wide_range}. \
+             Keep them apart, or bring them to like ranges before they are joined.",
             joint.name, wide.layer
         )
     } else if source == Some(&ScaleSource::FixedRange) {

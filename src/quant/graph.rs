@@ -127,7 +127,8 @@ impl Graph {
     }
 
     pub fn is_concatenation(&self, node: NodeId) -> bool {
-        self.flow.name(node).to_lowercase().contains(".concat")
+        let name = self.flow.name(node).to_lowercase();
+        name.contains(".concat") || name.ends_with(".pack")
     }
 
     /// Whether a layer takes a constant that has been quantized.

@@ -1,11 +1,12 @@
 //! What quantization has done to a module, and what that costs in error.
 
 mod activations;
+mod blame;
 mod collapse;
 mod file_size;
 mod floats;
 mod graph;
-mod outliers;
+mod kernels;
 mod pairing;
 mod parts;
 mod schemes;
@@ -20,6 +21,7 @@ mod weights;
 pub mod edits;
 
 pub use activations::{Activations, Layer, Output};
+pub use blame::Fault;
 pub use collapse::Collapse;
 pub use file_size::file_size;
 pub use pairing::Unmeasured;

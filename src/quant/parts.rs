@@ -10,8 +10,12 @@ const FEWEST_VALUES: u64 = 8;
 const CONSTANT: f64 = 1e-3;
 /// A slice that spans no more steps than this is left three bits.
 const FEW_STEPS: f64 = 8.0;
-/// An outlier is at least this many times as large as the small slices.
+/// A slice that spans a few steps is coarse under this many decibels, if this share of them are.
+const COARSE: f64 = 15.0;
+const COARSE_SHARE: f64 = 0.1;
+/// An outlier is this many times as large as a quarter of the slices, or else as the smallest.
 const OUTLYING: f64 = 8.0;
+const MASKING: f64 = 256.0;
 const MOST_RUNS: usize = 4;
 
 /// Some slices along one axis.
@@ -27,7 +31,7 @@ pub struct Part {
 
 pub struct Outlier {
     pub large: Part,
-    /// The smallest quarter of the slices that are not always zero.
+    /// The smallest of the slices that are not always zero.
     pub small: Part,
 }
 
@@ -45,8 +49,9 @@ pub fn collapsed(tally: &Tally) -> Option<Part> {
 /// The slices that are poor because they span only a few steps.
 pub fn coarse(tally: &Tally, step: f64) -> Option<Part> {
     largest(tally, |slice| {
-        slice.sqnr() < POOR && slice.reach() > 0.0 && slice.spread() <= FEW_STEPS * step
+        slice.sqnr() < COARSE && slice.reach() > 0.0 && slice.spread() <= FEW_STEPS * step
     })
+    .filter(|part| part.share() >= COARSE_SHARE)
 }
 
 /// Along the axis whose slices differ most in size.
@@ -56,8 +61,11 @@ pub fn outlier(tally: &Tally) -> Option<Outlier> {
             Vec::from_iter(slices.iter().map(Slice::reach).filter(|&reach| reach > 0.0));
         reaches.sort_by(f64::total_cmp);
         let (largest, quartile) = (*reaches.last()?, reaches[(reaches.len() - 1) / 4]);
-        let least = (quartile * OUTLYING).max(largest / 4.0);
-        let is_small = |slice: &Slice| slice.reach() > 0.0 && slice.reach() <= quartile;
+        // An additive mask reaches all but a few slices.
+        let is_mask = quartile * OUTLYING > largest && reaches[0] * MASKING < largest;
+        let small = if is_mask { reaches[0] } else { quartile };
+        let least = (small * OUTLYING).max(largest / 4.0);
+        let is_small = |slice: &Slice| slice.reach() > 0.0 && slice.reach() <= small;
         Some(Outlier {
             large: Part::of(axis, slices, |slice| slice.reach() >= least)?,
             small: Part::of(axis, slices, is_small)?,
@@ -93,6 +101,11 @@ impl Part {
 
     pub fn is_whole(&self) -> bool {
         self.size == 1
+    }
+
+    /// Whether the tensor is poor, and these slices have most of its error.
+    pub fn spoils(&self, tally: &Tally) -> bool {
+        tally.errors.sqnr() < POOR && f64::from(self.values.noise) > tally.errors.noise / 2.0
     }
 
     /// The widest spread of any one of its slices.

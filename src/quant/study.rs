@@ -10,7 +10,7 @@ use super::trials::Model;
 use super::{Activations, Survey, Surveyor};
 use crate::input::Input;
 use crate::sync::lock;
-use crate::timeline::{PassChoice, Project, Route, Source, Walk};
+use crate::timeline::{PassChoice, Project, Route, Source, Walk, program};
 
 pub struct Study<'a> {
     pub route: &'a Route,
@@ -34,6 +34,10 @@ impl Study<'_> {
         let float = match self.float {
             Some(file) => {
                 let mut float = file.load(&walk)?;
+                let feed = samples.feed(&float.entry_point()?, true)?;
+                if let Some(shapes) = feed.shapes() {
+                    program::specialize(&mut float, &shapes)?;
+                }
                 let survey = Surveyor::default().survey(&mut float, 0)?;
                 (float, survey)
             }

@@ -11,9 +11,10 @@ use anyhow::{Context, Result};
 
 use super::Survey;
 use super::graph::Graph;
+use super::kernels::{self, OtherKernels};
 use super::pairing::{self, LayerPair, Pairing};
 use crate::engine::protocol::{
-    Depth, Place, Probe, Program, Request, Rewiring, Run, Tally, Trial, WireId,
+    Depth, Kernels, Place, Probe, Program, Request, Rewiring, Run, Tally, Trial, WireId,
 };
 use crate::eval::Feed;
 use crate::export::Format;
@@ -54,6 +55,8 @@ pub struct Tallies {
     pub outputs: Vec<Tally>,
     /// Empty if only the outputs could be compared.
     pub layers: Vec<LayerTallies>,
+    /// For each output, the chosen kernels and then the others, on the same few samples.
+    spot_checks: Vec<Tally>,
 }
 
 pub struct LayerTallies {
@@ -166,24 +169,75 @@ impl Bench {
         Ok(Self { owner, programs, runs: runs.into(), outputs, layers, cuts, obstacle })
     }
 
+    /// `None` unless LiteRT runs the quantized model.
+    pub fn kernels(&self) -> Option<Kernels> {
+        self.programs[WHOLE].is_tflite().then_some(self.programs[WHOLE].kernels)
+    }
+
     /// If the layers cannot be measured, the outputs still are, and `obstacle` says why.
-    pub fn run(&mut self, feed: &Feed) -> Result<Tallies> {
-        match self.tally(&self.programs, feed) {
+    pub fn run(&mut self, feed: &Feed) -> Result<(Tallies, OtherKernels)> {
+        match self.run_on_both_kernels(feed) {
             Err(error) if self.programs.len() > EXPOSED => {
                 self.programs.truncate(EXPOSED);
                 self.obstacle = Some(format!("{error:#}"));
-                self.tally(&self.programs, feed)
+                self.run_on_both_kernels(feed)
             }
-            tallies => tallies,
+            done => done,
         }
     }
 
-    fn tally(&self, programs: &[Arc<Program>], feed: &Feed) -> Result<Tallies> {
-        let layers = if programs.len() > CUT { &self.layers[..] } else { &[] };
-        let inner =
-            layers.iter().flat_map(|layer| [Some(layer.alone), layer.accumulated]).flatten();
+    /// The other kernels get a spot check, and a whole run only if that finds them to disagree.
+    fn run_on_both_kernels(&self, feed: &Feed) -> Result<(Tallies, OtherKernels)> {
+        let plain = || self.tally(&self.programs, self.trial(), feed);
+        let Some(other) = self.programs[WHOLE].with_other_kernels() else {
+            return Ok((plain()?, OtherKernels::Agree));
+        };
+        // A model with state cannot leave a sample out.
+        let (mut trial, is_spot_check) = (self.trial(), !other.is_stateful);
+        trial.runs.push(Run { is_spot_check, ..self.runs[WHOLE].clone() });
+        for (index, output) in self.outputs.iter().enumerate() {
+            let depth = if output.depth == Depth::Integers { output.depth } else { Depth::Sums };
+            let places =
+                [WHOLE, self.programs.len()].map(|program| Place::Result { program, index });
+            trial.probes.extend(places.map(|stand_in| Probe {
+                stand_in,
+                depth,
+                is_spot_check,
+                ..*output
+            }));
+        }
+        let other = Arc::new(other);
+        let tallies = match self.tally(&[&self.programs[..], &[other]].concat(), trial, feed) {
+            Ok(tallies) => tallies,
+            Err(error) => return Ok((plain()?, OtherKernels::Refuse(format!("{error:#}")))),
+        };
+        if !tallies.spot_checks.chunks(2).any(|pair| kernels::disagree(&pair[0], &pair[1])) {
+            return Ok((tallies, OtherKernels::Agree));
+        }
+        let mut programs = self.programs.clone();
+        for quantized in [WHOLE, EXPOSED] {
+            if let Some(other) =
+                programs.get(quantized).and_then(|chosen| chosen.with_other_kernels())
+            {
+                programs[quantized] = other.into();
+            }
+        }
+        let other = self.tally(&programs, self.trial(), feed).map(OtherKernels::Disagree);
+        Ok((tallies, other.unwrap_or_else(|error| OtherKernels::Refuse(format!("{error:#}")))))
+    }
+
+    fn measured_layers(&self) -> &[LayerProbes] {
+        if self.programs.len() > CUT { &self.layers } else { &[] }
+    }
+
+    fn trial(&self) -> Trial {
+        let layers = self.measured_layers().iter();
+        let inner = layers.flat_map(|layer| [Some(layer.alone), layer.accumulated]).flatten();
         let probes = self.outputs.iter().copied().chain(inner).collect();
-        let trial = Trial { runs: self.runs[..programs.len()].into(), probes };
+        Trial { runs: self.runs[..self.programs.len()].into(), probes }
+    }
+
+    fn tally(&self, programs: &[Arc<Program>], trial: Trial, feed: &Feed) -> Result<Tallies> {
         let mut sums = vec![Tally::default(); trial.probes.len()];
         let request = |batch| Request::Errors(trial.clone(), batch);
         program::run_on(&self.owner, programs, feed, request, |more: Vec<Tally>| {
@@ -195,7 +249,8 @@ impl Bench {
             alone: sums.next().unwrap_or_default(),
             accumulated: probes.accumulated.and_then(|_| sums.next()).unwrap_or_default(),
         };
-        Ok(Tallies { outputs, layers: layers.iter().map(layer).collect() })
+        let layers = self.measured_layers().iter().map(layer).collect();
+        Ok(Tallies { outputs, layers, spot_checks: sums.collect() })
     }
 }
 

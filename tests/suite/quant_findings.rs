@@ -78,7 +78,8 @@ fn scores_that_a_concatenation_rounds_away_are_named_with_the_cause() {
     );
     let [finding] = messages(&found["warnings"])[..] else { panic!("{}", found["warnings"]) };
     assert!(
-        finding.contains("the concatenation join has one scale") && finding.contains("boxes spans")
+        finding.contains("join joins its inputs under one scale")
+            && finding.contains("boxes spans")
     );
 
     Screen::open(&desk.path("in.mlir"), "@tflite-int8", SMALL)

@@ -1,6 +1,7 @@
 //! The figures for scripts and spreadsheets.
 
 use anyhow::Result;
+use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use super::tables::source_name;
@@ -23,6 +24,7 @@ impl Sheet<'_> {
             .enumerate()
             .map(|(at, found)| finding(found, self.why_float(at)));
         let warnings = self.warnings.iter().map(|found| finding(found, found.text.clone()));
+        let kernels = self.activations.and_then(|activations| activations.kernels);
         let unmeasured = |Activations { unmeasured, obstacle, .. }: &Activations| {
             json!({
                 "without_twin": unmeasured.without_twin,
@@ -33,6 +35,7 @@ impl Sheet<'_> {
         };
         json!({
             "step": self.state,
+            "kernels": kernels.and_then(|kernels| Some(kernels.to_possible_value()?.get_name().to_owned())),
             "file_bytes": self.file_size,
             "tensors": self.records(self.worst_first(self.items(Page::Tensors).into_iter())),
             "layers": self.activations.map(|_| self.records(self.items(Page::Layers))),
@@ -123,6 +126,7 @@ fn layer_record(layer: &Layer) -> Value {
         "kind": layer.kind.name(),
         "rmse_over_scale": layer.in_steps(&layer.alone.errors),
         "collapsed": layer.collapse.as_ref().map(collapse_record),
+        "other_kernels_sqnr_db": layer.on_other_kernels.map(|other| other.sqnr()),
         "keep_float": layer.blame.as_ref().map(|blame| &blame.keep_float),
         "accumulated_sqnr_db": layer.accumulated.sqnr(),
         "accumulated_cosine": layer.accumulated.cosine(),
@@ -140,6 +144,7 @@ fn output_record(output: &Output) -> Value {
         "top1_agreement": (!output.is_integer).then_some(agreement),
         "equal": output.is_integer.then_some(agreement),
         "collapsed": output.collapse.as_ref().map(collapse_record),
+        "other_kernels_sqnr_db": output.on_other_kernels.as_ref().map(|other| other.errors.sqnr()),
         "poor_samples": tally.poor_samples,
         "misshapen_samples": tally.misshapen_samples,
     });

@@ -12,15 +12,23 @@ const MANY_STEPS: f64 = 0.58;
 impl Sheet<'_> {
     pub(super) fn meaning(&self, layer: &Layer) -> String {
         let collapse = layer.collapse.as_ref().map(|collapse| sentence(&collapse.text()));
+        let kernels = self.activations.and_then(|activations| activations.kernels);
+        if let Some((other, chosen)) = layer.on_other_kernels.zip(kernels) {
+            return format!(
+                "Alone it keeps {} dB with {chosen}, and {} dB with {}. That gap is the kernels' doing, and not quantization error.",
+                decibels(&layer.alone.errors),
+                decibels(&other),
+                chosen.other()
+            );
+        }
         if let Some(blame) = &layer.blame {
             return sentence(&blame.text);
         }
-        if let Some(maker) = layer.outlier_maker {
+        if let Some(maker) = layer.blamed_on {
             return format!(
-                "It reads the outlier of {}, whose row says more. It keeps {} dB alone, and {} dB so far.",
+                "It suffers from what it gets from {}, whose row says more. {}",
                 self.layer(maker).name,
-                decibels(&layer.alone.errors),
-                decibels(&layer.accumulated)
+                figures(layer)
             );
         }
         match collapse {
@@ -36,6 +44,10 @@ fn figures(layer: &Layer) -> String {
     let (kept, so_far) = (decibels(alone), decibels(accumulated));
     let not_finite = accumulated.not_finite.max(alone.not_finite);
     match layer.in_steps(alone) {
+        _ if not_finite > 0 && accumulated.not_finite == 0 => format!(
+            "On the rounded inputs that it gets, its float twin gives NaN or infinity {}.",
+            plural(not_finite as usize, "time")
+        ),
         _ if not_finite > 0 => format!(
             "In {}, it or its float twin is NaN or infinite.",
             plural(not_finite as usize, "value")
@@ -44,7 +56,7 @@ fn figures(layer: &Layer) -> String {
             "Its float twin has another shape, so they cannot be compared.".into()
         }
         _ if alone.count == 0 => "It has no values on this data.".into(),
-        Some(in_steps) if in_steps > MANY_STEPS && tally.clipped_noise > alone.noise / 2.0 => {
+        Some(in_steps) if in_steps > MANY_STEPS && layer.is_clipped() => {
             format!(
                 "It keeps {kept} dB, and most of the error is clipping: its values span {}, which is beyond its range.",
                 figure_range(tally.whole.real)
@@ -76,7 +88,7 @@ fn figures(layer: &Layer) -> String {
 fn suspects(layer: &Layer) -> String {
     let suspects = [
         (layer.has_weights, "the rounding of its constants"),
-        (!layer.is_isolated, "an input that its twin got unrounded"),
+        (!layer.is_isolated, "the rounding of an input, which its twin did not get"),
         (layer.kind != Kind::Input, "the kernel's own arithmetic"),
     ];
     let present = suspects.into_iter().filter_map(|(is_present, text)| is_present.then_some(text));

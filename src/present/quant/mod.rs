@@ -67,10 +67,8 @@ impl<'a> Sheet<'a> {
         }
         let kept = edits::kept_in_float(&route.plan.steps[..state]);
         let measured = activations.map_or(&[][..], |activations| &activations.findings);
-        // A measured collapse at a concatenation says all that its clashing scales would.
         let is_news = |warning: &&Finding| {
-            !warning.text.starts_with("clashing")
-                || measured.iter().all(|found| found.op_id != warning.op_id)
+            activations.is_none_or(|activations| !activations.explains_clash(survey, warning.op_id))
         };
         let warnings = measured.iter().chain(survey.warnings.iter().filter(is_news)).collect();
         Self { survey, activations, file_size: None, route, state, kept, layers, warnings }

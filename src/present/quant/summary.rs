@@ -93,8 +93,15 @@ impl Sheet<'_> {
             .obstacle
             .iter()
             .map(|reason| format!("Only the outputs were compared: {reason}."));
+        let kernels = activations.kernels.map(|chosen| match &activations.refusal {
+            Some(reason) => {
+                format!("LiteRT ran it with {chosen}; {} cannot run it: {reason}.", chosen.other())
+            }
+            None => format!("LiteRT ran it with {chosen}."),
+        });
         obstacle
             .chain(counted.map(|(count, text)| format!("{text}: {}.", plural(count, "layer"))))
+            .chain(kernels)
             .collect()
     }
 
@@ -126,7 +133,7 @@ impl Sheet<'_> {
     }
 
     fn size(&self) -> String {
-        let file = self.file_size.map(|bytes| format!(".tflite {}, ", byte_size(bytes)));
+        let file = self.file_size.map(|bytes| format!(".tflite export {}, ", byte_size(bytes)));
         format!("{}constants {}", file.unwrap_or_default(), byte_size(self.survey.totals.bytes))
     }
 
@@ -143,6 +150,13 @@ pub fn defect(output: &Output) -> Option<String> {
     let tally = &output.tally;
     match &output.collapse {
         Some(collapse) if collapse.is_serious => Some(collapse.effect.clone()),
+        _ if let Some(other) = &output.on_other_kernels => Some(match output.is_integer {
+            true => format!(
+                "LiteRT's other kernels get {} equal",
+                share([other.agreeing, other.choices])
+            ),
+            false => format!("LiteRT's other kernels give {} dB", decibels(&other.errors)),
+        }),
         _ if tally.misshapen_samples > 0 => Some(format!(
             "the shape is not the float model's in {} of {} samples, which the figures leave out",
             tally.misshapen_samples, tally.samples

@@ -4,7 +4,7 @@ use super::{Item, Page, Sheet, cosine, decibels, share, summary};
 use crate::engine::protocol::Errors;
 use crate::engine::scheme::Scheme;
 use crate::present::table::Table;
-use crate::quant::{Layer, Output, Quantized, ScaleSource, Weights, figure_range};
+use crate::quant::{Fault, Layer, Output, Quantized, ScaleSource, Weights, figure_range};
 use crate::text::figure;
 
 impl Sheet<'_> {
@@ -114,8 +114,13 @@ fn layer_row(layer: &Layer) -> Vec<String> {
         [decibels(errors), cosine(errors), layer.in_steps(errors).map(steps).unwrap_or_default()]
     });
     let note = match &layer.collapse {
-        _ if layer.blame.is_some() => "source of an outlier".into(),
-        _ if layer.outlier_maker.is_some() => "reads an outlier".into(),
+        _ if layer.on_other_kernels.is_some() => "the kernels disagree".into(),
+        _ if let Some(blame) = &layer.blame => match blame.fault {
+            Fault::Outlier => "source of an outlier".into(),
+            Fault::Clipping => "clipped".into(),
+            Fault::Magnified => "its error is magnified".into(),
+        },
+        _ if layer.blamed_on.is_some() => "suffers from its input".into(),
         Some(collapse) if collapse.part.is_whole() => "collapsed".into(),
         Some(collapse) => {
             format!("{}/{} collapsed", collapse.part.indices.len(), collapse.part.size)

@@ -25,11 +25,12 @@ pub fn draw(app: &App, screen: &mut Buffer) {
             .zip(area.rows().skip(2))
             .for_each(|(line, area)| line.render(area, screen));
     };
-    let before = app
-        .quant
-        .before
-        .as_ref()
-        .map(|before| (format!("Before the edit: {}", before.1), theme.dim));
+    let before = app.quant.before.as_ref().map(|(_, before)| match *before == sheet.brief() {
+        true => {
+            ("The edit changed nothing in these figures".into(), theme.severity(Severity::Warning))
+        }
+        false => (format!("Before the edit: {before}"), theme.dim),
+    });
     for ((text, style), area) in [(sheet.headline(), Style::new()), status(app, &sheet)]
         .into_iter()
         .chain(before)

@@ -14,6 +14,16 @@ pub struct ExportFailure {
     pub errors: Vec<Diagnostic>,
 }
 
+/// The ops that a format cannot take. If it takes all their kinds, what its export then refuses.
+pub fn blockers(walk: &mut Walk, source: &Source, format: Format) -> Result<Vec<Blocker>> {
+    let Some(code) = format.code() else { return Ok(Vec::new()) };
+    let listed = super::blockers::list(walk, code)?;
+    if !listed.is_empty() {
+        return Ok(listed);
+    }
+    Ok(try_export(walk, source, format)?.iter().flat_map(ExportFailure::blockers).collect())
+}
+
 /// Lowers and exports as `export` would from the walk's module. `None` if that works.
 pub fn try_export(
     walk: &mut Walk,

@@ -2,6 +2,7 @@
 
 pub mod added;
 mod index_width;
+mod initializers;
 mod quant_casts;
 mod quantizer_limits;
 pub mod splice;

@@ -1,6 +1,6 @@
 //! The passes that passwalk adds to MLIR's. Each name starts with `passwalk-`.
 
-use super::{index_width, quant_casts, quantizer_limits, state};
+use super::{index_width, initializers, quant_casts, quantizer_limits, state};
 use crate::edge::added_passes::AddedPass;
 
 static ADDED: &[AddedPass] = &[
@@ -28,6 +28,11 @@ static ADDED: &[AddedPass] = &[
         name: "passwalk-resize-index-casts",
         summary: "Convert the values that two passes lowered with different index widths",
         run: index_width::resize_casts,
+    },
+    AddedPass {
+        name: "passwalk-remove-initializers",
+        summary: "Remove a SavedModel's initializers, or refuse a model that would lack values",
+        run: initializers::remove,
     },
     AddedPass {
         name: "passwalk-note-saved-values",

@@ -1,11 +1,15 @@
 //! Turns a call from a pipeline into the single passes that it stands for.
 
 pub mod added;
+mod fourier;
 mod index_width;
 mod initializers;
+mod linalg_ext;
 mod quant_casts;
 mod quantizer_limits;
 pub mod splice;
+mod stablehlo;
+mod stablehlo_bounds;
 pub mod state;
 
 use anyhow::{Result, anyhow, bail};

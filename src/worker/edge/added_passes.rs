@@ -4,7 +4,9 @@ use std::ffi::{CString, c_void};
 
 use anyhow::Result;
 use melior::ir::operation::OperationLike;
-use melior::ir::{Location, OperationRef, Type, TypeLike, Value, ValueLike};
+use melior::ir::{
+    Location, OperationRef, Region, RegionLike, RegionRef, Type, TypeLike, Value, ValueLike,
+};
 use melior::{Context, ContextRef};
 use mlir_sys::{MlirExternalPass, MlirExternalPassCallbacks, MlirOperation, MlirPass};
 
@@ -40,6 +42,12 @@ pub fn set_location(op: Op, location: Location) {
 pub fn move_before(op: Op, other: Op) {
     // SAFETY: both are alive, and each is in a block.
     unsafe { mlir_sys::mlirOperationMoveBefore(op.to_raw(), other.to_raw()) }
+}
+
+/// Moves every block of one region to another.
+pub fn take_body(new: &Region, old: RegionRef) {
+    // SAFETY: both are alive, and are not the same.
+    unsafe { mlir_sys::mlirRegionTakeBody(new.to_raw(), old.to_raw()) }
 }
 
 unsafe extern "C" fn create(state: *mut c_void) -> MlirPass {

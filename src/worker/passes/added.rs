@@ -1,6 +1,9 @@
 //! The passes that passwalk adds to MLIR's. Each name starts with `passwalk-`.
 
-use super::{index_width, initializers, quant_casts, quantizer_limits, state};
+use super::{
+    fourier, index_width, initializers, linalg_ext, quant_casts, quantizer_limits,
+    stablehlo_bounds, state,
+};
 use crate::edge::added_passes::AddedPass;
 
 static ADDED: &[AddedPass] = &[
@@ -53,6 +56,26 @@ static ADDED: &[AddedPass] = &[
         name: "passwalk-fit-quantization-methods",
         summary: "Give each lifted StableHLO layer a method that the quantizer can apply to it",
         run: quantizer_limits::fit_methods_to_layers,
+    },
+    AddedPass {
+        name: "passwalk-explicit-stablehlo-bounds",
+        summary: "Spell out the bounds of gather, scatter and reduce_window, which IREE's lowering omits",
+        run: stablehlo_bounds::make_explicit,
+    },
+    AddedPass {
+        name: "passwalk-expand-fft",
+        summary: "Write each stablehlo.fft that IREE cannot lower as products with a matrix",
+        run: fourier::expand,
+    },
+    AddedPass {
+        name: "passwalk-stabilize-sorts",
+        summary: "Make each iree_linalg_ext.sort keep equal elements in order",
+        run: linalg_ext::stabilize_sorts,
+    },
+    AddedPass {
+        name: "passwalk-bufferize-linalg-ext",
+        summary: "Put IREE's sort, scan, scatter, top-k and FFT ops on buffers of their own",
+        run: linalg_ext::bufferize,
     },
 ];
 

@@ -8,7 +8,7 @@ use melior::ir::{Type, Value, ValueLike};
 use passwalk::engine::protocol::TensorType;
 use passwalk::engine::scheme::{Grain, Scheme};
 
-use super::splice::{ops_named, replace, splice};
+use super::splice::{ops_named, replace, splice, unknown_sizes};
 use crate::census::{arguments_of, blocks_of, text_of};
 use crate::edge::added_passes::set_type;
 use crate::edge::editing::{self, Op};
@@ -143,14 +143,7 @@ impl Cast {
             return Ok(self.parameters(input, from) + &ops);
         };
         let shape = tensor.shape.with_context(|| format!("the rank of {from} is not known"))?;
-        let (mut ops, mut sizes) = (String::new(), Vec::new());
-        for axis in (0..shape.len()).filter(|&axis| shape[axis].is_none()) {
-            ops += &format!(
-                "%axis{axis} = arith.constant {axis} : index
-                 %size{axis} = tensor.dim {input}, %axis{axis} : {from}\n"
-            );
-            sizes.push(format!("%size{axis}"));
-        }
+        let (ops, sizes) = unknown_sizes(input, from, &shape);
         let axes = Vec::from_iter((0..shape.len()).map(|axis| format!("d{axis}"))).join(", ");
         let identity = format!("affine_map<({axes}) -> ({axes})>");
         Ok(format!(
@@ -161,7 +154,6 @@ impl Cast {
                ^element(%x0: {element}, %unused: {result}):
                  {parameters}{each}linalg.yield {last} : {result}
              }} -> {to}",
-            sizes = sizes.join(", "),
             iterators = vec!["\"parallel\""; shape.len()].join(", "),
             element = tensor.element,
             parameters = self.parameters(input, from),

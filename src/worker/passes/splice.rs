@@ -19,15 +19,32 @@ pub fn splice<'a>(
     ops: &str,
     output_type: &str,
 ) -> Result<Value<'static, 'a>> {
+    splice_with(context, before, &[input], ops, output_type)
+}
+
+/// The same for several inputs, which the ops know as `%in`, `%in1` and so on.
+pub fn splice_with<'a>(
+    context: &'static Context,
+    before: Op<'a>,
+    inputs: &[Value<'static, 'a>],
+    ops: &str,
+    output_type: &str,
+) -> Result<Value<'static, 'a>> {
+    let parameters = inputs.iter().enumerate().map(|(at, input)| match at {
+        0 => format!("%in: {}", input.r#type()),
+        _ => format!("%in{at}: {}", input.r#type()),
+    });
     let text = format!(
-        "func.func @f(%in: {}) -> {output_type} {{\n{ops}\nreturn %out : {output_type}\n}}",
-        input.r#type()
+        "func.func @f({}) -> {output_type} {{\n{ops}\nreturn %out : {output_type}\n}}",
+        Vec::from_iter(parameters).join(", ")
     );
     let failure = "passwalk wrote ops that MLIR rejects";
     let parsed = Module::parse(context, "passwalk", text.as_bytes(), true).context(failure)?;
     let parsed: &Module = Box::leak(Box::new(parsed));
     let block = top_level(&parsed.root).flat_map(blocks_of).next().context(failure)?;
-    arguments_of(block).for_each(|argument| editing::replace_uses(argument, input));
+    arguments_of(block)
+        .zip(inputs)
+        .for_each(|(argument, input)| editing::replace_uses(argument, *input));
     let mut ops: Vec<Op> = ops_of(block).collect();
     ops.pop();
     let output = block.terminator().context(failure)?.operand(0)?;
@@ -42,6 +59,28 @@ pub fn splice<'a>(
     }
     editing::erase(parsed.top());
     Ok(output)
+}
+
+/// Ops that find a tensor's unknown sizes, and the list of their results.
+pub fn unknown_sizes(tensor: &str, tensor_type: &str, shape: &[Option<u64>]) -> (String, String) {
+    let (mut ops, mut sizes) = (String::new(), Vec::new());
+    for axis in (0..shape.len()).filter(|&axis| shape[axis].is_none()) {
+        ops += &format!(
+            "%axis{axis} = arith.constant {axis} : index
+             %size{axis} = tensor.dim {tensor}, %axis{axis} : {tensor_type}\n"
+        );
+        sizes.push(format!("%size{axis}"));
+    }
+    (ops, sizes.join(", "))
+}
+
+/// Each op that uses a value, with the position of the operand.
+pub fn uses_of<'a>(value: Value<'static, 'a>) -> Vec<(Op<'a>, usize)> {
+    let uses = |user: Op<'a>| {
+        let is_use = move |&at: &usize| user.operand(at).is_ok_and(|operand| operand == value);
+        (0..user.operand_count()).filter(is_use).map(move |at| (user, at))
+    };
+    editing::users(value).into_iter().flat_map(uses).collect()
 }
 
 /// Replaces an op that has one result.

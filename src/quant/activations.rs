@@ -41,6 +41,8 @@ pub struct Layer {
     pub is_requantize: bool,
     /// Whether it takes a constant that has been quantized.
     pub has_weights: bool,
+    /// Whether it is a loop, a branch or a call, whose error is that of the layers inside it.
+    pub has_body: bool,
     /// Whether its twin got just the inputs that it got, so that all of its error alone is its own.
     pub is_isolated: bool,
     /// Which of the survey's tensors it gives, unless its result stays in float.
@@ -72,6 +74,8 @@ pub struct Output {
     pub tally: Tally,
     /// Only if the other kernels disagree.
     pub on_other_kernels: Option<Tally>,
+    /// Its SQNR in the copy that shows each layer, if showing them changed that much.
+    pub when_exposed: Option<f64>,
     pub collapse: Option<Collapse>,
     pub(super) wire: WireId,
     /// The same value before it is dequantized.
@@ -102,7 +106,7 @@ pub fn measure(
     }
     let outputs = pairing.outputs.iter().zip(tallies.outputs);
     let mut outputs = Vec::from_iter(outputs.map(|(pair, tally)| {
-        Output::new(&survey.graph, pair, tally, !float_graph.is_float(pair.twin))
+        Output::new(&survey.graph, &layers, pair, tally, !float_graph.is_float(pair.twin))
     }));
     let (mut findings, mut refusal) = (Vec::new(), None);
     match other_kernels {
@@ -171,6 +175,7 @@ impl Layer {
             kind: graph.flow.definer(pair.result).map_or(Kind::Input, |_| Kind::Activation),
             is_requantize,
             has_weights: graph.has_quantized_constant(node),
+            has_body: graph.has_body(node),
             is_isolated,
             tensor: survey.tensors.iter().position(|tensor| tensor.wire == pair.passed),
             scale: graph.schemes[pair.passed].as_ref().and_then(|scheme| scheme.step()),
@@ -225,10 +230,20 @@ impl Layer {
 }
 
 impl Output {
-    fn new(graph: &Graph, pair: &OutputPair, tally: Tally, is_integer: bool) -> Self {
+    fn new(
+        graph: &Graph,
+        layers: &[Layer],
+        pair: &OutputPair,
+        tally: Tally,
+        is_integer: bool,
+    ) -> Self {
         let root = graph.root(pair.wire);
         let stored = graph.lineage(pair.wire).find(|&wire| graph.schemes[wire].is_some());
+        let exposed = Layer::giving(graph, layers, pair.wire).map(|last| layers[last].accumulated);
+        let differs =
+            |exposed: &Errors| exposed.count > 0 && kernels::are_apart(exposed, &tally.errors);
         Self {
+            when_exposed: exposed.filter(differs).map(|exposed| exposed.merit()),
             name: pair.name.clone(),
             layer: graph.name_of(root),
             op: op_of(graph, root),

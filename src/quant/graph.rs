@@ -126,6 +126,13 @@ impl Graph {
         (is_stored && self.schemes[source].as_ref() != Some(scheme)).then_some(source)
     }
 
+    /// A function that stands for a single layer is no body.
+    pub fn has_body(&self, node: NodeId) -> bool {
+        let mut inside = self.flow.children(node).map(|child| self.flow.name(child));
+        self.callee(node).is_some_and(|function| !is_library(function))
+            || (self.roles[node] == Role::Layer && inside.any(|op| op.starts_with("tfl.")))
+    }
+
     pub fn is_concatenation(&self, node: NodeId) -> bool {
         let name = self.flow.name(node).to_lowercase();
         name.contains(".concat") || name.ends_with(".pack")

@@ -24,12 +24,12 @@ pub fn disagree(first: &Tally, second: &Tally) -> bool {
     let share = |tally: &Tally| tally.agreeing as f64 / tally.choices as f64;
     let integers_differ =
         first.errors.count == 0 && (share(first) - share(second)).abs() > SHARE_GAP;
-    integers_differ || are_apart(&first.errors, &second.errors, GAP)
+    integers_differ || are_apart(&first.errors, &second.errors)
 }
 
-fn are_apart(first: &Errors, second: &Errors, gap: f64) -> bool {
+pub fn are_apart(first: &Errors, second: &Errors) -> bool {
     let [first, second] = [first, second].map(|errors| errors.merit().min(PLENTY));
-    (first - second).abs() > gap
+    (first - second).abs() > GAP
 }
 
 /// Gives each layer and output where the two disagree its other figures, and returns the finding.
@@ -41,8 +41,7 @@ pub fn diagnose(
 ) -> Option<Finding> {
     for (layer, tallies) in layers.iter_mut().zip(other.layers) {
         let errors = tallies.alone.errors;
-        layer.on_other_kernels =
-            are_apart(&layer.alone.errors, &errors, 2.0 * GAP).then_some(errors);
+        layer.on_other_kernels = are_apart(&layer.alone.errors, &errors).then_some(errors);
     }
     for (output, tally) in outputs.iter_mut().zip(other.outputs) {
         output.on_other_kernels = disagree(&output.tally, &tally).then_some(tally);

@@ -1,7 +1,8 @@
 //! The figures of `quant` are those of NumPy, of TFLite's interpreter and of its QuantizationDebugger.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use crate::corpus;
 use crate::models::{script, tiny};
 use crate::support::Desk;
 
@@ -149,4 +150,53 @@ fn every_quantizer_keeps_the_keyword_models_answers() {
             "{recipe}"
         );
     }
+}
+
+/// What `quant` makes of a model of the faults folder, with its data if it has any.
+fn fault(model: &str, data: Option<&str>, flags: &str) -> Value {
+    let folder = corpus().with_file_name("faults").join("numbers");
+    let data =
+        data.map(|file| format!("--recipe tflite-int8 --input '{}'", folder.join(file).display()));
+    let words = format!(
+        "quant '{}' {} {flags} --json",
+        folder.join(model).display(),
+        data.unwrap_or_default()
+    );
+    Desk::new().passwalk(&words).exits(0).json()
+}
+
+fn output_sqnr(found: &Value) -> f64 {
+    found["outputs"][0]["sqnr_db"].as_f64().unwrap()
+}
+
+#[test]
+fn the_advice_for_an_outlier_channel_restores_the_output() {
+    let run = |flags: &str| fault("outlier_channel", Some("outlier_channel.npy"), flags);
+    let found = run("");
+    assert_eq!(found["layers"][0]["keep_float"], json!(["mix", "head"]));
+    assert!(output_sqnr(&found) < 9.0);
+    assert!(output_sqnr(&run("--keep-float mix --keep-float head")) > 36.0);
+}
+
+#[test]
+fn a_detectors_scores_are_found_to_be_zero() {
+    let found = fault("detector", Some("detector.npy"), "");
+    assert_eq!(found["outputs"][0]["collapsed"]["indices"], json!([4, 5, 6]));
+    assert_eq!(found["layers"][0]["op"], "tfl.quantize");
+}
+
+#[test]
+fn attention_is_sound_on_both_kernels_and_blockwise_weights_are_quantized() {
+    for kernels in ["xnnpack", "built-in"] {
+        let found = fault(
+            "attention",
+            Some("attention.npz"),
+            &format!("--fixed-batch --kernels {kernels}"),
+        );
+        assert!((34.0..35.5).contains(&output_sqnr(&found)), "{kernels}");
+        assert_eq!(found["warnings"], json!([]));
+    }
+    let found = fault("blockwise_int4.tflite", None, "");
+    assert_eq!(found["steps"][0]["quantized_layers"], 7);
+    assert_eq!(found["tensors"][0]["granularity"], "per-block");
 }

@@ -153,3 +153,53 @@ fn clipping_and_a_sample_that_dwarfs_the_rest_are_told_apart_from_weights() {
     let text = desk.passwalk("quant q.tflite --float in.mlir --input x.npy").exits(0).out;
     assert!(text.replace('\n', " ").contains("most of the error is clipping"), "{text}");
 }
+
+#[test]
+fn a_gap_between_the_kernels_is_not_called_quantization_error() {
+    // The weights are exact, and only XNNPACK spends all of its levels on an input that is never negative.
+    let module = |weights: &str, stored: &str| {
+        format!(
+            r#"!w = tensor<2x16x{stored}>
+            func.func @main(%x: tensor<1x16xf32>) -> tensor<1x2xf32> {{
+              %none = "tfl.no_value"() {{value}} : () -> none
+              %w = {weights}
+              %size = "tfl.abs"(%x) : (tensor<1x16xf32>) -> tensor<1x16xf32> loc("size")
+              %y = "tfl.fully_connected"(%size, %w, %none)
+                {{fused_activation_function = "NONE", keep_num_dims = false, weights_format = "DEFAULT"}}
+                : (tensor<1x16xf32>, !w, none) -> tensor<1x2xf32> loc("dense")
+              return %y : tensor<1x2xf32>
+            }}"#
+        )
+    };
+    let rows = [[1, -1].repeat(8), [1, 1, -1, -1].repeat(4)];
+    let reals = rows.clone().map(|row| Vec::from_iter(row.into_iter().map(f64::from)));
+    let stored = format!(
+        r#""tfl.pseudo_qconst"() {{qtype = !w, value = dense<{rows:?}> : tensor<2x16xi8>}} : () -> !w"#
+    );
+    let desk = Desk::new();
+    desk.write("float.mlir", module(&format!("arith.constant dense<{reals:?}> : !w"), "f32"));
+    desk.write("in.mlir", module(&stored, "!quant.uniform<i8<-127:127>:f32, 1.0>"));
+    let [default, built_in] = ["", "--kernels built-in"]
+        .map(|flag| measured(&desk, &format!("in.mlir --float float.mlir --random 100 {flag}")));
+    assert_eq!([&default["kernels"], &built_in["kernels"]], ["xnnpack", "built-in"]);
+    let figure = |found: &Value, name: &str| found["outputs"][0][name].as_f64().unwrap();
+    assert!(
+        (figure(&default, "other_kernels_sqnr_db") - figure(&built_in, "sqnr_db")).abs() < 0.01
+    );
+    assert_eq!(built_in["warnings"][0]["name"], "dense");
+    assert!(messages(&built_in["warnings"])[0].contains("not quantization error"));
+}
+
+#[test]
+fn a_logarithm_magnifies_the_error_of_the_layer_before_it() {
+    let body = dense("filters", "x", |_, _| 1.0)
+        + &format!(
+            r#"%power = "tfl.mul"(%filters, %filters) {{fused_activation_function = "NONE"}} : ({ROW}, {ROW}) -> {ROW} loc("power")
+            %least = arith.constant dense<1.0e-6> : tensor<f32>
+            %floored = "tfl.add"(%power, %least) {{fused_activation_function = "NONE"}} : ({ROW}, tensor<f32>) -> {ROW} loc("floored")
+            %log = "tfl.log"(%floored) : ({ROW}) -> {ROW} loc("log")"#
+        );
+    let found = measured(&model(&body, &[("log", ROW)]), INT8);
+    assert_eq!(found["warnings"][0]["name"], "floored");
+    assert!(messages(&found["warnings"])[0].contains("magnifies"));
+}

@@ -88,8 +88,9 @@ fn figures(layer: &Layer) -> String {
 fn suspects(layer: &Layer) -> String {
     let suspects = [
         (layer.has_weights, "the rounding of its constants"),
+        (layer.has_body, "the layers inside it"),
         (!layer.is_isolated, "the rounding of an input, which its twin did not get"),
-        (layer.kind != Kind::Input, "the kernel's own arithmetic"),
+        (layer.kind != Kind::Input && !layer.has_body, "the kernel's own arithmetic"),
     ];
     let present = suspects.into_iter().filter_map(|(is_present, text)| is_present.then_some(text));
     match Vec::from_iter(present).join(", or ") {

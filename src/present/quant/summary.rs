@@ -85,7 +85,7 @@ impl Sheet<'_> {
             (without_twin, "Not measured, having no twin in the float model"),
             (
                 activations.layers.iter().filter(is_slight).count(),
-                "With slices that have collapsed to one level, though the whole keeps over 20 dB",
+                "With slices that have collapsed to one level, which their rows name",
             ),
         ];
         let counted = counts.into_iter().filter(|(count, _)| *count > 0);
@@ -93,6 +93,10 @@ impl Sheet<'_> {
             .obstacle
             .iter()
             .map(|reason| format!("Only the outputs were compared: {reason}."));
+        let exposed = self.outputs().iter().find_map(|output| {
+            let (name, sqnr) = (&output.name, output.when_exposed?);
+            Some(format!("The layers' figures are from a copy that returns each of them, in which {name} keeps {sqnr:.1} dB."))
+        });
         let kernels = activations.kernels.map(|chosen| match &activations.refusal {
             Some(reason) => {
                 format!("LiteRT ran it with {chosen}; {} cannot run it: {reason}.", chosen.other())
@@ -101,6 +105,7 @@ impl Sheet<'_> {
         });
         obstacle
             .chain(counted.map(|(count, text)| format!("{text}: {}.", plural(count, "layer"))))
+            .chain(exposed)
             .chain(kernels)
             .collect()
     }

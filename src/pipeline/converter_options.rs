@@ -2,70 +2,54 @@
 
 use anyhow::{Result, ensure};
 
+use super::quant_step::QUANTIZE_16X8;
 use super::{Recipe, syntax};
 use crate::engine::protocol::PassCall;
 
 const CONVERTER: &str = "tflite-converter";
-
-/// A switch of the converter that a pass after it has too.
-struct SharedSwitch {
-    name: &'static str,
-    pass: &'static str,
-    /// The pass's option that has the same effect as the switch when it is on.
-    option: &'static str,
-}
-
-const SHARED: [SharedSwitch; 4] = [
-    SharedSwitch {
-        name: "disable-per-channel",
-        pass: "tfl-prepare-quantize",
-        option: "disable-per-channel",
-    },
-    SharedSwitch {
-        name: "disable-per-channel",
-        pass: "tfl-prepare-quantize-dynamic-range",
-        option: "enable-dynamic-range-per-channel-quantization=false",
-    },
-    SharedSwitch {
-        name: "disable-per-channel-for-dense-layers",
-        pass: "tfl-prepare-quantize",
-        option: "disable-per-channel-for-dense-layers",
-    },
-    SharedSwitch {
-        name: "disable-per-channel-for-dense-layers",
-        pass: "tfl-prepare-quantize-dynamic-range",
-        option: "enable-dynamic-range-per-channel-quantization-for-dense-layers=false",
-    },
-];
+const PREPARE: &str = "tfl-prepare-quantize";
+const PREPARE_DYNAMIC: &str = "tfl-prepare-quantize-dynamic-range";
+const PREPARE_DENSE_PER_TENSOR: &str = "tflite-prepare-quantize-dense-per-tensor";
+const PER_TENSOR: &str = "disable-per-channel";
+const DENSE_PER_TENSOR: &str = "disable-per-channel-for-dense-layers";
 
 impl Recipe {
     /// Each option is `NAME` or `NAME=VALUE`. A recipe without passes becomes the recipe `tflite`.
     pub fn set_converter_options(&mut self, options: &[String]) -> Result<()> {
-        if options.is_empty() {
-            return Ok(());
-        }
-        if self.stages.is_empty() {
+        if !options.is_empty() && self.stages.is_empty() {
             *self = Self::built_in("tflite")?;
         }
         for option in options.iter().flat_map(|options| syntax::split_options(options)) {
-            let switch = option.strip_suffix("=true").unwrap_or(option);
-            let mut is_taken = false;
-            for entry in self.stages.iter_mut().flat_map(|stage| &mut stage.passes) {
-                let call = &mut entry.call;
-                let shared =
-                    SHARED.iter().find(|shared| shared.name == switch && shared.pass == call.name);
-                let option = shared
-                    .map(|shared| shared.option)
-                    .or((call.name == CONVERTER).then_some(option));
-                is_taken |= option.map(|option| set(call, option)).is_some();
-            }
+            let entries = self.stages.iter_mut().flat_map(|stage| &mut stage.passes);
+            let changed = entries.filter_map(|entry| apply(option, &mut entry.call)).count();
             ensure!(
-                is_taken,
+                changed > 0,
                 "--converter-option {option} needs a pipeline with {CONVERTER} in it, such as --recipe tflite"
             );
         }
         Ok(())
     }
+}
+
+/// The converter's quantizer runs as passes of its own in some recipes, so those get its switches.
+fn apply(option: &str, call: &mut PassCall) -> Option<()> {
+    let switch = option.strip_suffix("=true").or(option.strip_suffix("=1")).unwrap_or(option);
+    match (call.name.as_str(), switch) {
+        (CONVERTER, _) | (PREPARE | PREPARE_DENSE_PER_TENSOR | QUANTIZE_16X8, PER_TENSOR) => {
+            set(call, option)
+        }
+        // That step has no such option, and says so.
+        (QUANTIZE_16X8, DENSE_PER_TENSOR) => set(call, option),
+        (PREPARE, DENSE_PER_TENSOR) => call.name = PREPARE_DENSE_PER_TENSOR.into(),
+        (PREPARE_DYNAMIC, PER_TENSOR) => {
+            set(call, "enable-dynamic-range-per-channel-quantization=false")
+        }
+        (PREPARE_DYNAMIC, DENSE_PER_TENSOR) => {
+            set(call, "enable-dynamic-range-per-channel-quantization-for-dense-layers=false");
+        }
+        _ => return None,
+    }
+    Some(())
 }
 
 fn set(call: &mut PassCall, option: &str) {

@@ -14,6 +14,7 @@ mod outline;
 mod parser;
 mod quantization;
 mod rewrites;
+mod tflite_files;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -31,6 +31,7 @@ mod report;
 mod teach;
 mod tensorflow;
 mod terminal;
+mod tflite;
 mod tools;
 mod workbench;
 mod workbench_editing;

@@ -112,7 +112,7 @@ pub fn split(context: &'static Context, root: Op) -> Result<Vec<Split>> {
         )?;
         let bits: Vec<u16> = scales.iter().map(|scale| scale.to_bits()).collect();
         let scales = constants::dense(&counts, Type::float16(context), bytemuck::cast_slice(&bits));
-        let scales_name = format!("blockwise_scales:{}:", splits.len());
+        let scales_name = format!("blockwise_scales[{}]", splits.len());
         let location = Location::name(context, &scales_name, Location::unknown(context));
         constants::insert(context, constant, scales, None, location)?;
         let weights = constants::replace(context, constant, constant.attribute("value")?, None)?;

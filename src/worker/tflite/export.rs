@@ -15,10 +15,12 @@ use super::flatbuffer::{Data, Patch, Table};
 use super::pairing::{Pairing, function_named};
 use super::schema::{self, buffer, model, operator, subgraph, tensor};
 use super::switches::Switches;
-use super::{biases, constants, names, options, packed_files, ranges, signature};
+use super::{
+    biases, constants, names, options, packed_files, ranges, scatter, signature, variables,
+};
 use crate::census::text_of;
 use crate::edge::module::Module;
-use crate::{edge, unset_variables};
+use crate::{edge, keep_float, unset_variables};
 
 /// The converter ends with these, since its exporter takes StableHLO only in the versioned form.
 const TO_VHLO: &str = "builtin.module(stablehlo-legalize-vhlo,reconcile-unrealized-casts)";
@@ -41,6 +43,8 @@ fn write(module: &mut Module, is_for_running: bool) -> Result<Option<Vec<u8>>> {
     let (context, extras) = (module.context, Extras::of(module)?);
     extras.losses.refuse(is_for_running)?;
     unset_variables::refuse(module.top())?;
+    ensure_tables_are_filled(module)?;
+    module.for_each_op(keep_float::unmark);
     let mut switches = Switches::of(module.top());
     switches.buffer_offset |= extras.has_outside_buffers;
     switches.debug_metadata = extras.has_debug_metadata;
@@ -48,6 +52,7 @@ fn write(module: &mut Module, is_for_running: bool) -> Result<Option<Vec<u8>>> {
         return Ok(None);
     }
     ranges::mend(module.top(), is_for_running);
+    variables::restore(context, module.top())?;
     biases::widen(context, module.top())?;
     let splits = blockwise::split(context, module.top())?;
     if !is_for_running && !switches.is_from_file {
@@ -69,12 +74,29 @@ fn write(module: &mut Module, is_for_running: bool) -> Result<Option<Vec<u8>>> {
     }
 }
 
+/// TensorFlow's importer of SavedModels drops the initializer of a table that is read from a file.
+fn ensure_tables_are_filled(module: &Module) -> Result<()> {
+    let (mut is_read, mut is_filled) = (false, false);
+    module.for_each_op(|op| {
+        let name = text_of(op.name());
+        is_read |= name == "tfl.hashtable_find";
+        is_filled |= name == "tfl.hashtable_import";
+    });
+    ensure!(
+        is_filled || !is_read,
+        "a lookup table is read and never filled, so the export could not run. If its entries come \
+         from a file, give them to a tf.lookup.KeyValueTensorInitializer, and save the model again"
+    );
+    Ok(())
+}
+
 fn lower_stablehlo(module: &mut Module) -> Result<bool> {
     let mut has_stablehlo = false;
     module.for_each_op(|op| has_stablehlo |= text_of(op.name()).starts_with("stablehlo."));
     if !has_stablehlo {
         return Ok(true);
     }
+    scatter::restore_updates(module.top())?;
     let manager = PassManager::new(module.context);
     parse_pass_pipeline(manager.as_operation_pass_manager(), TO_VHLO)?;
     Ok(module.run(&manager))

@@ -2,19 +2,20 @@
 
 use anyhow::{Context as _, Result};
 use melior::Context;
-use melior::ir::Attribute;
+use melior::ir::attribute::FlatSymbolRefAttribute;
 use melior::ir::operation::{OperationLike, OperationMutLike};
 use rustc_hash::FxHashSet;
 
 use super::extras::{Extras, SubgraphExtras, blockwise_details};
 use super::flatbuffer::Table;
-use super::pairing::{Pairing, function_named, is_constant};
+use super::pairing::{Pairing, function_named};
 use super::schema::{self, buffer, model, signature, subgraph, tensor};
-use super::{biases, blockwise, constants, metadata, options, packed_files};
+use super::{biases, blockwise, constants, metadata, options, packed_files, variables};
 use crate::census::text_of;
-use crate::edge::editing::mutable;
+use crate::edge::editing::{Op, mutable};
 use crate::edge::module::Module;
 use crate::edge::tensorflow::{self, Importer};
+use crate::functions::string;
 
 /// `None` after a diagnostic.
 pub fn import(context: &'static Context, [file, name]: [&[u8]; 2]) -> Result<Option<Module>> {
@@ -40,7 +41,11 @@ pub fn import(context: &'static Context, [file, name]: [&[u8]; 2]) -> Result<Opt
         };
         extras.losses.check_subgraph(&graph);
         extras.subgraphs.insert(name, SubgraphExtras::read(&graph));
-        graph.operators.iter().for_each(|pair| _ = options::import(context, pair));
+        for pair in &graph.operators {
+            options::import(context, pair);
+            variables::mark(context, &graph, pair);
+            refer_to_initializer(context, pair.op);
+        }
         complete_constants(context, &graph, &buffers, &mut extras);
     }
 
@@ -54,6 +59,16 @@ pub fn import(context: &'static Context, [file, name]: [&[u8]; 2]) -> Result<Opt
     }
     extras.attach(&module)?;
     Ok(Some(module))
+}
+
+/// `tfl.call_once` names its function in a string, so a pass would delete that as unused.
+fn refer_to_initializer(context: &'static Context, op: Op) {
+    if let Some(function) = string(op, "session_init_function") {
+        mutable(op).set_attribute(
+            "passwalk.initializer",
+            FlatSymbolRefAttribute::new(context, &function).into(),
+        );
+    }
 }
 
 /// The name that TensorFlow's importer gives a subgraph's function.
@@ -79,11 +94,7 @@ fn complete_constants(
         let (stored, name) = (graph.tensors[pair.tensor], text_of(pair.definer.name()));
         let completed = if let Some(details) = blockwise_details(stored) {
             blockwise::import(context, pair.definer, details, &graph.tensors, buffers)
-        } else if is_constant(&name) && stored.number::<u8>(tensor::IS_VARIABLE) != 0 {
-            // The importer marks only those that are not quantized.
-            mutable(pair.definer).set_attribute("tfl.is_variable", Attribute::unit(context));
-            Ok(())
-        } else if name == "tfl.pseudo_qconst" {
+        } else if name == "tfl.pseudo_qconst" && stored.number::<u8>(tensor::IS_VARIABLE) == 0 {
             let buffer = buffers.get(stored.number::<u32>(tensor::BUFFER) as usize);
             biases::import(
                 context,

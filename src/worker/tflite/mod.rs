@@ -15,10 +15,12 @@ mod options;
 mod packed_files;
 mod pairing;
 mod ranges;
+mod scatter;
 mod schema;
 mod signature;
 mod switches;
+mod variables;
 
 pub use export::export;
 pub use import::import;
-pub use switches::{Switches, remedy, reword};
+pub use switches::{Switches, is_converted, remedy, reword};

@@ -88,6 +88,12 @@ impl Switches {
     }
 }
 
+/// Whether the converter is done with a module, though that may have no op of TFLite's.
+pub fn is_converted(root: Op) -> bool {
+    let switches = Switches::of(root);
+    switches.is_from_file || switches.select_tf_ops || switches.custom_ops
+}
+
 fn is_listed(name: &str) -> bool {
     is_flex_op(name).unwrap_or(false)
 }

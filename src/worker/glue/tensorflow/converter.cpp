@@ -8,7 +8,7 @@ using namespace mlir;
 namespace tflite { class ConverterFlags; }
 
 namespace mlir::TFL {
-enum DataType : int32_t { Float = 1, QInt8 = 11, Half = 19 };
+enum DataType : int32_t { Float = 1, QInt8 = 11, QUInt8 = 12, QInt16 = 15, Half = 19 };
 
 // TensorFlow's defaults. Fields that the glue never sets are in runs of their own type.
 struct QuantizationSpecs {
@@ -51,6 +51,8 @@ struct PassConfig {
 static_assert(sizeof(QuantizationSpecs) == 0x128 && offsetof(QuantizationSpecs, blockedOps) == 0xa8);
 static_assert(offsetof(PassConfig, formClusters) == 0x140 && offsetof(PassConfig, qdqMode) == 0x150 &&
               offsetof(PassConfig, finiteInfinities) == 0x15c);
+
+std::unique_ptr<Pass> CreatePrepareQuantizePass(const QuantizationSpecs &);
 } // namespace mlir::TFL
 
 namespace tensorflow {
@@ -182,6 +184,25 @@ void addConverter(OpPassManager &passes, const ConverterOptions &options) {
     passes.addPass(std::move(exportOptions));
 }
 
+// The pass tfl-prepare-quantize has no option for dense layers. It can be given that only as it is built.
+struct PrepareQuantizeOptions : PassPipelineOptions<PrepareQuantizeOptions> {
+  SWITCH(postTraining, "post-training-quantize", false, "Quantize by recorded ranges")
+  SWITCH(isSigned, "quantize-signed", false, "Use signed integers")
+  SWITCH(legacyFloatScale, "legacy-float-scale", false, "Work out scales in float, not in double")
+  SWITCH(disablePerChannel, "disable-per-channel", false, "Quantize each weight tensor with one scale")
+  Option<int> bits{*this, "activation-number-of-bits", llvm::cl::desc("8 or 16"), llvm::cl::init(8)};
+};
+
+void addPrepareQuantize(OpPassManager &passes, const PrepareQuantizeOptions &options) {
+  TFL::QuantizationSpecs specs;
+  specs.postTraining = options.postTraining;
+  specs.inferenceType = options.bits == 16 ? TFL::QInt16 : options.isSigned ? TFL::QInt8 : TFL::QUInt8;
+  specs.legacyFloatScale = options.legacyFloatScale;
+  specs.disablePerChannel = options.disablePerChannel;
+  specs.disablePerChannelForDense = true;
+  passes.addPass(TFL::CreatePrepareQuantizePass(specs));
+}
+
 // Some passes exist only inside the converter's pipeline. Those are registered as copies of its own.
 void offerPartsOf(OpPassManager &pipeline, DialectRegistry &dialects) {
   auto receive = [](MlirPass owned, MlirStringRef, void *dialects) {
@@ -206,6 +227,8 @@ void registerConverter(DialectRegistry &dialects) {
   offer([] { return std::make_unique<SetExportOptions>(); }, dialects);
   PassPipelineRegistration<ConverterOptions>(
       "tflite-converter", "The passes of TensorFlow's TFLite converter, as it builds them", addConverter);
+  PassPipelineRegistration<PrepareQuantizeOptions>(
+      "tflite-prepare-quantize-dense-per-tensor", "tfl-prepare-quantize, with one scale for each dense layer", addPrepareQuantize);
   PassPipelineRegistration<>("tflite-from-stablehlo",
                              "The passes that TensorFlow's TFLite converter runs first on StableHLO and XlaCallModule",
                              [](OpPassManager &passes) { addStablehloPasses(passes, {}); });

@@ -11,7 +11,7 @@ use passwalk::text::plural;
 use crate::census::text_of;
 use crate::edge::tensorflow;
 use crate::session::Session;
-use crate::{blockers, functions, native, tflite};
+use crate::{blockers, entry, functions, native, tflite};
 
 /// How many of the ops with one name a diagnostic points at.
 const MOST_PLACES: usize = 20;
@@ -26,6 +26,10 @@ pub fn compile(session: &mut Session, job: &Compile) -> Result<(Report, Bytes)> 
     if diagnostics.is_empty() {
         product = write(session, job)?;
         diagnostics = session.diagnostics.take([&session.census; 2]);
+    }
+    if product.is_none() && job.code.is_for_xla() {
+        diagnostics.iter_mut().for_each(drop_quoted_source);
+        diagnostics.extend(unknown_sizes(session));
     }
     let report = Report {
         succeeded: product.is_some(),
@@ -78,6 +82,27 @@ fn keeps_shardy(session: &Session, job: &Compile) -> bool {
     let mut has_shardy = false;
     session.module.for_each_op(|op| has_shardy |= text_of(op.name()).starts_with("sdy."));
     has_shardy && job.target.stablehlo_version.is_none() && !job.target.is_for_running
+}
+
+/// XLA's status holds whole diagnostics, each with a line of source and a dump of its op.
+fn drop_quoted_source(diagnostic: &mut Diagnostic) {
+    if let Some(error) = diagnostic.message.lines().find(|line| line.contains(": error: ")) {
+        diagnostic.message = error.replacen(": error: ", ": ", 1);
+    }
+}
+
+/// The most common reason why ops do not reach XLA.
+fn unknown_sizes(session: &Session) -> Option<Diagnostic> {
+    let inputs = entry::describe_entry(&session.module).ok()?.inputs;
+    let unknown = inputs.iter().find_map(|input| {
+        Some((&input.name, input.tensor.as_ref().filter(|tensor| tensor.sizes().is_none())?))
+    });
+    let (name, tensor) = unknown?;
+    let message = format!(
+        "the input {name} is {tensor}, and XLA compiles only for known sizes; \
+         --input-shape gives a model's input its shape"
+    );
+    Some(Diagnostic::new(Severity::Error, message))
 }
 
 /// One error for each kind of op. Exporters stop at the first, or report each of hundreds at length.

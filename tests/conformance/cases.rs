@@ -80,7 +80,7 @@ fn tensorflows_cases_behave_too() {
             .as_array()
             .unwrap()
             .len(),
-        56
+        57
     );
     steps("tpu_validate_segfault.mlir", "-p tf-tpu-validate-inputs", 1).says("SIGSEGV");
     let passes =

@@ -15,6 +15,7 @@ mod parser;
 mod quantization;
 mod rewrites;
 mod tflite_files;
+mod xla;
 
 use std::path::PathBuf;
 use std::sync::Arc;

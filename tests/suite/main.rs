@@ -35,6 +35,7 @@ mod tflite;
 mod tools;
 mod workbench;
 mod workbench_editing;
+mod xla;
 
 use std::path::PathBuf;
 

@@ -65,6 +65,10 @@ impl Code {
         matches!(self, Self::LlvmIr | Self::Assembly | Self::Object)
     }
 
+    pub fn is_for_xla(self) -> bool {
+        matches!(self, Self::Stablehlo | Self::Hlo | Self::HloText)
+    }
+
     /// LLVM also takes the dialects of some processors, but only its own engine knows which.
     pub fn takes(self, op: &str) -> bool {
         let (dialects, ops): (&[&str], &[&str]) = match self {

@@ -14,7 +14,7 @@ void addPasses(OpPassManager &passes) {
 
 struct ListsPass : PassWrapper<ListsPass, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ListsPass)
-  StringRef getArgument() const override { return "tf-lists-to-tensors"; }
+  StringRef getArgument() const override { return "passwalk-lists-to-tensors"; }
   StringRef getDescription() const override {
     return "Run tf-tensor-list-ops-decomposition and tf-shape-inference, and verify only after both";
   }

@@ -46,7 +46,7 @@ std::vector<std::string> stringsOf(Operation *op, StringRef name) {
 
 struct SpecializePass : PassWrapper<SpecializePass, OperationPass<ModuleOp>> {
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(SpecializePass)
-  StringRef getArgument() const override { return "xla-call-module-specialize"; }
+  StringRef getArgument() const override { return "passwalk-specialize-xla-call-module"; }
   StringRef getDescription() const override {
     return "Give the module in each tf.XlaCallModule one platform and the shapes of its operands, as the op's kernel does";
   }

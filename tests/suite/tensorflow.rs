@@ -141,7 +141,7 @@ fn one_timeline_crosses_three_compilers() {
             "S iree-check enter a cse enter s ctrl-u '{}' enter y",
             desk.path("mine.toml").display()
         ))
-        .shows("| tf-opt -")
+        .shows("| passwalk run -")
         .shows("iree-opt");
     let again = desk
         .passwalk(&format!(

@@ -38,6 +38,8 @@ class Calls:
     def __init__(self) -> None:
         self.interpreters: dict[int, Any] = {}
         self.calibrator: Any = None
+        # A calibrator reads its model in place, and holds no reference to it.
+        self.model = b""
 
     def open(self, arrays: Arrays, model: int, xnnpack: bool) -> Arrays:
         kernels = OpResolverType.AUTO if xnnpack else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
@@ -79,7 +81,8 @@ class Calls:
         return results
 
     def open_calibrator(self, arrays: Arrays) -> Arrays:
-        self.calibrator = calibration.CalibrationWrapper(calibration.AddIntermediateTensors(arrays[0].tobytes()), [], [])
+        self.model = calibration.AddIntermediateTensors(arrays[0].tobytes())
+        self.calibrator = calibration.CalibrationWrapper(self.model, [], [])
         return []
 
     def observe(self, arrays: Arrays) -> Arrays:
@@ -92,8 +95,9 @@ class Calls:
 
     def quantize(self, arrays: Arrays, activations: str, biases: str, per_channel: bool) -> Arrays:
         ends, activation, bias = (np.dtype(name).num for name in ("f4", activations, biases))
-        quantizer = calibration.CalibrationWrapper(arrays[0].tobytes(), [], [])
-        model = quantizer.QuantizeModel(ends, ends, True, activation, bias, not per_channel, not per_channel)
+        self.model = arrays[0].tobytes()
+        self.calibrator = calibration.CalibrationWrapper(self.model, [], [])
+        model = self.calibrator.QuantizeModel(ends, ends, True, activation, bias, not per_channel, not per_channel)
         return [np.frombuffer(model, "u1")]
 
 

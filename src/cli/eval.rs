@@ -30,7 +30,7 @@ pub fn eval(args: &args::Eval) -> Result<Passed> {
         && session.walk.worker.kind == &TENSORFLOW
         && !session.reaches_tflite(args.step)
     {
-        session.walk.ask::<()>(&Request::KeepOnlyEntry)?;
+        program::keep_only_entry(&mut session.walk)?;
         // Passes may yet change what the function takes, so data that does not fit is judged later.
         if let Ok(arrays) = data.one_call(entry) {
             let shapes = Vec::from_iter(arrays.into_iter().map(|(_, tensor)| tensor.shape));
@@ -59,9 +59,7 @@ pub fn eval(args: &args::Eval) -> Result<Passed> {
     let compiled = match original.transpose()?.flatten() {
         Some(original) => original,
         None => {
-            if session.walk.worker.kind == &TENSORFLOW {
-                session.walk.ask::<()>(&Request::KeepOnlyEntry)?;
-            }
+            program::keep_only_entry(&mut session.walk)?;
             let export = program::export_for(&mut session.walk)?;
             let format = export.format;
             let Some(product) = session.export(&route, state, export, !args.no_lower)? else {

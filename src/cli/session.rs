@@ -28,6 +28,10 @@ pub struct Session {
     pub follows_ops: bool,
     limit: Option<Duration>,
     plan: Plan,
+    /// The state in which a recipe that the user named ends, and whether a step has changed the module.
+    last_of_recipe: Option<usize>,
+    has_changed: bool,
+    has_recipe: bool,
 }
 
 impl Session {
@@ -63,6 +67,9 @@ impl Session {
             follows_ops: false,
             limit,
             plan,
+            last_of_recipe: None,
+            has_changed: false,
+            has_recipe: passes.recipe.is_some(),
         })
     }
 
@@ -128,7 +135,19 @@ impl Session {
             }
             self.walk.prepare(&plan)?;
         }
-        Ok(Route::new(source, plan))
+        let route = Route::new(source, plan);
+        self.has_changed = false;
+        self.last_of_recipe = (self.has_recipe && loaded.succeeded()).then_some(route.last_state());
+        if self.last_of_recipe == Some(0) {
+            self.warn_if_unchanged(&route);
+        }
+        Ok(route)
+    }
+
+    fn warn_if_unchanged(&self, route: &Route) {
+        if !self.has_changed {
+            report::diagnostics(route, 0, &Outcome::of_warning(route.why_unchanged()));
+        }
     }
 
     /// Runs the steps that lead to these states, and reports on each.
@@ -143,6 +162,10 @@ impl Session {
             let Some(outcome) = self.walk.run(route, state) else { continue };
             announce(route, state, &outcome)?;
             let succeeded = outcome.succeeded();
+            self.has_changed |= outcome.report.changed;
+            if succeeded && self.last_of_recipe == Some(state) {
+                self.warn_if_unchanged(route);
+            }
             seen(state, outcome)?;
             if !succeeded {
                 return Ok(Some(state));

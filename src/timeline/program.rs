@@ -45,6 +45,11 @@ pub fn rewired(mut walk: Walk, rewiring: Rewiring, source: &Source) -> Result<Pr
     compile(walk, source, &entry)
 }
 
+/// Leaves one function to run, which starts from the saved values of a model's variables.
+pub fn keep_only_entry(walk: &mut Walk) -> Result<()> {
+    if walk.worker.kind == &TENSORFLOW { walk.ask(&Request::KeepOnlyEntry) } else { Ok(()) }
+}
+
 /// XLA and the compilers after it need every size, where LiteRT takes them from each call.
 pub fn specialize(walk: &mut Walk, shapes: &[Vec<u64>]) -> Result<()> {
     let is_needed = eval::format_for(&walk.inventory()?) == Format::Stablehlo
@@ -71,7 +76,7 @@ pub fn of_original(walk: &mut Walk, source: &Source) -> Result<Option<Program>> 
 /// Lowers and exports without showing the steps. `entry` is as the function last described itself.
 pub fn compile(mut walk: Walk, source: &Source, entry: &EntryPoint) -> Result<Program> {
     eval::ports(entry)?;
-    walk.ask::<()>(&Request::KeepOnlyEntry)?;
+    keep_only_entry(&mut walk)?;
     let (export, module) = (export_for(&mut walk)?, walk.inventory()?);
     let (format, mut plan) =
         (export.format, Plan::lowering(&walk.engines, export.lowered_as(), &module)?);

@@ -217,9 +217,22 @@ impl Route {
     /// Whether the step is the last of a recipe's stage that quantizes.
     pub fn ends_quantizing(&self, state: usize) -> bool {
         let quantizes = |state: usize| {
-            self.step(state).is_some_and(|step| step.stage.as_deref() == Some("quantize"))
+            self.step(state).is_some_and(|step| {
+                let options = step.pass().map_or("", |pass| &pass.call.options);
+                step.stage.as_deref() == Some("quantize")
+                    || options.contains("quantization=trained")
+            })
         };
         quantizes(state) && !quantizes(state + 1)
+    }
+
+    /// For a recipe whose steps have all left the module as it was.
+    pub fn why_unchanged(&self) -> String {
+        let reason = match self.last_state() {
+            0 => "none of its stages is for the dialects of this input",
+            _ => "each of its steps left the module as it was",
+        };
+        format!("the recipe changed nothing: {reason}")
     }
 
     /// What must be done to reach a state from the one before.

@@ -16,8 +16,13 @@ use crate::functions::{signature, string, top_level};
 pub const SERVING: &str = "serving_default";
 
 /// Where front ends write the name of an input or a result, best first.
-const NAME_ATTRIBUTES: [&str; 4] =
-    ["tf_saved_model.index_path", "onnx.name", "iree.abi.name", "jax.result_info"];
+const NAME_ATTRIBUTES: [&str; 5] = [
+    "tf_saved_model.index_path",
+    "tf.resource_name",
+    "onnx.name",
+    "iree.abi.name",
+    "jax.result_info",
+];
 
 pub fn public_functions(module: &Module) -> impl Iterator<Item = Op<'_>> {
     top_level(&module.root).filter(|op| {

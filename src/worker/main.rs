@@ -124,10 +124,12 @@ impl Server {
                 session.edit(|module| import::specialize(module, shapes))
             }),
             Request::KeepOnlyEntry => self.with_session(|session, _| {
-                if entry::public_functions(&session.module).count() > 1 {
-                    session.edit(|module| {
-                        entry::entry_point(module).map(|main| entry::keep_only(module, main))
-                    })?;
+                let keep = |module: &mut edge::module::Module| {
+                    passes::state::run_once(module);
+                    entry::entry_point(module).map(|main| entry::keep_only(module, main))
+                };
+                if entry::entry_point(&session.module).is_ok() {
+                    session.edit(keep)?;
                 }
                 Ok(())
             }),

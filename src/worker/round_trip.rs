@@ -3,19 +3,23 @@
 //! LiteRT's quantizer has no list of layers to skip, but it leaves custom ops in float. So a layer that
 //! must stay goes through as a custom op whose name says what it was.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use melior::ir::attribute::{DictionaryAttribute, StringAttribute};
 use melior::ir::operation::{OperationBuilder, OperationLike, OperationMutLike};
 use melior::ir::{Attribute, BlockLike, Identifier, Value, ValueLike};
 
 use crate::census::text_of;
-use crate::edge::editing::{Op, definer, erase, move_before, mutable, replace_uses, users};
+use crate::edge::editing::{
+    Op, definer, erase, move_before, mutable, replace_uses, set_operand, users,
+};
 use crate::edge::module::Module;
 use crate::functions::{string, top_level};
 use crate::keep_float::{is_marked, is_tflite_layer, unmark};
+use crate::rewire::insert_behind;
 
 /// LiteRT looks for no kernel for a name that starts with `Flex`.
 const DISGUISE: &str = "Flex passwalk ";
+const IDENTITY: &str = "identity";
 
 pub fn hide_float_layers(module: &Module) -> Result<()> {
     let is_stats = |op: Op| text_of(op.name()) == "quantfork.stats";
@@ -30,26 +34,36 @@ pub fn hide_float_layers(module: &Module) -> Result<()> {
         layers.extend((is_tflite_layer(op) && (is_marked(op) || is_uncalibrated)).then_some(op));
     });
     let context = module.context;
+    let options = Attribute::parse(context, r#"#tfl<const_bytes : "0x">"#)
+        .context("TFLite's dialect is not loaded")?;
+    let disguise = |what: &str| {
+        let code = StringAttribute::new(context, &format!("{DISGUISE}{what}")).into();
+        [("custom_code", code), ("custom_option", options)]
+            .map(|(name, value)| (Identifier::new(context, name), value))
+    };
     for op in layers {
         unmark(op);
         let attributes = DictionaryAttribute::new(context, &Vec::from_iter(op.attributes()));
-        let code = format!("{DISGUISE}{} {attributes}", text_of(op.name()));
-        let options = Attribute::parse(context, r#"#tfl<const_bytes : "0x">"#)
-            .context("TFLite's dialect is not loaded")?;
-        let attributes = [
-            ("custom_code", StringAttribute::new(context, &code).into()),
-            ("custom_option", options),
-        ];
-        replace(
-            op,
-            "tfl.custom",
-            &attributes.map(|(name, value)| (Identifier::new(context, name), value)),
-        )?;
+        replace(op, "tfl.custom", &disguise(&format!("{} {attributes}", text_of(op.name()))))?;
+    }
+    // The exporter writes no range for a value that is returned.
+    let mut returns = Vec::new();
+    module.for_each_op(|op| returns.extend((text_of(op.name()) == "func.return").then_some(op)));
+    for last in returns {
+        for (at, value) in
+            last.operands().enumerate().filter(|pair| definer(pair.1).is_some_and(is_stats))
+        {
+            let copy = OperationBuilder::new("tfl.custom", last.location())
+                .add_operands(&[value])
+                .add_results(&[value.r#type()])
+                .add_attributes(&disguise(IDENTITY));
+            set_operand(last, at, insert_behind(value, copy.build()?)?.result(0)?.into());
+        }
     }
     Ok(())
 }
 
-/// The module keeps those of its own attributes that the file has lost.
+/// The module keeps those of its attributes that the file does not have.
 pub fn adopt(module: &Module, file: &[u8]) -> Result<()> {
     let context = module.context;
     let imported = crate::tflite::import(context, [file, b"<from LiteRT>"])?;
@@ -60,6 +74,12 @@ pub fn adopt(module: &Module, file: &[u8]) -> Result<()> {
         hidden.extend(code.and_then(|code| Some((op, code.strip_prefix(DISGUISE)?.to_owned()))));
     });
     for (op, code) in hidden {
+        take_floats(op)?;
+        if code == IDENTITY {
+            replace_uses(op.result(0)?.into(), op.operand(0)?);
+            erase(op);
+            continue;
+        }
         let restored = code.split_once(' ').and_then(|(name, attributes)| {
             Some((
                 name,
@@ -75,14 +95,26 @@ pub fn adopt(module: &Module, file: &[u8]) -> Result<()> {
         )?;
     }
 
+    ensure!(imported.root.verify(), "the model that LiteRT made is not valid");
     let old: Vec<Op> = top_level(&module.root).collect();
     let first = *old.first().context("the module is empty")?;
     Vec::from_iter(top_level(&imported.root)).into_iter().for_each(|op| move_before(op, first));
     old.into_iter().for_each(erase);
-    for (name, value) in
-        imported.top().attributes().filter(|(name, _)| !module.top().has_attribute(&text_of(*name)))
-    {
+    for (name, value) in imported.top().attributes() {
         mutable(module.top()).set_attribute(&text_of(name), value);
+    }
+    Ok(())
+}
+
+/// The quantizer may quantize an input of the model in place, after it has passed an op that reads it in float.
+fn take_floats(op: Op) -> Result<()> {
+    for at in 0..op.operand_count() {
+        let value = op.operand(at)?;
+        let quantize = definer(value).filter(|cast| text_of(cast.name()) == "tfl.quantize");
+        if let Some(quantize) = quantize {
+            set_operand(op, at, quantize.operand(0)?);
+            users(value).is_empty().then(|| erase(quantize));
+        }
     }
     Ok(())
 }

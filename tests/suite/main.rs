@@ -28,6 +28,7 @@ mod quant;
 mod quant_findings;
 mod quant_running;
 mod report;
+mod running;
 mod teach;
 mod tensorflow;
 mod terminal;

@@ -211,3 +211,45 @@ fn the_pass_that_changes_the_result_is_found() {
         json!({ "index": 2, "pass": "tfl-prepare-quantize", "last_same": 1 })
     );
 }
+
+#[test]
+fn a_layer_is_kept_in_float_whatever_its_location_and_its_quantizer() {
+    let desk = outlier();
+    // A SavedModel's layers have locations of this form, which the quantizer's own list does not match.
+    let fused = desk
+        .read("in.mlir")
+        .replace(r#"loc("dense_2")"#, r#"loc(fused["MatMul:", "net/dense_2/MatMul@f"])"#);
+    assert!(fused.contains("net/dense_2"));
+    desk.write("in.mlir", fused);
+    for recipe in ["tflite-int8", "tflite-16x8"] {
+        let words = format!("in.mlir --recipe {recipe} --input x.npy");
+        let sqnr = |more: &str| {
+            output_sqnr(&desk.passwalk(&format!("quant {words} {more} --json")).exits(0).json())
+        };
+        assert!(sqnr("") < 10.0 && sqnr("--keep-float dense_2") > 35.0, "{recipe}");
+        desk.passwalk(&format!("export {words} --keep-float dense_2 --to tflite -o m.tflite"))
+            .exits(0);
+        let exported = desk.passwalk("run m.tflite -- --mlir-print-debuginfo").exits(0).out;
+        assert!(
+            exported.contains("net/dense_2/MatMul") && !exported.contains("custom"),
+            "{exported}"
+        );
+    }
+    desk.passwalk(&format!("run {INT8} --input x.npy --keep-float dense_9"))
+        .exits(1)
+        .says("no layer has 'dense_9' in its name");
+    desk.passwalk("run in.mlir --recipe tflite --keep-float dense_2")
+        .exits(2)
+        .says("quantizes nothing");
+}
+
+#[test]
+fn recipes_that_were_saved_with_the_passes_for_16x8_or_a_blocklist_still_run() {
+    let desk = outlier();
+    let passes = "calibrate{symmetric},tfl-prepare-quantize{post-training-quantize quantize-signed legacy-float-scale activation-number-of-bits=16},\
+        tfl-quantize{legacy-quantize locs-blocklist=dense_2},tfl-post-quantize{emit-quant-adaptor-ops},tfl-post-quantize-remove-qdq";
+    desk.write("old.toml", format!("format = 1\nengine = 'tensorflow'\npasses = '{passes}'"));
+    let found =
+        desk.passwalk("quant in.mlir --recipe old.toml --input x.npy --json").exits(0).json();
+    assert!(output_sqnr(&found) > 35.0);
+}

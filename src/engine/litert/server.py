@@ -36,53 +36,52 @@ class Calls:
     """Each method takes the arrays of a message and the fields of its header, and returns arrays."""
 
     def __init__(self) -> None:
-        self.interpreters: dict[int, Any] = {}
+        self.models: dict[int, Any] = {}
         self.calibrator: Any = None
         # A calibrator reads its model in place, and holds no reference to it.
-        self.model = b""
+        self.calibrated_model = b""
 
     def open(self, arrays: Arrays, model: int, xnnpack: bool) -> Arrays:
         kernels = OpResolverType.AUTO if xnnpack else OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-        self.interpreters[model] = Interpreter(
+        self.models[model] = Interpreter(
             model_content=arrays[0].tobytes(), num_threads=1, experimental_op_resolver_type=kernels
         )
         return []
 
     def allocate(self, _: Arrays, model: int, batch: int, size: int) -> Arrays:
-        interpreter = self.interpreters[model]
-        runners = [interpreter.get_signature_runner(key) for key in interpreter.get_signature_list()]
-        graphs = [(runner._subgraph_index, runner.get_input_details().values()) for runner in runners]
-        for graph, inputs in graphs or [(0, interpreter.get_input_details())]:
+        core = self.models[model]._interpreter
+        signatures = core.GetSignatureDefs().items()
+        graphs = {core.GetSubgraphIndexFromSignature(key): names["inputs"].values() for key, names in signatures}
+        for graph, inputs in (graphs or {0: core.InputIndices()}).items():
             for tensor in inputs:
-                sizes = enumerate(tensor["shape_signature"])
+                sizes = enumerate(core.TensorSizeSignature(tensor, graph))
                 shape = [known if known >= 0 else size if axis else batch for axis, known in sizes]
-                interpreter._interpreter.ResizeInputTensor(tensor["index"], np.array(shape, "i4"), False, graph)
-            interpreter._interpreter.AllocateTensors(graph)
+                core.ResizeInputTensor(tensor, np.array(shape, "i4"), False, graph)
+            core.AllocateTensors(graph)
         return []
 
     def run(self, arrays: Arrays, model: int, signature: dict[str, Any] | None) -> Arrays:
-        interpreter = self.interpreters[model]
+        # The public methods describe each tensor at every call, and cannot return an empty one.
+        core = self.models[model]._interpreter
+        graph, inputs, outputs = 0, core.InputIndices(), core.OutputIndices()
         if signature:
-            named = interpreter.get_signature_runner(signature["key"])(**dict(zip(signature["inputs"], arrays)))
-            results = [named[name] for name in signature["results"]]
-        else:
-            # The public methods describe each tensor at every call, which takes longer than a small model.
-            core = interpreter._interpreter
-            inputs = list(zip(core.InputIndices(), arrays, strict=True))
-            for tensor, array in inputs:
-                core.ResizeInputTensor(tensor, np.array(array.shape, "i4"), False, 0)
-            core.AllocateTensors(0)
-            for tensor, array in inputs:
-                core.SetTensor(tensor, array, 0)
-            core.Invoke(0)
-            results = [core.GetTensor(tensor, 0) for tensor in core.OutputIndices()]
+            graph, names = core.GetSubgraphIndexFromSignature(signature["key"]), core.GetSignatureDefs()[signature["key"]]
+            inputs = [names["inputs"][name] for name in signature["inputs"]]
+            outputs = [names["outputs"][name] for name in signature["results"]]
+        for tensor, array in zip(inputs, arrays, strict=True):
+            core.ResizeInputTensor(tensor, np.array(array.shape, "i4"), False, graph)
+        core.AllocateTensors(graph)
+        for tensor, array in zip(inputs, arrays, strict=True):
+            core.SetTensor(tensor, array, graph)
+        core.Invoke(graph)
+        results = [read(core, tensor, graph) for tensor in outputs]
         # These hold the state of fused recurrent layers, which each call starts without.
-        interpreter.reset_all_variables()
+        core.ResetVariableTensors()
         return results
 
     def open_calibrator(self, arrays: Arrays) -> Arrays:
-        self.model = calibration.AddIntermediateTensors(arrays[0].tobytes())
-        self.calibrator = calibration.CalibrationWrapper(self.model, [], [])
+        self.calibrated_model = calibration.AddIntermediateTensors(arrays[0].tobytes())
+        self.calibrator = calibration.CalibrationWrapper(self.calibrated_model, [], [])
         return []
 
     def observe(self, arrays: Arrays) -> Arrays:
@@ -95,10 +94,20 @@ class Calls:
 
     def quantize(self, arrays: Arrays, activations: str, biases: str, per_channel: bool) -> Arrays:
         ends, activation, bias = (np.dtype(name).num for name in ("f4", activations, biases))
-        self.model = arrays[0].tobytes()
-        self.calibrator = calibration.CalibrationWrapper(self.model, [], [])
+        self.calibrated_model = arrays[0].tobytes()
+        self.calibrator = calibration.CalibrationWrapper(self.calibrated_model, [], [])
         model = self.calibrator.QuantizeModel(ends, ends, True, activation, bias, not per_channel, not per_channel)
         return [np.frombuffer(model, "u1")]
+
+
+def read(core: Any, tensor: int, graph: int) -> Any:
+    try:
+        return core.GetTensor(tensor, graph)
+    except ValueError:
+        shape = core.TensorSize(tensor, graph)
+        if shape.all():
+            raise
+        return np.empty(shape, core.TensorType(tensor, graph))
 
 
 def serve(connection: socket.socket) -> None:

@@ -34,9 +34,10 @@ pub struct Parameter {
 
 impl EntryPoint {
     /// Lowering drops names and keeps the order, so an earlier state still has the right ones.
+    /// A model's variables may have been added behind them.
     pub fn with_names_of(mut self, earlier: &Self) -> Self {
         let sides = [(&mut self.inputs, &earlier.inputs), (&mut self.results, &earlier.results)];
-        for (parameters, named) in sides.into_iter().filter(|(new, old)| new.len() == old.len()) {
+        for (parameters, named) in sides.into_iter().filter(|(new, old)| new.len() >= old.len()) {
             // It also leaves bare integers where values were quantized or unsigned.
             let types = parameters.iter_mut().zip(named);
             for (new, old) in

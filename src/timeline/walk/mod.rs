@@ -23,8 +23,8 @@ use crate::textual::TextWorker;
 
 const UNKNOWN_DIALECT: &str = "--engine with the path of its own *-opt tool steps through it, and --engine text reads it as it is";
 
-const NOTHING_QUANTIZED: &str = "nothing was quantized. The quantizers take only the layers that they have kernels for, \
-    and those that quantize only weights take the ones with 1,024 elements or more";
+const NOTHING_QUANTIZED: &str = "nothing was quantized. A layer needs an integer kernel and the ranges of its values, from \
+    calibration or from FakeQuant ops. Weights alone are quantized only if they have 1,024 elements or more";
 
 pub struct Walk {
     pub worker: Worker,
@@ -205,9 +205,11 @@ impl Walk {
                 (report, product)
             }
         };
-        if report.succeeded && route.ends_quantizing(state) && !self.inventory()?.may_be_quantized()
-        {
-            report.diagnostics.push(Diagnostic::new(Severity::Warning, NOTHING_QUANTIZED));
+        if report.succeeded && route.ends_quantizing(state) {
+            let module = self.inventory()?;
+            if module.by_dialect().contains_key("tfl") && !module.may_be_quantized() {
+                report.diagnostics.push(Diagnostic::new(Severity::Warning, NOTHING_QUANTIZED));
+            }
         }
         Ok(self.reported(report, product))
     }

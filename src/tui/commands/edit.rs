@@ -77,7 +77,12 @@ pub fn add_recipe(app: &mut App) {
             let module = live.inspect(&route, after, |walk| walk.inventory())?;
             Plan::continuing(live.engines(), engine, &recipe?, &module)
         };
-        app.in_background(expand, move |app, added| splice(app, after..after, added.steps));
+        app.in_background(expand, move |app, added| match added.steps.is_empty() {
+            true => app.say(
+                "the recipe adds nothing: none of its stages is for the dialects of this step",
+            ),
+            false => splice(app, after..after, added.steps),
+        });
     });
 }
 

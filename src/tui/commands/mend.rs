@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::edit;
 use crate::debug::blockers::{self, TARGETS};
+use crate::debug::export_trial;
 use crate::debug::suggest::{self, Inquiry, News, Suggestion, Wish};
 use crate::diff::Side;
 use crate::engine::protocol::{Blocker, OpId};
@@ -26,8 +27,8 @@ pub fn blockers(app: &mut App) {
         let mut walk = live.reach(&route, state, &Leash::default())?;
         let format = chosen
             .map_or_else(|| anyhow::Ok(blockers::likely_target(&route, &walk.inventory()?)), Ok)?;
-        let all = format.code().map(|code| blockers::list(&mut walk, code)).transpose()?;
-        Ok((route.keys[state], format, all.unwrap_or_default()))
+        let all = export_trial::blockers(&mut walk, &route.source, format)?;
+        Ok((route.keys[state], format, all))
     };
     app.in_background(list, move |app, (key, format, all)| {
         if app.route.keys.get(state) == Some(&key) {

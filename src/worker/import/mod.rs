@@ -30,6 +30,8 @@ pub fn import(compiler: &Compiler, job: &Import) -> Result<(Report, Bytes)> {
     let started = Instant::now();
     let context = Box::leak(Box::new(Context::new_with_registry(&compiler.dialects, false)));
     context.load_all_available_dialects();
+    // TensorFlow imports each signature on a thread, and MLIR takes locks only if it expects threads.
+    context.enable_multi_threading(job.model == Model::SavedModel);
     let (collector, mut notes) = (Collector::attach(context), Notes::new());
     check_choice(job.model, &job.choice)?;
     let file = [&job.bytes[..], job.name.as_bytes()];

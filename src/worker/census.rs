@@ -75,7 +75,7 @@ impl Census {
     }
 
     pub fn inventory(&self, module: &Module) -> Inventory {
-        let is_tflite_file = module.root.has_attribute("tfl.schema_version");
+        let is_tflite_file = crate::tflite::is_converted(module.top());
         let is_saved_model = module.root.has_attribute("tf_saved_model.semantics");
         let (mut inventory, mut names) = (
             Inventory { is_saved_model, is_tflite_file, ..Inventory::default() },

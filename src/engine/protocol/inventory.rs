@@ -20,7 +20,7 @@ pub struct Inventory {
     /// How many values are of each of [`VALUE_KINDS`]. In text, how often its type is written.
     pub values: BTreeMap<String, usize>,
     pub is_saved_model: bool,
-    /// Whether it was read from a TFLite file.
+    /// Whether it was read from a TFLite file, or is ready to be one with its TensorFlow ops.
     pub is_tflite_file: bool,
     /// How many constants have no values.
     pub elided: usize,

@@ -54,12 +54,13 @@ target=${CARGO_TARGET_DIR:-$root/target}
 # Installs the engines that are fetched, into the user's data folder. $1 is a Cargo profile.
 install_engines() {
   local engine
+  command -v python3 >/dev/null || install_packages python3
   for engine in tensorflow iree; do
     cargo run --quiet "${manifest[@]}" --profile "$1" -- engines install "$engine"
   done
 }
 
-# Installs PyPI packages for checks and benchmarks. passwalk itself needs no Python.
+# Installs PyPI packages for checks and benchmarks.
 export PASSWALK_PYTHON=$target/python/bin/python
 install_python() {
   if [[ ! -x $target/python/bin/pip ]]; then

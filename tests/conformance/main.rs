@@ -16,6 +16,7 @@ mod quantization;
 mod rewrites;
 mod tflite_files;
 mod xla;
+mod zoo;
 
 use std::path::PathBuf;
 use std::sync::Arc;

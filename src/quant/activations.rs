@@ -13,6 +13,9 @@ use crate::engine::protocol::{Errors, Kernels, NodeId, OpId, Tally, WireId};
 use crate::eval::Samples;
 use crate::timeline::Source;
 
+/// An output that keeps this many decibels has come to no harm.
+const SOUND: f64 = 30.0;
+
 pub struct Activations {
     /// In the order of the model.
     pub layers: Vec<Layer>,
@@ -116,7 +119,10 @@ pub fn measure(
             findings.extend(kernels::diagnose(source.kernels, other, &mut layers, &mut outputs))
         }
     }
-    findings.extend(blame::diagnose(survey, &mut layers));
+    // A loss that no output shows, as in the unused side of a select, is nobody's fault.
+    if outputs.iter().any(Output::has_suffered) {
+        findings.extend(blame::diagnose(survey, &mut layers));
+    }
     findings.extend(collapse::diagnose(survey, &mut layers, &mut outputs));
     Ok(Activations {
         layers,
@@ -230,6 +236,11 @@ impl Layer {
 }
 
 impl Output {
+    fn has_suffered(&self) -> bool {
+        let Tally { errors, agreeing, choices, .. } = &self.tally;
+        if self.is_integer { agreeing < choices } else { errors.merit() < SOUND }
+    }
+
     fn new(
         graph: &Graph,
         layers: &[Layer],

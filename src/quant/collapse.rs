@@ -112,7 +112,8 @@ fn of_output(
         (_, Some(&last)) => cause(survey, layers, &layers[last], &part, tally),
         _ => String::new(),
     };
-    let is_serious = !is_probabilities || part.spoils(tally);
+    let is_noticed = part.values.sqnr() < POOR || part.share() >= parts::NOTICED_SHARE;
+    let is_serious = (is_noticed && !is_probabilities) || part.spoils(tally);
     Some(Collapse::new(part, is_total, is_serious, cause))
 }
 

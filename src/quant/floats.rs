@@ -4,7 +4,15 @@ use super::graph::{Graph, Role};
 use super::{Finding, Quantized, ScaleSource, Survey};
 use crate::engine::protocol::{NodeId, WireId};
 
-pub fn list(graph: &Graph, folded: &[(u64, usize)]) -> Vec<Finding> {
+pub struct FloatLayer {
+    pub finding: Finding,
+    /// Whether it reads another of these layers, which is then the place to look.
+    pub is_follower: bool,
+    /// How many layers after it are in float with it.
+    pub followers: usize,
+}
+
+pub fn list(graph: &Graph, folded: &[(u64, usize)]) -> Vec<FloatLayer> {
     let is_float = |layer: NodeId| {
         let mut wires = graph.operands(layer).chain(graph.results(layer));
         graph.roles[layer] == Role::Layer && !wires.any(|wire| graph.is_stored(wire))
@@ -23,7 +31,18 @@ pub fn list(graph: &Graph, folded: &[(u64, usize)]) -> Vec<Finding> {
         });
     }
     let beside = (0..graph.roles.len()).filter(|&layer| follows[layer] || leads[layer]);
-    beside.map(|layer| Finding::new(graph, layer, reason(graph, layer, folded))).collect()
+    let (mut found, mut leaders) = (Vec::<FloatLayer>::new(), vec![None; graph.roles.len()]);
+    for layer in beside {
+        // A value that has a scale was the last of one stretch of float layers.
+        let unscaled = graph.operands(layer).filter(|&wire| graph.last_scheme(wire).is_none());
+        let mut makers = unscaled.filter_map(|wire| graph.flow.definer(graph.root(wire)));
+        let leader: Option<usize> = makers.find_map(|maker| leaders[maker]);
+        leaders[layer] = leader.or(Some(found.len()));
+        leader.into_iter().for_each(|leader| found[leader].followers += 1);
+        let finding = Finding::new(graph, layer, reason(graph, layer, folded));
+        found.push(FloatLayer { finding, is_follower: leader.is_some(), followers: 0 });
+    }
+    found
 }
 
 /// A FakeQuant may come before the quantize that was made from it.

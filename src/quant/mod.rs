@@ -24,6 +24,7 @@ pub use activations::{Activations, Layer, Output};
 pub use blame::Fault;
 pub use collapse::Collapse;
 pub use file_size::file_size;
+pub use floats::FloatLayer;
 pub use pairing::Unmeasured;
 pub use sources::ScaleSource;
 pub use study::{FloatModel, Study};

@@ -10,9 +10,10 @@ const FEWEST_VALUES: u64 = 8;
 const CONSTANT: f64 = 1e-3;
 /// A slice that spans no more steps than this is left three bits.
 const FEW_STEPS: f64 = 8.0;
-/// A slice that spans a few steps is coarse under this many decibels, if this share of them are.
+/// A slice that spans a few steps is coarse under this many decibels.
 const COARSE: f64 = 15.0;
-const COARSE_SHARE: f64 = 0.1;
+/// This share of a tensor's slices is more than its fringe.
+pub const NOTICED_SHARE: f64 = 0.1;
 /// An outlier is this many times as large as a quarter of the slices, or else as the smallest.
 const OUTLYING: f64 = 8.0;
 const MASKING: f64 = 256.0;
@@ -51,7 +52,7 @@ pub fn coarse(tally: &Tally, step: f64) -> Option<Part> {
     largest(tally, |slice| {
         slice.sqnr() < COARSE && slice.reach() > 0.0 && slice.spread() <= FEW_STEPS * step
     })
-    .filter(|part| part.share() >= COARSE_SHARE)
+    .filter(|part| part.share() >= NOTICED_SHARE)
 }
 
 /// Along the axis whose slices differ most in size.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::{Graph, Role};
-use super::{ScaleSource, Weights, floats, sources, warnings};
+use super::{FloatLayer, ScaleSource, Weights, floats, sources, warnings};
 use crate::engine::numbers::bits_of;
 use crate::engine::protocol::{Flow, NodeId, OpId, Shape, WireId};
 use crate::engine::scheme::Scheme;
@@ -15,7 +15,7 @@ pub struct Survey {
     pub tensors: Vec<Quantized>,
     pub totals: Totals,
     /// Layers that are in float, beside others that are not.
-    pub floats: Vec<Finding>,
+    pub floats: Vec<FloatLayer>,
     pub warnings: Vec<Finding>,
     /// The last state so far with nothing quantized, and the last where that is only simulated.
     pub(super) float_states: [Option<usize>; 2],
@@ -129,7 +129,7 @@ impl Finding {
 }
 
 pub(super) fn requantized_name(graph: &Graph, wire: WireId) -> String {
-    format!("{} (requantized)", graph.name_of(graph.root(wire)))
+    format!("requantized {}", graph.name_of(graph.root(wire)))
 }
 
 fn tensors(graph: &Graph, state: usize) -> Vec<Quantized> {

@@ -74,7 +74,7 @@ fn scores_that_a_concatenation_rounds_away_are_named_with_the_cause() {
     );
     assert_eq!(
         fields(&found["layers"][0], "name op sqnr_db"),
-        json!(["scores (requantized)", "tfl.quantize", 0.0])
+        json!(["requantized scores", "tfl.quantize", 0.0])
     );
     let [finding] = messages(&found["warnings"])[..] else { panic!("{}", found["warnings"]) };
     assert!(
@@ -96,7 +96,7 @@ fn scores_that_a_concatenation_rounds_away_are_named_with_the_cause() {
     );
     let found = measured(&detector(1.0), INT8);
     assert_eq!(found["warnings"], json!([]));
-    assert!(named(&found["layers"], "scores (requantized)")["sqnr_db"].as_f64().unwrap() > 35.0);
+    assert!(named(&found["layers"], "requantized scores")["sqnr_db"].as_f64().unwrap() > 35.0);
 }
 
 #[test]
@@ -202,4 +202,19 @@ fn a_logarithm_magnifies_the_error_of_the_layer_before_it() {
     let found = measured(&model(&body, &[("log", ROW)]), INT8);
     assert_eq!(found["warnings"][0]["name"], "floored");
     assert!(messages(&found["warnings"])[0].contains("magnifies"));
+}
+
+#[test]
+fn a_stretch_of_float_layers_is_one_finding() {
+    let body = dense("first", "x", |_, _| 1.0)
+        + &format!(
+            r#"%sine = "tfl.sin"(%first) : ({ROW}) -> {ROW} loc("sine")
+            %cosine = "tfl.cos"(%sine) : ({ROW}) -> {ROW} loc("cosine")
+            %again = "tfl.sin"(%cosine) : ({ROW}) -> {ROW} loc("again")"#
+        );
+    let desk = model(&body, &[("again", ROW)]);
+    assert_eq!(messages(&measured(&desk, INT8)["float_ops"]).len(), 3);
+    let text = desk.passwalk(&format!("quant {INT8}")).exits(0).out;
+    assert_eq!(text.matches("  in float").count(), 1, "{text}");
+    assert!(text.contains("sine (tfl.sin):\n  in float, with 2 layers after it"), "{text}");
 }

@@ -22,7 +22,7 @@ impl Sheet<'_> {
             .floats
             .iter()
             .enumerate()
-            .map(|(at, found)| finding(found, self.why_float(at)));
+            .map(|(at, found)| finding(&found.finding, self.why_float(at).into()));
         let warnings = self.warnings.iter().map(|found| finding(found, found.text.clone()));
         let kernels = self.activations.and_then(|activations| activations.kernels);
         let unmeasured = |Activations { unmeasured, obstacle, .. }: &Activations| {

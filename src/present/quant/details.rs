@@ -31,7 +31,7 @@ impl Sheet<'_> {
             Item::Warning(at) => vec![sentence(&self.warnings[at].text)],
             Item::Output(at) => self.output_details(&self.outputs()[at]),
             Item::Float(at) => {
-                vec![format!("{} is in float: {}.", self.survey.floats[at].op, self.why_float(at))]
+                vec![format!("{} is {}.", self.survey.floats[at].finding.op, self.float_text(at))]
             }
         }
     }

@@ -7,8 +7,9 @@ mod layers;
 mod summary;
 mod tables;
 
-use crate::engine::protocol::{Errors, OpId, POOR};
+use crate::engine::protocol::{Errors, KeptLayers, OpId, POOR};
 use crate::quant::{Activations, Finding, Layer, Output, Survey, edits};
+use crate::text::plural;
 use crate::timeline::Route;
 
 pub struct Sheet<'a> {
@@ -18,7 +19,7 @@ pub struct Sheet<'a> {
     pub file_size: Option<u64>,
     route: &'a Route,
     state: usize,
-    kept: crate::engine::protocol::KeptLayers,
+    kept: KeptLayers,
     /// For each tensor, the layer that gives it.
     layers: Vec<Option<&'a Layer>>,
     /// What the data showed, then what is wrong on its face.
@@ -76,7 +77,7 @@ impl<'a> Sheet<'a> {
 
     /// Tensors are in the order of the model. Weights and layers come worst first.
     pub fn items(&self, page: Page) -> Vec<Item> {
-        let (Survey { tensors, floats, .. }, warnings) = (self.survey, &self.warnings);
+        let (tensors, warnings) = (&self.survey.tensors, &self.warnings);
         let (all, layers) = (0..tensors.len(), self.activations.map_or(0, |own| own.layers.len()));
         match page {
             Page::Tensors => all.map(Item::Tensor).collect(),
@@ -86,19 +87,19 @@ impl<'a> Sheet<'a> {
             Page::Layers => self.worst_first((0..layers).map(Item::Layer)),
             Page::Findings => (0..warnings.len())
                 .map(Item::Warning)
-                .chain((0..floats.len()).map(Item::Float))
+                .chain(self.listed_floats().map(Item::Float))
                 .collect(),
             Page::Outputs => (0..self.outputs().len()).map(Item::Output).collect(),
         }
     }
 
     pub fn length(&self, page: Page) -> usize {
-        let (Survey { tensors, floats, .. }, warnings) = (self.survey, &self.warnings);
+        let (tensors, warnings) = (&self.survey.tensors, &self.warnings);
         match page {
             Page::Tensors => tensors.len(),
             Page::Weights => tensors.iter().filter(|tensor| tensor.kind.is_constant()).count(),
             Page::Layers => self.activations.map_or(0, |own| own.layers.len()),
-            Page::Findings => warnings.len() + floats.len(),
+            Page::Findings => warnings.len() + self.listed_floats().count(),
             Page::Outputs => self.outputs().len(),
         }
     }
@@ -140,7 +141,7 @@ impl<'a> Sheet<'a> {
             Item::Layer(at) => (&self.layer(at).layer, self.layer(at).op_id),
             Item::Output(at) => (&self.outputs()[at].layer, self.outputs()[at].op_id),
             Item::Warning(at) => (&warnings[at].name, warnings[at].op_id),
-            Item::Float(at) => (&floats[at].name, floats[at].op_id),
+            Item::Float(at) => (&floats[at].finding.name, floats[at].finding.op_id),
         }
     }
 
@@ -186,12 +187,29 @@ impl<'a> Sheet<'a> {
         items
     }
 
-    fn why_float(&self, at: usize) -> String {
-        let found = &self.survey.floats[at];
-        match self.kept.includes(&found.name) {
-            true => "tfl-quantize is told to keep it so".into(),
-            false => found.text.clone(),
+    /// The first layer of each stretch in float, and those that the user chose.
+    fn listed_floats(&self) -> impl Iterator<Item = usize> {
+        let floats = &self.survey.floats;
+        (0..floats.len())
+            .filter(|&at| !floats[at].is_follower || self.kept.includes(&floats[at].finding.name))
+    }
+
+    fn why_float(&self, at: usize) -> &'a str {
+        let found = &self.survey.floats[at].finding;
+        if self.kept.includes(&found.name) {
+            "the pipeline is told to keep it so"
+        } else {
+            &found.text
         }
+    }
+
+    /// As in "in float, with 3 layers after it: its result has no scale".
+    fn float_text(&self, at: usize) -> String {
+        let company = match self.survey.floats[at].followers {
+            0 => String::new(),
+            count => format!(", with {} after it", plural(count, "layer")),
+        };
+        format!("in float{company}: {}", self.why_float(at))
     }
 }
 

@@ -59,12 +59,8 @@ impl Sheet<'_> {
                 vec![found.name.clone(), found.op.clone(), found.text.clone()]
             }
             Item::Float(at) => {
-                let found = &self.survey.floats[at];
-                vec![
-                    found.name.clone(),
-                    found.op.clone(),
-                    format!("in float: {}", self.why_float(at)),
-                ]
+                let found = &self.survey.floats[at].finding;
+                vec![found.name.clone(), found.op.clone(), self.float_text(at)]
             }
         };
         Table { titles, rows: items.iter().map(row).collect() }

@@ -48,9 +48,7 @@ impl Runtime {
     /// Defines those of the functions that it knows, and returns whether any is new.
     pub fn provide(&mut self, names: &[String], triple: &str) -> bool {
         let count = self.0.len();
-        // Apple's x86 routines take a half in an integer register, unlike its C functions.
-        let is_apple_x86 = triple.starts_with("x86_64") && triple.contains("apple");
-        for name in names.iter().filter(|name| !(is_apple_x86 && name.contains("hf"))) {
+        for name in names.iter().filter(|name| !is_for_halves(name) || knows_halves(triple)) {
             let Some(Routine { inputs, result, body }) = routine(name) else { continue };
             // Arm's own routines take floats in integer registers, on hard-float systems too.
             let is_arm = name.starts_with("__aeabi_") || name.starts_with("__gnu_");
@@ -69,6 +67,18 @@ impl Runtime {
     pub fn llvm_ir(&self) -> String {
         self.0.values().map(String::as_str).collect()
     }
+}
+
+fn is_for_halves(name: &str) -> bool {
+    ["hf", "bf", "2h", "h2"].iter().any(|part| name.contains(part))
+}
+
+/// Whether LLVM passes 16-bit floats to these routines as it passes a `half` to any function.
+/// Apple's x86 does not. An empty triple is this machine's.
+fn knows_halves(triple: &str) -> bool {
+    let is = |archs: &[&str]| archs.iter().any(|arch| triple.starts_with(arch));
+    let is_x86 = is(&["x86_64", "i386", "i686"]) && !triple.contains("apple");
+    triple.is_empty() || is_x86 || is(&["arm", "thumb", "aarch64", "riscv", "powerpc"])
 }
 
 fn routine(name: &str) -> Option<Routine> {
@@ -153,9 +163,8 @@ fn narrow(from: Float, to: Float) -> Routine {
          %sign = and {int} %top, 32768
          %signed = or {int} %unsigned, %sign
          %short = trunc {int} %signed to i16
-         %out = bitcast i16 %short to {to_name}",
+         %out = bitcast i16 %short to half",
         from_name = from.name,
-        to_name = to.name,
         magnitude_mask = (1u64 << (from.bits - 1)) - 1,
         fraction = from.fraction,
         least_normal = rebias + 1,
@@ -166,7 +175,8 @@ fn narrow(from: Float, to: Float) -> Routine {
         nan = to.infinity() | 1 << (to.fraction - 1),
         to_top = from.bits - 16,
     );
-    Routine { inputs: vec![from.name.into()], result: to.name.into(), body }
+    // Some targets return a `bfloat` widened to a float, where their caller expects 16 bits.
+    Routine { inputs: vec![from.name.into()], result: HALF.name.into(), body }
 }
 
 /// Moves the fields into a float's. A subnormal half is shifted until it has a leading one.

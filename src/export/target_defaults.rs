@@ -32,7 +32,8 @@ impl TargetDefaults {
             "i386" | "i686" => ("i686", "", ""),
             "aarch64" | "arm64" if is_mac => ("apple-m1", "", ""),
             "aarch64" | "arm64" if is_apple => ("apple-a7", "", ""),
-            "powerpc" => ("ppc", "", ""),
+            // The older kind of call needs memory that can be both written and run.
+            "powerpc" if !is_bare => ("ppc", "+secure-plt", ""),
             "powerpc64" => ("ppc64", "", ""),
             "powerpc64le" => ("ppc64le", "", ""),
             "s390x" => ("z196", "", ""),

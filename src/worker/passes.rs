@@ -10,6 +10,7 @@ mod quantizer_limits;
 pub mod splice;
 mod stablehlo;
 mod stablehlo_bounds;
+mod stablehlo_forms;
 pub mod state;
 
 use anyhow::{Result, anyhow, bail};

@@ -14,6 +14,7 @@ mod outline;
 mod parser;
 mod quantization;
 mod rewrites;
+mod targets;
 mod tflite_files;
 mod xla;
 mod zoo;

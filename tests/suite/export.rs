@@ -2,7 +2,7 @@ use crate::desk_with;
 use crate::support::{Desk, Ran};
 
 /// Exports `in.mlir`, links it with a C program, and returns what that prints.
-fn run_from_c(desk: &Desk, export: &str, body: &str) -> String {
+pub fn run_from_c(desk: &Desk, export: &str, body: &str) -> String {
     desk.passwalk(&format!("export in.mlir {export}")).exits(0);
     desk.write("main.c", format!("#include <stdio.h>\n#include <stdlib.h>\n#include \"model.h\"\nint main(void) {{\n{body}\n}}\n"));
     let code = desk.path(export.rsplit(' ').next().unwrap());
@@ -16,7 +16,7 @@ fn run_from_c(desk: &Desk, export: &str, body: &str) -> String {
     Ran::of(&mut desk.command(desk.path("main"))).exits(0).out
 }
 
-fn numbers(printed: &str) -> Vec<f32> {
+pub fn numbers(printed: &str) -> Vec<f32> {
     printed.split_whitespace().map(|number| number.parse().unwrap()).collect()
 }
 

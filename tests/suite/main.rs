@@ -7,6 +7,7 @@ mod support;
 mod cli;
 mod compare;
 mod config;
+mod cpu;
 mod debug_lineage;
 mod debug_mending;
 mod debug_reduce;

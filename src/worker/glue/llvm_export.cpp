@@ -93,6 +93,8 @@ PASSWALK_API bool passwalkCompile(MlirOperation root, llvm::TargetMachine *machi
         !function.hasPersonalityFn())
       function.setDoesNotThrow();
   }
+  if (module->getPICLevel() == llvm::PICLevel::NotPIC)
+    module->setPICLevel(llvm::PICLevel::BigPIC);
   if (llvm::StringRef abi = machine->Options.MCOptions.getABIName(); !abi.empty())
     module->setModuleFlag(llvm::Module::Error, "target-abi", llvm::MDString::get(context, abi));
   if (unsigned level = unsigned(machine->getOptLevel())) {

@@ -2,7 +2,7 @@
 
 use super::{
     fourier, index_width, initializers, linalg_ext, quant_casts, quantizer_limits,
-    stablehlo_bounds, state,
+    stablehlo_bounds, stablehlo_forms, state,
 };
 use crate::edge::added_passes::AddedPass;
 
@@ -63,13 +63,18 @@ static ADDED: &[AddedPass] = &[
         run: stablehlo_bounds::make_explicit,
     },
     AddedPass {
+        name: "passwalk-normalize-stablehlo",
+        summary: "Turn MHLO's custom calls into CHLO, drop shardings, and give convolutions their strides",
+        run: stablehlo_forms::normalize,
+    },
+    AddedPass {
         name: "passwalk-expand-fft",
         summary: "Write each stablehlo.fft that IREE cannot lower as products with a matrix",
         run: fourier::expand,
     },
     AddedPass {
         name: "passwalk-stabilize-sorts",
-        summary: "Make each iree_linalg_ext.sort keep equal elements in order",
+        summary: "Make IREE's sort and top-k keep equal elements in order",
         run: linalg_ext::stabilize_sorts,
     },
     AddedPass {

@@ -6,7 +6,7 @@ use melior::ir::operation::{OperationBuilder, OperationLike, OperationMutLike};
 use melior::ir::{Attribute, BlockLike, Region, Value, ValueLike};
 use passwalk::engine::protocol::TensorType;
 
-use super::splice::{ops_named, splice, unknown_sizes, uses_of};
+use super::splice::{ops_named, replace, splice, splice_with, unknown_sizes, uses_of};
 use crate::census::{arguments_of, blocks_of, text_of};
 use crate::edge::added_passes::take_body;
 use crate::edge::editing::{self, Op};
@@ -33,7 +33,32 @@ pub fn stabilize_sorts(context: &'static Context, module: Op) -> Result<()> {
         let negate = "%true = arith.constant true\n%out = arith.xori %in, %true : i1";
         editing::set_operand(last, 0, splice(context, last, last.operand(0)?, negate, "i1")?);
     }
-    Ok(())
+    ops_named(module, &["iree_linalg_ext.topk"])
+        .into_iter()
+        .try_for_each(|op| order_top_k(context, op))
+}
+
+/// IREE's top-k puts the later of two equal integers first, and skips a NaN, which XLA ranks highest.
+fn order_top_k(context: &'static Context, op: Op) -> Result<()> {
+    let block = blocks_of(op).next().context("a top-k has no comparator")?;
+    let [compare, last] = Vec::from_iter(crate::functions::ops_of(block))[..] else {
+        return Ok(());
+    };
+    let text = compare.to_string();
+    let arguments = Vec::from_iter(compare.operands());
+    let Some(element) = arguments.first().map(ValueLike::r#type) else { return Ok(()) };
+    let ops = if text.contains("arith.cmpi sge") {
+        format!("%out = arith.cmpi sgt, %in, %in1 : {element}")
+    } else if text.contains("arith.cmpf ogt") {
+        format!(
+            "%above = arith.cmpf ugt, %in, %in1 : {element}
+             %is_number = arith.cmpf ord, %in1, %in1 : {element}
+             %out = arith.andi %above, %is_number : i1"
+        )
+    } else {
+        return Ok(());
+    };
+    replace(compare, splice_with(context, last, &arguments, &ops, "i1")?)
 }
 
 /// Each op then works on new buffers, which nothing can alias, so MLIR can bufferize the rest.

@@ -3,10 +3,10 @@
 use anyhow::{Context as _, Result};
 use melior::Context;
 use melior::ir::operation::OperationLike;
-use melior::ir::{BlockLike, Value, ValueLike};
+use melior::ir::{BlockLike, Type, Value, ValueLike};
 
 use crate::census::{arguments_of, blocks_of};
-use crate::edge::added_passes::{move_before, set_location};
+use crate::edge::added_passes::{move_before, set_location, set_type};
 use crate::edge::editing::{self, Op};
 use crate::edge::module::Module;
 use crate::functions::{ops_of, top_level};
@@ -81,6 +81,26 @@ pub fn uses_of<'a>(value: Value<'static, 'a>) -> Vec<(Op<'a>, usize)> {
         (0..user.operand_count()).filter(is_use).map(move |at| (user, at))
     };
     editing::users(value).into_iter().flat_map(uses).collect()
+}
+
+/// Gives a result a new type, and its users what the ops make of it in the old one.
+pub fn retype_result(
+    context: &'static Context,
+    op: Op,
+    at: usize,
+    new_type: &str,
+    ops: &str,
+) -> Result<()> {
+    let result: Value = op.result(at)?.into();
+    let (uses, old_type) = (uses_of(result), result.r#type().to_string());
+    set_type(
+        result,
+        Type::parse(context, new_type).context("passwalk wrote a type that MLIR rejects")?,
+    );
+    let next = op.next_in_block().context("a block does not end with a terminator")?;
+    let restored = splice(context, next, result, ops, &old_type)?;
+    uses.into_iter().for_each(|(user, operand)| editing::set_operand(user, operand, restored));
+    Ok(())
 }
 
 /// Replaces an op that has one result.

@@ -3,12 +3,11 @@
 use anyhow::{Context as _, Result, ensure};
 use melior::Context;
 use melior::ir::operation::{OperationLike, OperationMutLike};
-use melior::ir::{Attribute, Type, Value, ValueLike};
+use melior::ir::{Attribute, ValueLike};
 use passwalk::engine::scheme::Storage;
 
-use super::splice::{ops_named, splice, splice_with, uses_of};
+use super::splice::{ops_named, retype_result, splice, splice_with};
 use super::stablehlo::{Shaped, array, numbers, tensor};
-use crate::edge::added_passes::set_type;
 use crate::edge::editing::{self, Op};
 
 pub fn make_explicit(context: &'static Context, module: Op) -> Result<()> {
@@ -97,7 +96,6 @@ fn flatten_scatter(context: &'static Context, op: Op) -> Result<()> {
         anyhow::Ok(())
     };
     rewrite(count, &positions(op, &target, &indices, &updates), &tensor(&[updated, 1], "i32"))?;
-    let next = op.next_in_block().context("a block ends with stablehlo.scatter")?;
     for at in 0..count {
         let element = shaped(at)?.element;
         let [whole, flat, one, longer] = [&target.sizes[..], &[length], &[1], &[length + 1]]
@@ -112,15 +110,11 @@ fn flatten_scatter(context: &'static Context, op: Op) -> Result<()> {
         let (from, to) = (tensor(&updates.sizes, &element), tensor(&[updated], &element));
         rewrite(count + 1 + at, &format!("%out = stablehlo.reshape %in : ({from}) -> {to}"), &to)?;
 
-        let result: Value = op.result(at)?.into();
-        let uses = uses_of(result);
-        set_type(result, Type::parse(context, &longer).context("a tensor's type was lost")?);
         let restore = format!(
             "%flat = stablehlo.slice %in [0:{length}] : ({longer}) -> {flat}
              %out = stablehlo.reshape %flat : ({flat}) -> {whole}"
         );
-        let restored = splice(context, next, result, &restore, &whole)?;
-        uses.into_iter().for_each(|(user, operand)| editing::set_operand(user, operand, restored));
+        retype_result(context, op, at, &longer, &restore)?;
     }
     let by_element = "#stablehlo.scatter<inserted_window_dims = [0], \
                       scatter_dims_to_operand_dims = [0], index_vector_dim = 1>";

@@ -205,7 +205,7 @@ pub fn compile(
     while matches!(code, Code::Object | Code::Assembly) {
         let (_, bytes) = object.insert(compile_to(Code::Object, &runtime)?);
         calls = runtime::undefined_symbols(bytes);
-        let triple = export.target.triple.as_deref().unwrap_or_default();
+        let triple = export.target.triple.as_deref().unwrap_or(std::env::consts::ARCH);
         if !runtime.provide(calls.as_deref().unwrap_or_default(), triple) {
             break;
         }

@@ -48,6 +48,13 @@ impl Runtime {
     /// Defines those of the functions that it knows, and returns whether any is new.
     pub fn provide(&mut self, names: &[String], triple: &str) -> bool {
         let count = self.0.len();
+        // The code generator takes them for external ones. On some targets, such as PowerPC, a
+        // call of that kind cannot reach an internal function.
+        let linkage =
+            match is_one_of(triple, &["x86_64", "i686", "arm", "thumb", "aarch64", "riscv"]) {
+                true => "internal",
+                false => "weak hidden",
+            };
         for name in names.iter().filter(|name| !is_for_halves(name) || knows_halves(triple)) {
             let Some(Routine { inputs, result, body }) = routine(name) else { continue };
             // Arm's own routines take floats in integer registers, on hard-float systems too.
@@ -56,7 +63,7 @@ impl Runtime {
             let inputs = inputs.iter().zip(["%a", "%b"]).map(|(ty, name)| format!("{ty} {name}"));
             let inputs = Vec::from_iter(inputs).join(", ");
             let definition = format!(
-                "define internal {convention}{result} @{name}({inputs}) nounwind {{
+                "define {linkage} {convention}{result} @{name}({inputs}) nounwind {{
                  start:\n{body}\nret {result} %out\n}}\n"
             );
             self.0.insert(name.clone(), definition);
@@ -74,11 +81,14 @@ fn is_for_halves(name: &str) -> bool {
 }
 
 /// Whether LLVM passes 16-bit floats to these routines as it passes a `half` to any function.
-/// Apple's x86 does not. An empty triple is this machine's.
+/// Apple's x86 does not.
 fn knows_halves(triple: &str) -> bool {
-    let is = |archs: &[&str]| archs.iter().any(|arch| triple.starts_with(arch));
-    let is_x86 = is(&["x86_64", "i386", "i686"]) && !triple.contains("apple");
-    triple.is_empty() || is_x86 || is(&["arm", "thumb", "aarch64", "riscv", "powerpc"])
+    let is_x86 = is_one_of(triple, &["x86_64", "i386", "i686"]) && !triple.contains("apple");
+    is_x86 || is_one_of(triple, &["arm", "thumb", "aarch64", "riscv", "powerpc"])
+}
+
+fn is_one_of(triple: &str, architectures: &[&str]) -> bool {
+    architectures.iter().any(|architecture| triple.starts_with(architecture))
 }
 
 fn routine(name: &str) -> Option<Routine> {

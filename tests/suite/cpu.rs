@@ -5,6 +5,8 @@ mod c_caller;
 
 use crate::export::{numbers, run_from_c};
 use crate::support::Desk;
+use crate::support::screen::Screen;
+use crate::workbench::LARGE;
 
 /// Calls `@main` of `in.mlir` on one vector of floats, and returns the one vector that it gives.
 fn call(module: &str, input: &[f32]) -> Vec<f32> {
@@ -227,5 +229,22 @@ fn stablehlo_keeps_its_meaning_at_the_edges() {
     ];
     for (ops, expected) in cases {
         assert_eq!(call(&stablehlo(ops, expected.len()), &input), expected, "{ops}");
+    }
+}
+
+#[test]
+fn the_workbench_lowers_for_the_chosen_target_as_the_command_line_does() {
+    let desk = crate::desk_with("matmul.mlir");
+    let mut screen = Screen::open(&desk.path("in.mlir"), "@cpu", LARGE);
+    for (triple, index) in [("arm-linux-gnueabihf", "int32_t"), ("riscv64-linux-gnu", "int64_t")] {
+        let path = desk.path(&format!("{index}.o"));
+        screen.press(&format!("$ x target enter ctrl-u '{triple}' enter object enter"));
+        screen.press(&format!("ctrl-u '{}' enter", path.display())).shows("wrote");
+        desk.passwalk(&format!(
+            "export in.mlir --recipe cpu --target {triple} --to object -o cli.o"
+        ))
+        .exits(0);
+        assert!(std::fs::read(path).unwrap() == std::fs::read(desk.path("cli.o")).unwrap());
+        assert!(desk.read(&format!("{index}.h")).contains(&format!("{index} offset;")));
     }
 }

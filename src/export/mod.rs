@@ -206,7 +206,10 @@ pub fn compile(
         let (_, bytes) = object.insert(compile_to(Code::Object, &runtime)?);
         calls = runtime::undefined_symbols(bytes);
         let triple = export.target.triple.as_deref().unwrap_or(std::env::consts::ARCH);
-        if !runtime.provide(calls.as_deref().unwrap_or_default(), triple) {
+        // What the module itself declares is the user's to define.
+        let mut wanted = calls.clone().unwrap_or_default();
+        wanted.retain(|name| interface.imports.iter().all(|import| import.name != *name));
+        if !runtime.provide(&wanted, triple) {
             break;
         }
     }

@@ -93,7 +93,9 @@ fn is_one_of(triple: &str, architectures: &[&str]) -> bool {
 
 fn routine(name: &str) -> Option<Routine> {
     use Division::{Both, Quotient, Remainder};
-    Some(match name.strip_prefix("__")? {
+    Some(match name.strip_prefix("__").unwrap_or(name) {
+        "roundevenf" => round_to_even(SINGLE),
+        "roundeven" => round_to_even(DOUBLE),
         "truncsfbf2" => narrow(SINGLE, BFLOAT),
         "truncdfbf2" => narrow(DOUBLE, BFLOAT),
         "truncsfhf2" | "gnu_f2h_ieee" | "aeabi_f2h" => narrow(SINGLE, HALF),
@@ -215,6 +217,12 @@ fn widen_half(to: Float) -> Routine {
         to.name
     );
     Routine { inputs: vec![HALF.name.into()], result: to.name.into(), body }
+}
+
+/// Only a recent libm has this. `nearbyint` does the same in the default rounding mode.
+fn round_to_even(Float { name: float, bits, .. }: Float) -> Routine {
+    let body = format!("%out = call {float} @llvm.nearbyint.f{bits}({float} %a)");
+    Routine { inputs: vec![float.into()], result: float.into(), body }
 }
 
 /// Squares and multiplies.

@@ -106,6 +106,19 @@ fn an_op_that_tflite_lacks_names_the_switch_that_lets_it_through() {
 }
 
 #[test]
+fn no_switch_is_offered_for_a_case() {
+    let desk = Desk::new();
+    desk.write("in.mlir", r#"
+      func.func private @keep(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }
+      func.func @main(%i: tensor<i32>, %x: tensor<f32>) -> tensor<f32> {
+        %y = "tf.Case"(%i, %x) {branches = [@keep, @keep, @keep], is_stateless = true} : (tensor<i32>, tensor<f32>) -> tensor<f32>
+        return %y : tensor<f32>
+      }"#);
+    let words = "export in.mlir -p 'tflite-export-options{select-tf-ops}' --to tflite -o m.tflite";
+    desk.passwalk(words).exits(1).says("write it with tf.cond");
+}
+
+#[test]
 fn a_tensor_list_that_cannot_be_lowered_names_our_options() {
     let desk = graph(
         "tensor<?xi32>",

@@ -73,6 +73,8 @@ impl Switches {
         match name.split_once('.').unwrap_or_default() {
             ("tf", "Const" | "If") | ("arith", "constant") => true,
             ("tf", "PartitionedCall" | "StatefulPartitionedCall") => false,
+            // Flex lists these, but a Flex op cannot call a subgraph.
+            ("tf", "Case" | "While") => self.custom_ops,
             // The converter wraps an op that TensorFlow itself does not know.
             ("tf", name) => {
                 self.custom_ops
@@ -104,6 +106,8 @@ pub fn remedy(op: &str) -> Option<&'static str> {
         "PartitionedCall" | "StatefulPartitionedCall" => {
             "--converter-option guarantee-all-funcs-one-use lets the converter inline it"
         }
+        "Case" => "TFLite branches only two ways, so write it with tf.cond",
+        "While" => "the pipeline tflite-converter lowers it",
         "XlaCallModule" => {
             "the pipeline tflite-from-stablehlo converts it, before tflite-converter"
         }

@@ -24,9 +24,9 @@ pub fn import(context: &'static Context, [file, name]: [&[u8]; 2]) -> Result<Opt
     };
     let root = Table::root(file).context("the file is not a flatbuffer")?;
     let buffers = root.tables(model::BUFFERS);
-    let mut extras = Extras::default();
-    extras.has_outside_buffers =
+    let has_outside_buffers =
         buffers.iter().any(|&table| schema::outside_offset(table, buffer::OFFSET).is_some());
+    let mut extras = Extras { has_outside_buffers, ..Extras::default() };
     extras.read_versions(root);
     extras.losses.check_model(&module, root);
     metadata::import(&module, root, &buffers, &mut extras)?;

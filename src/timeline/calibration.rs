@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use super::watched::Watched;
 use super::{Route, Source, Walk, litert_steps, program};
 use crate::engine::protocol::{
-    Diagnostic, EntryPoint, Extent, Flow, Kernels, NodeId, Program, Report, Request, Rewiring,
-    Severity, WireId,
+    Diagnostic, EntryPoint, Extent, FUSED_RECURRENT, Flow, Kernels, NodeId, Program, Report,
+    Request, Rewiring, Severity, WireId,
 };
 use crate::eval::Feed;
 use crate::sync::lock;
@@ -19,9 +19,6 @@ use crate::text::plural;
 const NO_DATA: &str = "calibrating needs data, because the range of each layer's values sets its \
     scale. Give typical inputs with --input X.npy, or with # in the workbench. \
     The recipes tflite-dynamic and tflite-float16 need none";
-
-/// These have values inside them that need ranges too.
-const FUSED_RECURRENT: [&str; 2] = ["tfl.lstm", "tfl.unidirectional_sequence_lstm"];
 
 pub struct Calibration {
     found: Found,

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use melior::ir::attribute::{DictionaryAttribute, StringAttribute};
 use melior::ir::operation::{OperationBuilder, OperationLike, OperationMutLike};
 use melior::ir::{Attribute, BlockLike, Identifier, Value, ValueLike};
+use passwalk::engine::protocol::FUSED_RECURRENT;
 
 use crate::census::text_of;
 use crate::edge::editing::{
@@ -30,8 +31,13 @@ pub fn hide_float_layers(module: &Module) -> Result<()> {
     };
     let mut layers = Vec::new();
     module.for_each_op(|op| {
+        // The quantizer gives such a layer types that TensorFlow cannot read back.
+        let is_recurrent = FUSED_RECURRENT.contains(&&*text_of(op.name()));
         let is_uncalibrated = op.operands().chain(op.results().map(Value::from)).any(lacks_range);
-        layers.extend((is_tflite_layer(op) && (is_marked(op) || is_uncalibrated)).then_some(op));
+        layers.extend(
+            (is_tflite_layer(op) && (is_marked(op) || is_uncalibrated || is_recurrent))
+                .then_some(op),
+        );
     });
     let context = module.context;
     let options = Attribute::parse(context, r#"#tfl<const_bytes : "0x">"#)

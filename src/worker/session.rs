@@ -140,7 +140,11 @@ impl Session {
     pub fn edit(&mut self, work: impl FnOnce(&mut Module) -> Result<()>) -> Result<Report> {
         let (done, report) = self.change(work);
         self.is_verified = false;
-        done.map(|()| Report { succeeded: true, ..report })
+        match (done, report.diagnostics.iter().find(|said| said.is_error())) {
+            (Ok(()), _) => Ok(Report { succeeded: true, ..report }),
+            (Err(error), Some(cause)) => Err(anyhow::anyhow!("{error:#}: {}", cause.message)),
+            (Err(error), None) => Err(error),
+        }
     }
 
     fn change<T>(&mut self, work: impl FnOnce(&mut Module) -> T) -> (T, Report) {

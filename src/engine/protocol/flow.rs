@@ -21,6 +21,9 @@ pub const BIASED: [(&str, [usize; 3]); 6] = [
     ("tfl.transpose_conv", [2, 1, 3]),
 ];
 
+/// TFLite's layers that have gates inside them, which need ranges too.
+pub const FUSED_RECURRENT: [&str; 2] = ["tfl.lstm", "tfl.unidirectional_sequence_lstm"];
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Flow {
     /// Each op comes before the ops inside it.

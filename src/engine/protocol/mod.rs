@@ -28,7 +28,7 @@ pub use cuts::{Cut, CutJob};
 pub use diagnostic::{Diagnostic, Frame, Position, Severity};
 pub use entry::{ALL_SIGNATURES, EntryPoint, Parameter};
 pub use errors::{Depth, Errors, POOR, Place, Probe, Run, Slice, Tally, Trial};
-pub use flow::{BIASED, Elements, Flow, Node, NodeId, Rewiring, Wire, WireId};
+pub use flow::{BIASED, Elements, FUSED_RECURRENT, Flow, Node, NodeId, Rewiring, Wire, WireId};
 pub use import::{Import, ImportChoice, Model, Proto};
 pub use inventory::{Inventory, VALUE_KINDS};
 pub use kept::{KEPT_MARK, KeptLayers};

@@ -10,7 +10,9 @@ use passwalk::text::plural;
 
 use crate::census::text_of;
 use crate::edge::tensorflow;
+use crate::passes::splice::ops_named;
 use crate::session::Session;
+use crate::xla_status::first_error;
 use crate::{blockers, entry, functions, native, tflite};
 
 /// How many of the ops with one name a diagnostic points at.
@@ -28,7 +30,7 @@ pub fn compile(session: &mut Session, job: &Compile) -> Result<(Report, Bytes)> 
         diagnostics = session.diagnostics.take([&session.census; 2]);
     }
     if product.is_none() && job.code.is_for_xla() {
-        diagnostics.iter_mut().for_each(drop_quoted_source);
+        diagnostics.iter_mut().for_each(|said| said.message = first_error(&said.message));
         diagnostics.extend(unknown_sizes(session));
     }
     let report = Report {
@@ -60,6 +62,11 @@ fn write(session: &Session, job: &Compile) -> Result<Option<Vec<u8>>> {
         version.is_empty() || is_version,
         "'{version}' is not a StableHLO version, such as 1.8.0"
     );
+    ensure!(
+        !job.target.is_for_running
+            || ops_named(session.module.top(), &["sdy.manual_computation"]).is_empty(),
+        "an sdy.manual_computation needs every device of its mesh, and passwalk runs a module on one"
+    );
     let mut copy = Operation::clone(&session.module.root);
     if job.target.is_for_running {
         for mut function in functions::top_level_mut(&copy) {
@@ -82,13 +89,6 @@ fn keeps_shardy(session: &Session, job: &Compile) -> bool {
     let mut has_shardy = false;
     session.module.for_each_op(|op| has_shardy |= text_of(op.name()).starts_with("sdy."));
     has_shardy && job.target.stablehlo_version.is_none() && !job.target.is_for_running
-}
-
-/// XLA's status holds whole diagnostics, each with a line of source and a dump of its op.
-fn drop_quoted_source(diagnostic: &mut Diagnostic) {
-    if let Some(error) = diagnostic.message.lines().find(|line| line.contains(": error: ")) {
-        diagnostic.message = error.replacen(": error: ", ": ", 1);
-    }
 }
 
 /// The most common reason why ops do not reach XLA.

@@ -31,6 +31,7 @@ mod session;
 mod tflite;
 mod unset_variables;
 mod view;
+mod xla_status;
 
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;

@@ -195,6 +195,14 @@ fn shardings_reach_hlo_and_the_artifact() {
 }
 
 #[test]
+fn a_manual_computation_does_not_run_on_one_device() {
+    let desk = desk_of(SHARDED);
+    let x = Tensor { shape: vec![4], element: Element::SINGLE, data: vec![0; 16] };
+    desk.write("x.npy", npy::bytes(&x));
+    desk.passwalk("eval in.mlir --input x.npy -o y.npy").says("needs every device of its mesh");
+}
+
+#[test]
 fn the_bridges_result_is_a_graph() {
     for (name, cores) in [("tpu_cluster", 1), ("tpu_replicate", 2)] {
         let desk = desk_with(&format!("tensorflow/{name}.mlir"));

@@ -14,6 +14,7 @@ use crate::edge::module::Module;
 use crate::edge::tensorflow;
 use crate::entry::{self, entry_point};
 use crate::functions;
+use crate::xla_status::first_error;
 
 /// How XLA's refinement says that some sizes depend on more than the inputs' shapes.
 const STILL_DYNAMIC: &str = "has dynamic shapes";
@@ -46,6 +47,7 @@ pub fn apply(module: &mut Module, choice: &ImportChoice, notes: &mut Notes) -> R
     match (is_stablehlo && new.iter().all(is_static)).then(|| refined(module, &new)).transpose()? {
         Some(Ok(refined)) => *module = refined,
         Some(Err(reason)) if !reason.contains(STILL_DYNAMIC) => {
+            let reason = first_error(&reason);
             if !choice.shapes.is_empty() {
                 bail!("the model does not take inputs of these shapes: {reason}");
             }

@@ -113,9 +113,8 @@ fn outlier(
     input: usize,
 ) -> Option<Case> {
     let (ratio, left) = (outliers[input].as_ref()?.ratio(), layers[victim].accumulated.sqnr());
-    if layers[victim].is_requantize
-        || !(left < SUFFERING.min(layers[input].accumulated.sqnr() - FALL))
-    {
+    let falls = left < SUFFERING.min(layers[input].accumulated.sqnr() - FALL);
+    if layers[victim].is_requantize || !falls {
         return None;
     }
     let carrier = |&layer: &usize| {

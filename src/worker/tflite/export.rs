@@ -12,7 +12,7 @@ use melior::utility::parse_pass_pipeline;
 use super::blockwise::{self, Split};
 use super::extras::Extras;
 use super::flatbuffer::{Data, Patch, Table};
-use super::pairing::{Pairing, function_named};
+use super::pairing::{Pairing, STATS, function_named};
 use super::schema::{self, buffer, model, operator, subgraph, tensor};
 use super::switches::Switches;
 use super::{
@@ -47,6 +47,8 @@ fn write(module: &mut Module, is_for_running: bool) -> Result<Option<Vec<u8>>> {
     module.for_each_op(keep_float::unmark);
     let mut switches = Switches::of(module.top());
     switches.buffer_offset |= extras.has_outside_buffers;
+    // A calibrated model is for LiteRT's quantizer, which finds no weights past the flatbuffer.
+    module.for_each_op(|op| switches.buffer_offset &= text_of(op.name()) != STATS);
     switches.debug_metadata = extras.has_debug_metadata;
     if !lower_stablehlo(module)? {
         return Ok(None);

@@ -64,6 +64,7 @@ pub struct Layer {
     pub(super) inputs: Vec<usize>,
     pub(super) node: NodeId,
     pub(super) passed: WireId,
+    pub(super) twin: Option<WireId>,
 }
 
 pub struct Output {
@@ -92,7 +93,8 @@ pub fn measure(
     samples: &Samples,
 ) -> Result<Activations> {
     let (mut quantized, mut float) = (quantized.live()?, float.live()?);
-    let (survey, float_graph) = (quantized.survey, &float.survey.graph);
+    let (survey, float_survey) = (quantized.survey, float.survey);
+    let float_graph = &float_survey.graph;
     let (names, float_names) = (quantized.walk.entry_point()?, float.walk.entry_point()?);
     let pairing = pairing::pair(
         Side { graph: &survey.graph, names: &names },
@@ -121,7 +123,7 @@ pub fn measure(
     }
     // A loss that no output shows, as in the unused side of a select, is nobody's fault.
     if outputs.iter().any(Output::has_suffered) {
-        findings.extend(blame::diagnose(survey, &mut layers));
+        findings.extend(blame::diagnose(survey, float_survey, &mut layers));
     }
     findings.extend(collapse::diagnose(survey, &mut layers, &mut outputs));
     Ok(Activations {
@@ -197,6 +199,7 @@ impl Layer {
                 .collect(),
             node,
             passed: pair.passed,
+            twin: pair.twin,
         }
     }
 

@@ -42,7 +42,7 @@ struct Case {
 }
 
 /// Marks the layers that are to blame and their victims, and returns a finding for each of the first.
-pub fn diagnose(survey: &Survey, layers: &mut [Layer]) -> Vec<Finding> {
+pub fn diagnose(survey: &Survey, float: &Survey, layers: &mut [Layer]) -> Vec<Finding> {
     let outliers = Vec::from_iter(layers.iter().map(|layer| parts::outlier(&layer.alone)));
     let mut cases = Vec::from_iter((0..layers.len()).filter_map(|layer| clipping(layers, layer)));
     for victim in 0..layers.len() {
@@ -66,7 +66,7 @@ pub fn diagnose(survey: &Survey, layers: &mut [Layer]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for mut case in cases {
         case.culprits.sort_unstable();
-        let blame = blame(survey, layers, &case, outliers[case.maker].as_ref());
+        let blame = blame(survey, float, layers, &case, outliers[case.maker].as_ref());
         findings.push(layers[case.maker].finding(blame.text.clone()));
         case.victims.iter().for_each(|&victim| layers[victim].blamed_on = Some(case.maker));
         layers[case.maker].blame = Some(blame);
@@ -142,7 +142,13 @@ fn outlier(
     Some(Case { fault: Fault::Outlier, maker, victims: vec![victim], culprits })
 }
 
-fn blame(survey: &Survey, layers: &[Layer], case: &Case, outlier: Option<&Outlier>) -> Blame {
+fn blame(
+    survey: &Survey,
+    float: &Survey,
+    layers: &[Layer],
+    case: &Case,
+    outlier: Option<&Outlier>,
+) -> Blame {
     let maker = &layers[case.maker];
     let mut text = match (case.fault, outlier) {
         (Fault::Outlier, Some(outlier)) => describe(maker, outlier),
@@ -175,7 +181,9 @@ fn blame(survey: &Survey, layers: &[Layer], case: &Case, outlier: Option<&Outlie
 
     let culprits = case.culprits.iter().map(|&culprit| &layers[culprit]);
     let kept = culprits.filter(|layer| layer.kind != Kind::Input && !layer.is_requantize);
-    let words: Option<Vec<String>> = kept.map(|layer| word_for(survey, &layer.layer)).collect();
+    // A quantizer may rename layers, and `--keep-float` goes by the names from before it.
+    let words: Option<Vec<String>> =
+        kept.map(|layer| word_for(float, &float.graph.name_of(layer.twin?))).collect();
     let mut keep_float: Vec<String> = Vec::new();
     for word in words.unwrap_or_default() {
         if !keep_float.contains(&word) {

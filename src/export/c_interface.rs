@@ -68,7 +68,8 @@ impl<'a> Interface<'a> {
         let find = |name: &str| self.entries.iter().position(|entry| entry.function.name == name);
         find(&model.name).or_else(|| find("main")).filter(|&at| {
             let Signature { inputs, results, .. } = &self.entries[at].signature;
-            (inputs.len(), results.len()) == (model.inputs.len(), model.results.len())
+            // A model's state comes after its own inputs and results.
+            inputs.len() >= model.inputs.len() && results.len() >= model.results.len()
         })
     }
 
@@ -76,8 +77,8 @@ impl<'a> Interface<'a> {
     pub fn restore_signs(&mut self, model: &EntryPoint) {
         let Some(at) = self.position_of(model) else { return };
         let Signature { inputs, results, .. } = &mut self.entries[at].signature;
-        let parameters = model.inputs.iter().chain(&model.results);
-        for (c_type, parameter) in inputs.iter_mut().chain(results).zip(parameters) {
+        let inputs = inputs.iter_mut().zip(&model.inputs);
+        for (c_type, parameter) in inputs.chain(results.iter_mut().zip(&model.results)) {
             let stored = parameter.tensor.as_ref().and_then(|ty| Element::of_mlir(&ty.element));
             if let CType::MemRef { element, .. } = c_type
                 && let Some(written) = stored.and_then(|stored| scalar(stored.mlir()))

@@ -123,7 +123,7 @@ fn write_entry(out: &mut String, entry: &Entry, model: Option<&EntryPoint>) -> s
     let result = |scope: &mut Scope, at: usize, star: &str, by_position: &str| {
         let c_type = format!("{} {star}", type_name(&signature.results[at]));
         let (parameter, mlir) =
-            (model.map(|model| &model.results[at]), source.map(|all| &all.1[at]));
+            (model.and_then(|model| model.results.get(at)), source.map(|all| &all.1[at]));
         Declaration::new(scope, c_type, by_position, parameter, mlir)
     };
     let (mut scope, mut parameters, mut returns) =
@@ -132,7 +132,7 @@ fn write_entry(out: &mut String, entry: &Entry, model: Option<&EntryPoint>) -> s
         let star = if let CType::Scalar(_) = input { "" } else { "*" };
         let c_type = format!("{} {star}", type_name(input));
         let (parameter, mlir) =
-            (model.map(|model| &model.inputs[at]), source.map(|all| &all.0[at]));
+            (model.and_then(|model| model.inputs.get(at)), source.map(|all| &all.0[at]));
         parameters.push(Declaration::new(&mut scope, c_type, &format!("arg{at}"), parameter, mlir));
     }
     match &signature.results[..] {
@@ -147,7 +147,7 @@ fn write_entry(out: &mut String, entry: &Entry, model: Option<&EntryPoint>) -> s
             let positions = (0..all.len()).map(|at| fields.add(&format!("result{at}"), ""));
             writeln!(out, "\ntypedef struct {{")?;
             for (at, position) in Vec::from_iter(positions).iter().enumerate() {
-                let parameter = model.map(|model| &model.results[at]);
+                let parameter = model.and_then(|model| model.results.get(at));
                 if parameter.is_some_and(|named| named.is_named && named.name != *position) {
                     let Declaration { c_type, identifier, note } =
                         result(&mut fields, at, "", position);

@@ -202,16 +202,15 @@ pub fn compile(
     // Only an object tells which routines the code generator calls, and those may call others.
     let code = export.format.code().unwrap_or(Code::Object);
     let (mut runtime, mut object, mut calls) = (Runtime::default(), None, None);
-    while matches!(code, Code::Object | Code::Assembly) {
+    let mut needs_object = matches!(code, Code::Object | Code::Assembly);
+    while needs_object {
         let (_, bytes) = object.insert(compile_to(Code::Object, &runtime)?);
         calls = runtime::undefined_symbols(bytes);
         let triple = export.target.triple.as_deref().unwrap_or(std::env::consts::ARCH);
         // What the module itself declares is the user's to define.
         let mut wanted = calls.clone().unwrap_or_default();
         wanted.retain(|name| interface.imports.iter().all(|import| import.name != *name));
-        if !runtime.provide(&wanted, triple) {
-            break;
-        }
+        needs_object = runtime.provide(&wanted, triple);
     }
     let (report, bytes) = match object.filter(|_| code == Code::Object) {
         Some(object) => object,

@@ -63,7 +63,7 @@ pub fn apply(module: &mut Module, choice: &ImportChoice, notes: &mut Notes) -> R
 }
 
 fn arguments(function: Op<'_>) -> Vec<Value<'static, '_>> {
-    blocks_of(function).take(1).flat_map(arguments_of).map(Value::from).collect()
+    blocks_of(function).take(1).flat_map(arguments_of).collect()
 }
 
 /// The shape that the user gave for each input.

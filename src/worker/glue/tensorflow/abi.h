@@ -67,4 +67,3 @@ inline bool check(const absl::Status &status, mlir::Location where) {
 // Registers a pass unless its name is taken, and takes note of its dialects either way.
 void offer(const std::function<std::unique_ptr<mlir::Pass>()> &make, mlir::DialectRegistry &dialects);
 void registerConverter(mlir::DialectRegistry &dialects);
-bool serializeTflite(mlir::ModuleOp module, PasswalkSink sink);

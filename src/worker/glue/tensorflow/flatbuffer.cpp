@@ -21,13 +21,6 @@ PASSWALK_API MlirOperation passwalkImportTflite(MlirContext context, const MlirS
   return wrap(tflite::FlatBufferToMlir(view(arguments[0]), unwrap(context), where, false, {}, {}, false, false).release().getOperation());
 }
 
-bool serializeTflite(ModuleOp module, PasswalkSink sink) {
-  tflite::FlatbufferExportOptions options{};
-  constructExportOptions(&options);
-  std::string bytes;
-  return tflite::MlirToFlatBufferTranslateFunction(module, options, &bytes, false) && (sink(bytes), true);
-}
-
 // `flags` is the text of a ConverterFlags message. May change the module.
 PASSWALK_API bool passwalkExportTflite(MlirOperation root, MlirStringRef flags, bool withAllStablehlo, PasswalkSink sink) {
   tflite::FlatbufferExportOptions options{};

@@ -52,8 +52,6 @@ bool write(const MessageLite &message, PasswalkSink sink) {
 PASSWALK_API bool passwalkSerialize(MlirOperation root, MlirStringRef formatName, MlirStringRef version, PasswalkSink sink) {
   auto module = cast<ModuleOp>(unwrap(root));
   StringRef format = unwrap(formatName);
-  if (format == "tflite")
-    return serializeTflite(module, sink);
   if (format == "stablehlo" || format == "stablehlo-with-sdy") {
     std::string target = version.length ? unwrap(version).str() : xla::GetDefaultStablehloVersion();
     auto bytes = xla::SerializeUsingVersionedStablehlo(module, target, true, format != "stablehlo");

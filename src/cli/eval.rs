@@ -45,7 +45,10 @@ pub fn eval(args: &args::Eval) -> Result<Passed> {
     }
     let mut has_changed = false;
     for next in 1..=state {
-        let note = |_, outcome: Outcome| Ok(has_changed |= outcome.report.changed);
+        let note = |_, outcome: Outcome| {
+            has_changed |= outcome.report.changed;
+            Ok(())
+        };
         if session.advance(&route, next..next + 1, note)?.is_some() {
             return Ok(false);
         }

@@ -139,10 +139,22 @@ fn distinct(parameters: impl Iterator<Item = Parameter>) -> Vec<Parameter> {
 fn given_name(function: Op, attributes: &str, tensors: &str, at: usize) -> Option<String> {
     let named = NAME_ATTRIBUTES.iter().find_map(|key| attribute_at(function, attributes, at, key));
     let name = named.map(|name| strings(name).join("/")).filter(|name| !name.is_empty());
-    name.or_else(|| {
+    name.map(without_jax_brackets).or_else(|| {
         let list = lookup(function.attribute("tf.entry_function").ok()?, tensors)?;
         Some(strings(list).first()?.split(',').nth(at)?.trim().into())
     })
+}
+
+/// JAX writes `result['scores']` for the key `scores`, and `result[1]` for a place in a tuple.
+fn without_jax_brackets(name: String) -> String {
+    let Some(path) = name.strip_prefix("result[").or(name.strip_prefix('[')) else { return name };
+    let keys = path.split(['[', ']', '\'']).filter(|key| !key.is_empty());
+    let joined = Vec::from_iter(keys).join(".");
+    if joined.starts_with(|first: char| first.is_ascii_digit()) {
+        format!("result{joined}")
+    } else {
+        joined
+    }
 }
 
 fn attribute_at(function: Op, list: &str, at: usize, key: &str) -> Option<Attribute<'static>> {

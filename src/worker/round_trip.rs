@@ -6,7 +6,7 @@
 use anyhow::{Context, Result, ensure};
 use melior::ir::attribute::{DictionaryAttribute, StringAttribute};
 use melior::ir::operation::{OperationBuilder, OperationLike, OperationMutLike};
-use melior::ir::{Attribute, BlockLike, Identifier, Value, ValueLike};
+use melior::ir::{Attribute, BlockLike, Identifier, Location, Value, ValueLike};
 use passwalk::engine::protocol::FUSED_RECURRENT;
 
 use crate::census::text_of;
@@ -14,18 +14,23 @@ use crate::edge::editing::{
     Op, definer, erase, move_before, mutable, replace_uses, set_operand, users,
 };
 use crate::edge::module::Module;
+use crate::flow::numbered;
 use crate::functions::{string, top_level};
-use crate::keep_float::{is_marked, is_tflite_layer, unmark};
+use crate::keep_float::{is_marked, is_tflite_layer};
+use crate::locations;
 use crate::rewire::insert_behind;
 
 /// LiteRT looks for no kernel for a name that starts with `Flex`.
 const DISGUISE: &str = "Flex passwalk ";
+/// A file names only its tensors. Each op's number stands between two of these, to find its location by.
+const NUMBER: &str = "#op#";
 const IDENTITY: &str = "identity";
 
 pub fn hide_float_layers(module: &Module) -> Result<()> {
     let is_stats = |op: Op| text_of(op.name()) == "quantfork.stats";
+    let is_float = |value: Value<'static, '_>| value.r#type().to_string().ends_with("f32>");
     let lacks_range = |value: Value<'static, '_>| {
-        value.r#type().to_string().ends_with("f32>")
+        is_float(value)
             && !definer(value).is_some_and(|op| is_stats(op) || op.operand_count() == 0)
             && !users(value).into_iter().any(is_stats)
     };
@@ -33,13 +38,19 @@ pub fn hide_float_layers(module: &Module) -> Result<()> {
     module.for_each_op(|op| {
         // The quantizer gives such a layer types that TensorFlow cannot read back.
         let is_recurrent = FUSED_RECURRENT.contains(&&*text_of(op.name()));
-        let is_uncalibrated = op.operands().chain(op.results().map(Value::from)).any(lacks_range);
+        let values = || op.operands().chain(op.results().map(Value::from));
+        // The quantizer would ask for the ranges of integers too.
+        let is_uncalibrated = values().any(lacks_range) || !values().any(is_float);
         layers.extend(
             (is_tflite_layer(op) && (is_marked(op) || is_uncalibrated || is_recurrent))
                 .then_some(op),
         );
     });
     let context = module.context;
+    for (number, op) in numbered(module).0.into_iter().enumerate() {
+        let name = format!("{NUMBER}{number}{NUMBER}");
+        mutable(op).set_location(Location::name(context, &name, Location::unknown(context)));
+    }
     let options = Attribute::parse(context, r#"#tfl<const_bytes : "0x">"#)
         .context("TFLite's dialect is not loaded")?;
     let disguise = |what: &str| {
@@ -48,7 +59,6 @@ pub fn hide_float_layers(module: &Module) -> Result<()> {
             .map(|(name, value)| (Identifier::new(context, name), value))
     };
     for op in layers {
-        unmark(op);
         let attributes = DictionaryAttribute::new(context, &Vec::from_iter(op.attributes()));
         replace(op, "tfl.custom", &disguise(&format!("{} {attributes}", text_of(op.name()))))?;
     }
@@ -74,8 +84,14 @@ pub fn adopt(module: &Module, file: &[u8]) -> Result<()> {
     let context = module.context;
     let imported = crate::tflite::import(context, [file, b"<from LiteRT>"])?;
     let imported = imported.context("TensorFlow cannot read the model that LiteRT made")?;
-    let mut hidden = Vec::new();
+    let (originals, mut hidden) = (numbered(module).0, Vec::new());
     imported.for_each_op(|op| {
+        let number = |name: &String| name.split(NUMBER).nth(1)?.parse::<usize>().ok();
+        if let Some(original) =
+            locations::names(op.location()).iter().find_map(|name| originals.get(number(name)?))
+        {
+            mutable(op).set_location(original.location());
+        }
         let code = string(op, "custom_code");
         hidden.extend(code.and_then(|code| Some((op, code.strip_prefix(DISGUISE)?.to_owned()))));
     });

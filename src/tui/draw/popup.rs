@@ -128,8 +128,9 @@ fn draw_preview(app: &App, text: &str, area: Rect, screen: &mut Buffer) {
 pub fn wrapped(text: &str, area: Rect, style: Style) -> Vec<Line<'static>> {
     let wrap = |line: &str| -> Vec<Line> {
         let indent = &line[..line.len() - line.trim_start().len()];
-        let options =
-            textwrap::Options::new(usize::from(area.width).max(1)).subsequent_indent(indent);
+        let options = textwrap::Options::new(usize::from(area.width).max(1))
+            .subsequent_indent(indent)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
         textwrap::wrap(line, options).iter().map(|piece| span(piece, style).into()).collect()
     };
     text.lines().flat_map(wrap).collect()

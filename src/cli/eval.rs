@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use super::session::{Session, chosen_state};
 use super::{Passed, args, report};
 use crate::engine::TENSORFLOW;
-use crate::engine::protocol::{EntryPoint, Request, Sample, Tensor};
+use crate::engine::protocol::{EntryPoint, Sample, Tensor, request};
 use crate::eval::{self, SampleChoice, Samples, results};
 use crate::files;
 use crate::timeline::{Outcome, kernels, program};
@@ -79,7 +79,7 @@ pub fn eval(args: &args::Eval) -> Result<Passed> {
     };
     let compiled = std::sync::Arc::new(compiled);
     let mut runner = program::Runner::start(&session.walk, std::slice::from_ref(&compiled))?;
-    let outputs: Vec<Tensor> = match runner.ask(&Request::Call(inputs.clone())) {
+    let outputs: Vec<Tensor> = match runner.ask(request::Call(inputs.clone())) {
         Ok(outputs) => outputs,
         Err(error) => {
             report::diagnostics(&route, 0, &Outcome::of_message(format!("{error:#}")));

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow};
 use clap::ValueEnum;
 
-use crate::engine::protocol::{Blocker, BlockingOp, CAST, Code, Inventory, Request};
+use crate::engine::protocol::{Blocker, BlockingOp, CAST, Code, Inventory, request};
 use crate::export::Format;
 use crate::timeline::{Route, Walk};
 
@@ -38,7 +38,7 @@ pub fn likely_target(route: &Route, module: &Inventory) -> Format {
 }
 
 pub fn list(walk: &mut Walk, code: Code) -> Result<Vec<Blocker>> {
-    walk.ask(&Request::Blockers(code, MOST_OPS))
+    walk.ask(request::Blockers(code, MOST_OPS))
 }
 
 /// For a cast, the step that made it and the op that keeps it alive.

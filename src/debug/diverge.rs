@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use crate::engine::protocol::{EntryPoint, Parameter, Request, Sample, Tensor};
+use crate::engine::protocol::{EntryPoint, Parameter, Sample, Tensor, request};
 use crate::engine::{Death, Failure};
 use crate::eval::Feed;
 use crate::sync::both;
@@ -123,7 +123,7 @@ impl<'a> Search<'a> {
         let mut runner = Runner::start(walk, &[compiled.into()])?;
         let outputs = |runner: &mut Runner, sample: Sample| {
             let inputs = sample.len();
-            anyhow::Ok(runner.ask::<Vec<Tensor>>(&Request::Values(sample))?.split_off(inputs))
+            anyhow::Ok(runner.ask(request::Values(sample))?.split_off(inputs))
         };
         let (mut gap, mut number) = (Gap::default(), 0);
         self.feed.for_each(|sample| {

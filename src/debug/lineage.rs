@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::engine::Interrupter;
-use crate::engine::protocol::{Birth, Delta, Frame, Link, OpId, Request, Sources};
+use crate::engine::protocol::{Birth, Delta, Frame, Link, OpId, PassPart, Sources, request};
+use crate::engine::{Ability, Interrupter};
 use crate::sync::both;
 use crate::timeline::{Outcome, Route, Walk};
 
@@ -25,7 +25,7 @@ pub struct History(pub Vec<Arc<Chapter>>);
 impl Chapter {
     /// Has every op as new. Steps can be traced only after this.
     pub fn of_start(walk: &mut Walk) -> Result<Self> {
-        Ok(Self::new(walk.ask(&Request::Delta(None))?))
+        Ok(Self::new(walk.ask(request::Delta(None))?))
     }
 
     /// Runs the step to a state, while a copy runs it with a location of its own on every op.
@@ -40,22 +40,24 @@ impl Chapter {
             return Ok((None, Self::default()));
         };
         let (engine, moves) = (step.action.engine(), walk.moves);
-        if engine != walk.worker.kind && (engine.is_stand_in() || walk.worker.kind.is_stand_in()) {
+        if engine != walk.worker.kind
+            && (!engine.can(Ability::HoldOps) || !walk.worker.kind.can(Ability::HoldOps))
+        {
             return Self::across_text(walk, route, state);
         }
         walk.enter(engine)?;
-        let pass = step.pass().filter(|_| !engine.is_stand_in());
+        let pass = step.pass().filter(|_| engine.can(Ability::HoldOps));
         let copy = pass.and_then(|pass| {
             Some((
                 walk.spare().ok()?,
-                Request::Sources { call: pass.call.clone(), part: pass.part },
+                request::Sources(PassPart { call: pass.call.clone(), part: pass.part }),
             ))
         });
         if walk.moves != moves {
             Self::of_start(walk)?;
         }
         let interrupter = copy.as_ref().map(|(copy, _)| copy.worker.interrupter());
-        let trace = || copy.and_then(|(mut copy, request)| copy.ask::<Sources>(&request).ok());
+        let trace = || copy.and_then(|(mut copy, request)| copy.ask(request).ok());
         let (sources, (outcome, has_changed)) = both(trace, || {
             let outcome = walk.run(route, state);
             let has_changed = outcome.as_ref().is_some_and(|outcome| outcome.report.changed);
@@ -65,7 +67,7 @@ impl Chapter {
             (outcome, has_changed)
         });
         let delta = match has_changed {
-            true => walk.ask(&Request::Delta(sources))?,
+            true => walk.ask(request::Delta(sources))?,
             false => Delta::default(),
         };
         Ok((outcome, Self::new(delta)))
@@ -77,14 +79,14 @@ impl Chapter {
         route: &Route,
         state: usize,
     ) -> Result<(Option<Outcome>, Self)> {
-        let (mut gone, _): (Vec<OpId>, OpId) = walk.ask(&Request::Ids)?;
-        let request = Request::Sources { call: Default::default(), part: 0 };
+        let mut gone = walk.ask(request::Ids)?.ids;
+        let request = request::Sources(PassPart::default());
         let sources: Option<Sources> =
-            walk.worker.kind.is_stand_in().then(|| walk.ask(&request)).transpose()?;
+            (!walk.worker.kind.can(Ability::HoldOps)).then(|| walk.ask(request)).transpose()?;
         let outcome = walk.run(route, state);
         gone.sort_unstable();
         let delta = match outcome.as_ref().is_some_and(Outcome::has_module) {
-            true => Delta { gone, ..walk.ask(&Request::Delta(sources))? },
+            true => Delta { gone, ..walk.ask(request::Delta(sources))? },
             false => Delta::default(),
         };
         Ok((outcome, Self::new(delta)))

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::diff::Diff;
 use crate::engine::protocol::{
-    Ending, Moment, Request, Rewrite, RewriteKind, Trace, TraceGoal, TraceJob, ViewStyle,
+    Ending, Moment, Rewrite, RewriteKind, Trace, TraceGoal, TraceJob, ViewStyle, request,
 };
 use crate::pipeline::PassStep;
 use crate::text::plural;
@@ -172,7 +172,7 @@ impl Tracer {
         let mut copy = self.walk.spare()?;
         // The worker gives up first, and can still answer.
         copy.limit = copy.limit.map(|limit| limit.saturating_add(PATIENCE));
-        copy.ask(&Request::Trace(TraceJob { call, part, goal, stops, patience: self.patience }))
+        copy.ask(request::Trace(TraceJob { call, part, goal, stops, patience: self.patience }))
     }
 }
 

@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 
 use super::candidates::{self, Candidate, Repute};
 use crate::engine::Kind;
-use crate::engine::protocol::{Blocker, CAST, Inventory, OpId, PassCall, Request, ViewStyle};
+use crate::engine::protocol::{Blocker, CAST, Inventory, OpId, PassCall, ViewStyle, request};
 use crate::export::Format;
 use crate::external;
 use crate::pipeline::{self, Catalog, Plan, Step, syntax};
@@ -233,8 +233,7 @@ impl Trials<'_> {
         let mut removed = Vec::new();
         for (name, id) in self.inquiry.wish.ops() {
             let fewer = count(&self.before, name).saturating_sub(count(&after, name));
-            let mut is_left =
-                |id| anyhow::Ok(copy.ask::<(Vec<OpId>, OpId)>(&Request::Ids)?.0.contains(id));
+            let mut is_left = |id| anyhow::Ok(copy.ask(request::Ids)?.ids.contains(id));
             if fewer > 0 && !id.as_ref().map_or(Ok(false), &mut is_left)? {
                 removed.push((name.clone(), fewer));
             }
@@ -244,7 +243,7 @@ impl Trials<'_> {
 
     fn blockers_left(&self, copy: &mut Walk) -> Result<Option<usize>> {
         let Some(code) = self.inquiry.target.and_then(Format::code) else { return Ok(None) };
-        let blockers: Vec<Blocker> = copy.ask(&Request::Blockers(code, 0))?;
+        let blockers: Vec<Blocker> = copy.ask(request::Blockers(code, 0))?;
         Ok(Some(blockers.iter().map(|blocker| blocker.count).sum()))
     }
 

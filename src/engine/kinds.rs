@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use anyhow::{Context, Result, bail};
 use etcetera::BaseStrategy;
 
-use super::StandIn;
+use super::{Ability, Failure, StandIn};
 use crate::sync::lock;
 use crate::text::nearest_hint;
 
@@ -16,6 +16,7 @@ pub struct EngineKind {
     pub compiler: &'static str,
     /// The tool whose output it matches.
     pub opt_tool: &'static str,
+    abilities: &'static [Ability],
     /// The dialects that the built-in engine lacks and this one has. `iree_` is a prefix.
     dialects: &'static [&'static str],
     pub(super) library: &'static [u8],
@@ -42,6 +43,7 @@ pub static MLIR: EngineKind = EngineKind {
     name: "mlir",
     compiler: "MLIR 22",
     opt_tool: "mlir-opt",
+    abilities: Ability::OF_COMPILER,
     dialects: &[],
     library: include_bytes!(concat!(env!("OUT_DIR"), "/mlir/libMLIR-C.so")),
     wheels: &[],
@@ -52,6 +54,7 @@ pub static TENSORFLOW: EngineKind = EngineKind {
     name: "tensorflow",
     compiler: "TensorFlow 2.21.0",
     opt_tool: "tf-opt",
+    abilities: Ability::ALL,
     dialects: &[
         "tf",
         "tf_",
@@ -81,6 +84,7 @@ pub static IREE: EngineKind = EngineKind {
     name: "iree",
     compiler: "IREE 3.10.0",
     opt_tool: "iree-opt",
+    abilities: Ability::OF_COMPILER,
     dialects: &[
         "flow",
         "stream",
@@ -111,6 +115,7 @@ pub static LITERT: EngineKind = EngineKind {
     name: "litert",
     compiler: "LiteRT 2.5.1",
     opt_tool: "",
+    abilities: &[],
     dialects: &[],
     library: &[],
     wheels: super::litert::WHEELS,
@@ -151,6 +156,7 @@ impl EngineKind {
     pub fn register(
         name: &str,
         command: &str,
+        abilities: &'static [Ability],
         make: impl Fn() -> Box<dyn StandIn> + Send + Sync + 'static,
     ) -> Kind {
         let command = command.to_owned().leak();
@@ -158,6 +164,7 @@ impl EngineKind {
             name: name.to_owned().leak(),
             compiler: command,
             opt_tool: command,
+            abilities,
             dialects: &[],
             library: &[],
             wheels: &[],
@@ -167,14 +174,17 @@ impl EngineKind {
         kind
     }
 
-    /// Whether its modules are only text to passwalk.
-    pub fn is_stand_in(&self) -> bool {
-        self.stand_in.is_some()
+    pub fn can(&self, ability: Ability) -> bool {
+        self.abilities.contains(&ability)
     }
 
-    /// Whether it is a program of the user's.
+    pub fn require(&self, ability: Ability) -> Result<(), Failure> {
+        if self.can(ability) { Ok(()) } else { Err(Failure::Refused(ability.lack(self.name))) }
+    }
+
+    /// Whether it is a program of the user's, which an input's own passes must not reach unasked.
     pub fn is_tool(&self) -> bool {
-        self.is_stand_in() && self.name != "text"
+        self.can(Ability::RunPasses) && !self.can(Ability::HoldOps)
     }
 
     /// The one that has most of these dialects. Of two that are as good, one that is installed.

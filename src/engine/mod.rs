@@ -1,5 +1,6 @@
 //! Real compilers, each in confined processes. Nothing here loads one.
 
+mod ability;
 pub mod confine;
 mod failure;
 mod index;
@@ -21,13 +22,14 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
 
+pub use ability::Ability;
 pub use failure::{Death, Failure};
 pub use kinds::{ENGINES, EngineKind, IREE, Kind, LITERT, MLIR, Missing, TENSORFLOW};
 pub use tool::{Errand, Finished, Launcher};
-pub use worker::{Interrupter, Output, StandIn, Worker, encoded};
+pub use worker::{Interrupter, Output, StandIn, Worker};
 
 use crate::sync::lock;
-use protocol::Request;
+use protocol::request;
 use sandbox::Sandbox;
 
 /// Starts workers of any engine. When the last clone and the last worker go, so do their files.
@@ -50,7 +52,7 @@ impl Engines {
 
     /// A worker with no module.
     pub fn start(&self, kind: Kind) -> Result<Worker> {
-        if kind.is_stand_in() {
+        if !kind.can(Ability::HoldOps) {
             return self.spawn(kind);
         }
         match self.with_blank(kind, |blank| Ok(blank.fork()))? {
@@ -83,7 +85,7 @@ impl Engines {
     /// Gives a worker a LiteRT process of its own, which ends when the worker does.
     pub fn attach_litert(&self, worker: &mut Worker) -> Result<()> {
         let descriptors = self.with_litert(litert::Server::connect)?;
-        Ok(worker.hand_over(&Request::AttachLitert, descriptors)?)
+        Ok(worker.hand_over(request::AttachLitert, descriptors)?)
     }
 
     fn with_litert<T>(&self, work: impl FnOnce(&mut litert::Server) -> Result<T>) -> Result<T> {
@@ -111,7 +113,7 @@ impl Engines {
             return Err(Missing(kind).into());
         }
         let mut worker = Worker::start(kind, self.sandbox.clone())?;
-        worker.ask::<()>(&Request::Ping)?;
+        worker.ask(request::Ping)?;
         // What a compiler logs as it loads belongs to no step.
         worker.take_output();
         Ok(worker)

@@ -18,7 +18,7 @@ use rustix::process::{Pid, Signal, WaitOptions};
 use serde::de::DeserializeOwned;
 
 use super::failure::tidy_stack;
-use super::protocol::Request;
+use super::protocol::{Request, request};
 use super::sandbox::Sandbox;
 use super::{Death, Failure, Kind, Output, memory, wire};
 
@@ -62,28 +62,27 @@ impl Process {
     pub fn fork(&mut self) -> Option<Self> {
         let (mut copy, far_end) = Self::unstarted(self.sandbox.clone()).ok()?;
         let descriptors = [far_end.as_fd(), copy.streams[0].as_fd(), copy.streams[1].as_fd()];
-        copy.pid =
-            Some(Pid::from_raw(self.ask_with::<Option<i32>>(&Request::Fork, descriptors).ok()??)?);
+        copy.pid = Some(Pid::from_raw(self.ask_with(request::Fork, descriptors).ok()??)?);
         Some(copy)
     }
 
-    pub fn ask<Answer: DeserializeOwned>(
+    pub fn ask<'a, R: Request<'a>>(
         &mut self,
-        request: &Request,
+        request: R,
         limit: Option<Duration>,
-    ) -> Result<Answer, Failure> {
-        let sent = wire::send(&self.line.socket, request);
+    ) -> Result<R::Answer, Failure> {
+        let sent = wire::send(&self.line.socket, &request.into());
         self.answer(sent, limit)
     }
 
-    pub fn ask_with<Answer: DeserializeOwned>(
+    pub fn ask_with<'a, R: Request<'a>>(
         &mut self,
-        request: &Request,
+        request: R,
         descriptors: [BorrowedFd; 3],
-    ) -> Result<Answer, Failure> {
+    ) -> Result<R::Answer, Failure> {
         let socket = &self.line.socket;
-        let sent =
-            wire::send(socket, request).and_then(|()| wire::send_descriptors(socket, &descriptors));
+        let sent = wire::send(socket, &request.into())
+            .and_then(|()| wire::send_descriptors(socket, &descriptors));
         self.answer(sent, None)
     }
 

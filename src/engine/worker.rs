@@ -7,11 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
 use super::process::{Line, Process};
-use super::protocol::Request;
+use super::protocol::{Message, Request};
 use super::sandbox::Sandbox;
 use super::tool::Launcher;
 use super::{Failure, Kind};
@@ -29,8 +26,8 @@ enum Body {
 
 /// Answers in passwalk's own process, for a module that no compiler of ours holds.
 pub trait StandIn: Any + Send {
-    /// Returns what [`encoded`] makes of the answer.
-    fn answer(&mut self, request: &Request, launcher: &mut Launcher) -> anyhow::Result<Vec<u8>>;
+    /// Returns what [`Request::encode`] makes of the answer.
+    fn answer(&mut self, message: &Message, launcher: &mut Launcher) -> anyhow::Result<Vec<u8>>;
     fn copy(&self) -> Box<dyn StandIn>;
 }
 
@@ -49,10 +46,6 @@ enum Grip {
 pub struct Output {
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
-}
-
-pub fn encoded(answer: impl Serialize) -> anyhow::Result<Vec<u8>> {
-    Ok(postcard::to_stdvec(&answer)?)
 }
 
 impl Worker {
@@ -74,21 +67,22 @@ impl Worker {
         Some(Self { kind: self.kind, body })
     }
 
-    pub fn ask<Answer: DeserializeOwned>(&mut self, request: &Request) -> Result<Answer, Failure> {
+    pub fn ask<'a, R: Request<'a>>(&mut self, request: R) -> Result<R::Answer, Failure> {
         self.ask_within(request, None)
     }
 
-    pub fn ask_within<Answer: DeserializeOwned>(
+    pub fn ask_within<'a, R: Request<'a>>(
         &mut self,
-        request: &Request,
+        request: R,
         limit: Option<Duration>,
-    ) -> Result<Answer, Failure> {
+    ) -> Result<R::Answer, Failure> {
+        self.kind.require(R::NEEDS)?;
         match &mut self.body {
             Body::Process(process) => process.ask(request, limit),
             Body::StandIn(stand_in, launcher) => {
                 launcher.limit = limit;
                 let answer = stand_in
-                    .answer(request, launcher)
+                    .answer(&request.into(), launcher)
                     .and_then(|bytes| Ok(postcard::from_bytes(&bytes)?));
                 answer.map_err(|error| {
                     error.downcast().unwrap_or_else(|error| Failure::Refused(format!("{error:#}")))
@@ -98,16 +92,16 @@ impl Worker {
     }
 
     /// A request that these descriptors follow.
-    pub(super) fn hand_over(
+    pub(super) fn hand_over<'a, R: Request<'a>>(
         &mut self,
-        request: &Request,
+        request: R,
         descriptors: [OwnedFd; 3],
-    ) -> Result<(), Failure> {
+    ) -> Result<R::Answer, Failure> {
         match &mut self.body {
             Body::Process(process) => {
                 process.ask_with(request, descriptors.each_ref().map(AsFd::as_fd))
             }
-            Body::StandIn(..) => Err(Failure::Refused("only an engine can run a model".into())),
+            Body::StandIn(..) => Err(Failure::Refused(R::NEEDS.lack(self.kind.name))),
         }
     }
 

@@ -13,9 +13,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::engine::protocol::{
-    Bytes, Code, Compile, EntryPoint, Function, Report, Request, Target,
-};
+use crate::engine::protocol::{Code, Compile, EntryPoint, Function, Report, Target, request};
 use crate::engine::{Engines, Kind, MLIR, TENSORFLOW, Worker};
 use crate::files::{self, Staged};
 use c_interface::Interface;
@@ -163,7 +161,7 @@ impl ExportStep {
 
 /// The symbol by which C calls a function of a module in the LLVM dialect, if its indexes have 64 bits.
 pub fn c_symbol(worker: &mut Worker, function: &str) -> Result<Option<String>> {
-    let functions: Vec<Function> = worker.ask(&Request::Functions)?;
+    let functions: Vec<Function> = worker.ask(request::Functions)?;
     let mut entries = Interface::of(&functions).entries.into_iter();
     Ok(entries
         .find(|entry| entry.function.name == function && entry.signature.index_bits == 64)
@@ -173,7 +171,7 @@ pub fn c_symbol(worker: &mut Worker, function: &str) -> Result<Option<String>> {
 /// Refuses a triple or a CPU that LLVM does not have, before any time is spent on lowering.
 /// Returns how many bits its pointers have.
 pub fn check_target(engines: &Engines, target: &Target) -> Result<u32> {
-    engines.with_blank(&MLIR, |worker| Ok(worker.ask(&Request::CheckTarget(target.clone()))?))
+    engines.with_blank(&MLIR, |worker| Ok(worker.ask(request::CheckTarget(target.clone()))?))
 }
 
 /// Compiles the worker's module. There is no product if the report says that it failed.
@@ -183,7 +181,7 @@ pub fn compile(
     entry: Option<&EntryPoint>,
     limit: Option<std::time::Duration>,
 ) -> Result<(Report, Option<Product>)> {
-    let functions: Vec<Function> = worker.ask(&Request::Functions)?;
+    let functions: Vec<Function> = worker.ask(request::Functions)?;
     let mut interface = Interface::of(&functions);
     entry.into_iter().for_each(|entry| interface.restore_signs(entry));
     let (support, extensions) = (wrappers::support_modules(&interface), interface.extensions());
@@ -196,7 +194,7 @@ pub fn compile(
             extensions: extensions.clone(),
             runtime: runtime.llvm_ir(),
         };
-        worker.ask_within::<(Report, Bytes)>(&Request::Compile(job), limit)
+        worker.ask_within(request::Compile(job), limit)
     };
 
     // Only an object tells which routines the code generator calls, and those may call others.

@@ -19,7 +19,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::config::{self, Config};
 use crate::engine::protocol::PassCall;
-use crate::engine::{EngineKind, Errand, Finished, Kind, Launcher, Worker};
+use crate::engine::{Ability, EngineKind, Errand, Finished, Kind, Launcher, Worker};
 use crate::files;
 use crate::textual::TEXT;
 pub use worker::ToolWorker;
@@ -101,7 +101,9 @@ fn register(name: &str, words: &[String]) -> Result<Kind> {
         arguments: arguments.iter().map(Into::into).collect(),
         learnt: Mutex::default(),
     });
-    Ok(EngineKind::register(name, &command, move || Box::new(ToolWorker::new(tool.clone()))))
+    Ok(EngineKind::register(name, &command, Ability::OF_TOOL, move || {
+        Box::new(ToolWorker::new(tool.clone()))
+    }))
 }
 
 impl Tool {

@@ -6,8 +6,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::run::{Module, Run, STDIN};
 use super::{Tool, contents};
-use crate::engine::protocol::{Bytes, Diagnostic, PrintFlags, Report, Request, Settings, Severity};
-use crate::engine::{Death, Failure, Launcher, StandIn, encoded};
+use crate::engine::protocol::{
+    Bytes, Diagnostic, LoadJob, Message, PrintFlags, Report, Request, Settings, Severity, request,
+};
+use crate::engine::{Death, Failure, Launcher, StandIn};
 use crate::pipeline::{Flags, PassStep};
 use crate::recorded::{Log, RecordedStep, diagnostics};
 use crate::textual::TextWorker;
@@ -101,7 +103,7 @@ impl ToolWorker {
             Ok(text) => Ok(self.text.renamed(text)),
             Err(error) if flags.generic || error.is::<Failure>() => Err(error),
             Err(_) => Ok(postcard::from_bytes::<Bytes>(
-                &self.text.answer(&Request::Print(flags), launcher)?,
+                &self.text.answer(&request::Print(flags).into(), launcher)?,
             )?
             .into_vec()),
         }
@@ -109,34 +111,40 @@ impl ToolWorker {
 }
 
 impl StandIn for ToolWorker {
-    fn answer(&mut self, request: &Request, launcher: &mut Launcher) -> Result<Vec<u8>> {
-        match request {
-            Request::PassHelp => {
+    fn answer(&mut self, message: &Message, launcher: &mut Launcher) -> Result<Vec<u8>> {
+        match message {
+            Message::PassHelp(request) => {
                 launcher.output.stdout = self.tool.pass_help(launcher)?.into();
-                encoded(())
+                request.encode(())
             }
             // A tool shows defaults only by running each pass.
-            Request::Defaults(_) => encoded(Vec::<String>::new()),
-            Request::Expand(call) => encoded(self.tool.expand(launcher, call)?),
-            Request::Load { name, bytes, settings, identities } => {
-                self.text = TextWorker::new(identities);
-                encoded(self.load(launcher, name, bytes, *settings)?)
+            Message::Defaults(request) => request.encode(Vec::<String>::new()),
+            Message::Expand(request @ request::Expand(call)) => {
+                request.encode(self.tool.expand(launcher, call)?)
             }
-            Request::Print(flags) => encoded(Bytes::from(self.print(launcher, *flags)?)),
-            Request::View(style) if style.generic => {
+            Message::Load(
+                request @ request::Load(LoadJob { name, bytes, settings, identities }),
+            ) => {
+                self.text = TextWorker::new(identities);
+                request.encode(self.load(launcher, name, bytes, *settings)?)
+            }
+            Message::Print(request @ request::Print(flags)) => {
+                request.encode(Bytes::from(self.print(launcher, *flags)?))
+            }
+            Message::View(request::View(style)) if style.generic => {
                 let Ok(text) = self.print(
                     launcher,
                     PrintFlags { generic: true, locations: true, ..PrintFlags::default() },
                 ) else {
-                    return self.text.answer(request, launcher);
+                    return self.text.answer(message, launcher);
                 };
                 let mut generic = self.text.clone();
                 generic.hold_text(&text);
-                generic.answer(request, launcher)
+                generic.answer(message, launcher)
             }
-            Request::Bytecode => {
+            Message::Bytecode(request) => {
                 let module = self.module.as_ref().context("no module is loaded")?;
-                encoded(Bytes::from(self.tool.print(
+                request.encode(Bytes::from(self.tool.print(
                     launcher,
                     module,
                     &self.done,
@@ -144,7 +152,7 @@ impl StandIn for ToolWorker {
                 )?))
             }
             // Passes are about to be tried from here, and none should pay for the steps before.
-            Request::Seal => {
+            Message::Seal(request) => {
                 if let Some(module) = self.module.clone().filter(|_| !self.done.is_empty()) {
                     let text = self
                         .print(launcher, PrintFlags { locations: true, ..PrintFlags::default() })?;
@@ -154,9 +162,9 @@ impl StandIn for ToolWorker {
                     );
                 }
                 launcher.is_sealed = true;
-                encoded(())
+                request.encode(())
             }
-            _ => self.text.answer(request, launcher),
+            _ => self.text.answer(message, launcher),
         }
     }
 

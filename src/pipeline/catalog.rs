@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::syntax;
-use crate::engine::protocol::{PassCall, Request};
+use crate::engine::protocol::{PassCall, request};
 use crate::engine::{TENSORFLOW, Worker};
 use crate::text::nearest_hint;
 
@@ -41,10 +41,10 @@ pub struct PassOption {
 impl Catalog {
     pub fn read(worker: &mut Worker) -> Result<Self> {
         worker.take_output();
-        worker.ask::<()>(&Request::PassHelp)?;
+        worker.ask(request::PassHelp)?;
         let mut catalog = Self::parse(&String::from_utf8_lossy(&worker.take_output().stdout));
         let names = catalog.passes.iter().map(|pass| pass.name.clone()).collect();
-        let defaults: Vec<String> = worker.ask(&Request::Defaults(names))?;
+        let defaults: Vec<String> = worker.ask(request::Defaults(names))?;
         for (pass, text) in catalog.passes.iter_mut().zip(defaults) {
             let options = syntax::parse(&text)
                 .unwrap_or_default()

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 
 use super::{Catalog, Entry, QuantStep, Recipe, Stage, meets, syntax};
-use crate::engine::protocol::{ExpandedPass, Expansion, Inventory, PassCall, Request};
+use crate::engine::protocol::{ExpandedPass, Expansion, Inventory, PassCall, request};
 use crate::engine::{Engines, Failure, Kind, TENSORFLOW, Worker};
 use crate::export::{ExportStep, Format};
 use crate::recorded::RecordedStep;
@@ -269,7 +269,7 @@ pub fn expand_quietly(worker: &mut Worker, call: &PassCall) -> Result<Vec<Step>,
         let step = step.map_err(|error| Failure::Refused(error.to_string()))?;
         return Ok(vec![Step::new(Action::Quant(step))]);
     }
-    let expansion: Expansion = worker.ask(&Request::Expand(call.clone()))?;
+    let expansion: Expansion = worker.ask(request::Expand(call.clone()))?;
     let pipeline_length = expansion.is_pipeline.then_some(expansion.passes.len());
     let step = |(part, pass): (usize, ExpandedPass)| {
         let alone = match pipeline_length {

@@ -9,8 +9,9 @@ use rustc_hash::FxHashMap;
 use super::graph::{Graph, Role};
 use super::weights::Subject;
 use super::{FloatModel, Quantized, ScaleSource, Survey, Weights};
+use crate::engine::Ability;
 use crate::engine::numbers::{Numbers, is_float};
-use crate::engine::protocol::{Bytes, Elements, Flow, Request};
+use crate::engine::protocol::{Bytes, Elements, Flow, request};
 use crate::timeline::{Route, Walk, program};
 
 #[derive(Default)]
@@ -105,11 +106,11 @@ impl Surveyor {
 
 /// A module that is only text is described by a copy in an engine that knows its dialects.
 fn describe(walk: &mut Walk) -> Result<(Flow, Option<Walk>)> {
-    if !walk.worker.kind.is_stand_in() {
-        return Ok((walk.ask(&Request::Flow)?, None));
+    if walk.worker.kind.can(Ability::HoldOps) {
+        return Ok((walk.ask(request::Flow)?, None));
     }
     let mut live = program::live_copy(walk)?;
-    Ok((live.ask(&Request::Flow)?, Some(live)))
+    Ok((live.ask(request::Flow)?, Some(live)))
 }
 
 fn elements_of<'a>(graph: &'a Graph, tensor: &Quantized) -> Option<&'a Elements> {
@@ -118,7 +119,7 @@ fn elements_of<'a>(graph: &'a Graph, tensor: &Quantized) -> Option<&'a Elements>
 
 fn fetch(walk: &mut Walk, held: &Elements) -> Result<Bytes> {
     match held.digest.filter(|_| held.data.is_empty()) {
-        Some(digest) => walk.ask(&Request::Elements(digest)),
+        Some(digest) => walk.ask(request::Elements(digest)),
         None => Ok(held.data.clone()),
     }
 }

@@ -13,8 +13,9 @@ use super::Survey;
 use super::graph::Graph;
 use super::kernels::{self, OtherKernels};
 use super::pairing::{self, LayerPair, Pairing};
+use crate::engine::Ability;
 use crate::engine::protocol::{
-    Depth, Kernels, Place, Probe, Program, Request, Rewiring, Run, Tally, Trial, WireId,
+    Depth, Kernels, Place, Probe, Program, Rewiring, Run, Tally, Trial, WireId, request,
 };
 use crate::eval::Feed;
 use crate::export::Format;
@@ -73,7 +74,7 @@ struct Shown {
 
 impl Model<'_> {
     pub fn live(mut self) -> Result<Self> {
-        if self.walk.worker.kind.is_stand_in() {
+        if !self.walk.worker.kind.can(Ability::HoldOps) {
             self.walk = program::live_copy(&mut self.walk)?;
         }
         Ok(self)
@@ -239,7 +240,7 @@ impl Bench {
 
     fn tally(&self, programs: &[Arc<Program>], trial: Trial, feed: &Feed) -> Result<Tallies> {
         let mut sums = vec![Tally::default(); trial.probes.len()];
-        let request = |batch| Request::Errors(trial.clone(), batch);
+        let request = |batch| request::Errors(trial.clone(), batch);
         program::run_on(&self.owner, programs, feed, request, |more: Vec<Tally>| {
             sums.iter_mut().zip(&more).for_each(|(all, more)| all.add(more))
         })?;

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use crate::debug::lineage::{Chapter, History};
 use crate::diff::Counts;
-use crate::engine::protocol::{Diagnostic, Frame, Inventory, Request, View, ViewStyle};
+use crate::engine::protocol::{Diagnostic, Frame, Inventory, View, ViewStyle, request};
 use crate::pipeline::Note;
 use crate::quant::FloatModel;
 use crate::sync::both;
@@ -109,7 +109,7 @@ fn run(
         outcome.iter().filter(|_| state > 0).try_for_each(|outcome| seen(state, outcome))?;
         if outcome.is_some_and(|own| own.has_module() && (shown.is_none() || own.report.changed)) {
             walk.text().into_iter().for_each(|text| text.labels = history.labels(state));
-            views.send((state, walk.ask(&Request::View(ViewStyle::default()))?))?;
+            views.send((state, walk.ask(request::View(ViewStyle::default()))?))?;
             let inventory = walk.inventory()?;
             step["dialects"] = json!(inventory.by_dialect());
             if let Some(before) = &shown {

@@ -8,15 +8,18 @@ use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::engine::protocol::{Bytes, Identities, OpId, Report, Request};
-use crate::engine::{EngineKind, Kind, Launcher, StandIn, encoded};
+use crate::engine::protocol::{Identities, Message, OpId, OpIds, Report, Request, request};
+use crate::engine::{Ability, EngineKind, Kind, Launcher, StandIn};
 use crate::ir::{aliases, locations};
 use crate::recorded::RecordedStep;
 pub use module::TextModule;
 
-pub static TEXT: LazyLock<Kind> = LazyLock::new(|| {
-    EngineKind::register("text", "no compiler", || Box::new(TextWorker::default()))
-});
+pub static TEXT: LazyLock<Kind> =
+    LazyLock::new(|| {
+        EngineKind::register("text", "no compiler", Ability::OF_TEXT, || {
+            Box::new(TextWorker::default())
+        })
+    });
 
 /// Until lineage has been traced, an op is known only by its text and its place there.
 const UNTRACED: OpId = 1 << 63;
@@ -44,7 +47,7 @@ enum Held {
 impl TextWorker {
     pub fn new(identities: &Identities) -> Self {
         let last_foreign_id =
-            if let Identities::Inherited(_, last) = identities { *last } else { 0 };
+            if let Identities::Inherited(inherited) = identities { inherited.last } else { 0 };
         Self { follows_ops: *identities != Identities::None, last_foreign_id, ..Self::default() }
     }
 
@@ -95,60 +98,51 @@ impl TextWorker {
 }
 
 impl StandIn for TextWorker {
-    fn answer(&mut self, request: &Request, _: &mut Launcher) -> Result<Vec<u8>> {
-        match request {
-            Request::Ping | Request::Seal => encoded(()),
-            Request::Prepare(_) => encoded(""),
-            Request::Load { bytes, identities, .. } => {
-                *self = Self::new(identities);
-                self.hold_text(bytes);
-                encoded(Report {
-                    succeeded: true,
-                    op_count: Some(self.module()?.0.ops.len()),
-                    ..Report::default()
-                })
+    fn answer(&mut self, message: &Message, _: &mut Launcher) -> Result<Vec<u8>> {
+        match message {
+            Message::Ping(ping) => ping.encode(()),
+            Message::Seal(seal) => seal.encode(()),
+            Message::Prepare(prepare) => prepare.encode(String::new()),
+            Message::Load(load @ request::Load(job)) => {
+                *self = Self::new(&job.identities);
+                self.hold_text(&job.bytes);
+                let op_count = Some(self.module()?.0.ops.len());
+                load.encode(Report { succeeded: true, op_count, ..Report::default() })
             }
-            Request::Print(flags) => encoded(Bytes::from(
-                [self.print(flags.locations, flags.local_scope)?, b"\n".into()].concat(),
-            )),
-            Request::View(style) if self.follows_ops => {
+            Message::Print(print @ request::Print(flags)) => print.encode(
+                [self.print(flags.locations, flags.local_scope)?, b"\n".into()].concat().into(),
+            ),
+            Message::View(view @ request::View(style)) if self.follows_ops => {
                 let (module, ids) = self.module()?;
-                encoded(module.view(&ids, style.locations))
+                view.encode(module.view(&ids, style.locations))
             }
-            Request::View(style) => encoded(module::plain_view(self.text()?, style.locations)),
-            Request::Inventory => encoded(self.module()?.0.inventory()),
-            Request::Ids => encoded((&self.module()?.1[..], 0 as OpId)),
-            Request::Name(id) => {
+            Message::View(view @ request::View(style)) => {
+                view.encode(module::plain_view(self.text()?, style.locations))
+            }
+            Message::Inventory(inventory) => inventory.encode(self.module()?.0.inventory()),
+            Message::Ids(ids) => ids.encode(OpIds { ids: self.module()?.1.to_vec(), last: 0 }),
+            Message::Name(name @ request::Name(wanted)) => {
                 let (module, ids) = self.module()?;
-                encoded(module.name(
-                    ids.iter().position(|own| own == id).context("this step has no such op")?,
-                ))
+                let at =
+                    ids.iter().position(|id| id == wanted).context("this step has no such op")?;
+                name.encode(module.name(at))
             }
-            Request::Blockers(code, most) => {
+            Message::Blockers(list @ request::Blockers(code, most)) => {
                 let (module, ids) = self.module()?;
-                encoded(blockers::list(&module, &ids, *code, *most))
+                list.encode(blockers::list(&module, &ids, *code, *most))
             }
-            Request::Delta(_) => {
-                let (traced, delta) = lineage::follow(
-                    self.traced.as_deref(),
-                    TextModule::new(self.text()?),
-                    self.last_foreign_id,
-                );
+            Message::Delta(request) => {
+                let module = TextModule::new(self.text()?);
+                let (traced, delta) =
+                    lineage::follow(self.traced.as_deref(), module, self.last_foreign_id);
                 (self.labels, self.traced) = (Some(traced.ids.clone()), Some(Arc::new(traced)));
-                encoded(delta)
+                request.encode(delta)
             }
-            Request::Sources { .. } => {
+            Message::Sources(sources) => {
                 let (module, ids) = self.module()?;
-                encoded(lineage::sources(&module, &ids))
+                sources.encode(lineage::sources(&module, &ids))
             }
-            Request::PassHelp | Request::Expand(_) | Request::Run { .. } => {
-                bail!(
-                    "the text engine has no passes; give --engine a compiler, or the path of a tool like mlir-opt"
-                )
-            }
-            _ => {
-                bail!("this needs one of passwalk's own engines, and here the module is only text")
-            }
+            _ => bail!(Ability::HoldOps.lack(TEXT.name)),
         }
     }
 

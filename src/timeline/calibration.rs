@@ -10,7 +10,7 @@ use super::watched::Watched;
 use super::{Route, Source, Walk, litert_steps, program};
 use crate::engine::protocol::{
     Diagnostic, EntryPoint, Extent, FUSED_RECURRENT, Flow, Kernels, NodeId, Program, Report,
-    Request, Rewiring, Severity, WireId,
+    Rewiring, Severity, WireId, request,
 };
 use crate::eval::Feed;
 use crate::sync::lock;
@@ -46,7 +46,7 @@ pub fn calibrate(
         Found::Ranges(op, ranges) => {
             let adjusted =
                 |&(wire, range)| (wire, if is_symmetric { symmetric(range) } else { range });
-            walk.ask(&Request::Annotate((*op).into(), ranges.iter().map(adjusted).collect()))?
+            walk.ask(request::Annotate((*op).into(), ranges.iter().map(adjusted).collect()))?
         }
         Found::Model(model) => litert_steps::adopt(walk, model.clone(), started)?,
     };
@@ -65,7 +65,7 @@ fn symmetric([low, high]: [f32; 2]) -> [f32; 2] {
 }
 
 fn gather(walk: &mut Walk, source: &Source) -> Result<Calibration> {
-    let (entry, flow): (_, Flow) = (walk.entry_point()?, walk.ask(&Request::Flow)?);
+    let (entry, flow): (_, Flow) = (walk.entry_point()?, walk.ask(request::Flow)?);
     let main = flow.entry.as_ref().context("the module has no entry function")?.0;
     let watched = Watched::of(&flow)?;
     if watched.wires.iter().all(|&wire| flow.definer(wire).is_none()) && watched.has_settled {
@@ -186,7 +186,7 @@ fn observe(
     let run = |kernels: Kernels| {
         let mut extents = vec![Extent::EMPTY; shown.len() + 2 * probes.len()];
         let compiled = [Program { kernels, ..compiled.clone() }.into()];
-        program::run_on(walk, &compiled, feed, Request::Extents, |more: Vec<Extent>| {
+        program::run_on(walk, &compiled, feed, request::Extents, |more: Vec<Extent>| {
             extents.iter_mut().zip(more).for_each(|(all, more)| all.add(more))
         })?;
         anyhow::Ok(extents)

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Key, Route, Walk};
 use crate::engine::Engines;
-use crate::engine::protocol::OpId;
+use crate::engine::protocol::{OpId, request};
 use crate::sync::lock;
 use crate::textual::TEXT;
 
@@ -91,7 +91,7 @@ impl Checkpoints {
     ) -> Result<T> {
         if let Some(checkpoint) = self.find(route.keys[state])
             && let Some(walk) = lock(&checkpoint).as_mut().filter(|walk| walk.worker.is_alive())
-            && walk.worker.ask::<()>(&crate::engine::protocol::Request::Ping).is_ok()
+            && walk.worker.ask(request::Ping).is_ok()
         {
             self.label(walk, route.keys[state]);
             return ask(walk);

@@ -2,7 +2,7 @@
 
 use super::Walk;
 use super::program::Runner;
-use crate::engine::protocol::{Errors, Parameter, Program, Request, Sample, Tensor};
+use crate::engine::protocol::{Errors, Parameter, Program, Sample, Tensor, request};
 
 /// Above these, in decibels, the two differ only in how they round.
 const FLOAT_AGREEMENT: f64 = 60.0;
@@ -21,7 +21,7 @@ pub fn disagreement(
     let is_quantized = walk.inventory().ok()?.may_be_quantized();
     let mut runner = Runner::start(walk, &[other.into()]).ok()?;
     // A model that only one of them can run has only one answer.
-    let others: Vec<Tensor> = runner.ask(&Request::Call(inputs)).ok()?;
+    let others: Vec<Tensor> = runner.ask(request::Call(inputs)).ok()?;
     let agreement = |at: usize| {
         let [first, second] =
             [&results[at], &others[at]].map(|stored| program.results[at].decode(stored.clone()));

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::program::Runner;
 use super::{Outcome, Walk};
 use crate::engine::TENSORFLOW;
-use crate::engine::protocol::{LitertJob, Report, Request, Target};
+use crate::engine::protocol::{LitertJob, Report, Target, request};
 use crate::eval::Feed;
 use crate::export::{self, ExportStep, Format};
 
@@ -16,7 +16,7 @@ use crate::export::{self, ExportStep, Format};
 pub fn quantize_16x8(walk: &mut Walk, is_per_channel: bool) -> Result<Report> {
     let started = Instant::now();
     let mut copy = walk.copy()?;
-    copy.ask::<()>(&Request::HideFloatLayers)?;
+    copy.ask(request::HideFloatLayers)?;
     let job = LitertJob::Quantize16x8 { model: exported(&mut copy)?.into(), is_per_channel };
     let quantized = Runner::with_litert(walk, &TENSORFLOW)?.perform(job)?;
     adopt(walk, quantized, started)
@@ -37,7 +37,7 @@ pub fn calibrate(walk: &mut Walk, feed: &Feed) -> Result<Vec<u8>> {
 }
 
 pub fn adopt(walk: &mut Walk, model: Vec<u8>, started: Instant) -> Result<Report> {
-    let report = walk.ask(&Request::AdoptTflite(model.into()))?;
+    let report = walk.ask(request::AdoptTflite(model.into()))?;
     Ok(Report { time: started.elapsed(), ..report })
 }
 

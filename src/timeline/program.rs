@@ -5,14 +5,13 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 
 use anyhow::{Context, Result};
-use serde::de::DeserializeOwned;
 
 use super::{Outcome, Route, Source, Walk};
 use crate::engine::protocol::{
-    Bytes, EntryPoint, Kernels, LitertJob, Parameter, Program, Report, Request, Rewiring, Runtime,
-    Sample, SignatureCall, Target,
+    EntryPoint, Kernels, LitertJob, Parameter, Program, Request, Rewiring, Runtime, Sample,
+    SignatureCall, Target, request,
 };
-use crate::engine::{EngineKind, Failure, Kind, MLIR, TENSORFLOW};
+use crate::engine::{Ability, EngineKind, Failure, Kind, MLIR, TENSORFLOW};
 use crate::eval::{self, Feed};
 use crate::export::{self, ExportStep, Format};
 use crate::pipeline::{Action, Plan, Step};
@@ -33,31 +32,35 @@ pub fn export_for(walk: &mut Walk) -> Result<ExportStep> {
 /// A copy to spoil. Text goes to an engine that knows its dialects.
 pub fn live_copy(walk: &mut Walk) -> Result<Walk> {
     let mut copy = walk.copy()?;
-    if copy.worker.kind.is_stand_in() {
+    if !copy.worker.kind.can(Ability::HoldOps) {
         copy.enter(EngineKind::for_dialects(&walk.inventory()?.dialects()))?;
     }
     Ok(copy)
 }
 
 pub fn rewired(mut walk: Walk, rewiring: Rewiring, source: &Source) -> Result<Program> {
-    walk.ask::<()>(&Request::Rewire(rewiring))?;
-    let entry = walk.ask(&Request::EntryPoint)?;
+    walk.ask(request::Rewire(rewiring))?;
+    let entry = walk.ask(request::EntryPoint)?;
     compile(walk, source, &entry)
 }
 
 /// Leaves one function to run, which starts from the saved values of a model's variables.
 pub fn keep_only_entry(walk: &mut Walk) -> Result<()> {
-    if walk.worker.kind == &TENSORFLOW { walk.ask(&Request::KeepOnlyEntry) } else { Ok(()) }
+    if walk.worker.kind.can(Ability::HandleModels) {
+        walk.ask(request::KeepOnlyEntry)
+    } else {
+        Ok(())
+    }
 }
 
 /// XLA and the compilers after it need every size, where LiteRT takes them from each call.
 pub fn specialize(walk: &mut Walk, shapes: &[Vec<u64>]) -> Result<()> {
     let is_needed = eval::format_for(&walk.inventory()?) == Format::Stablehlo
-        && walk.worker.kind == &TENSORFLOW
+        && walk.worker.kind.can(Ability::HandleModels)
         && walk.entry_point()?.has_unknown_sizes();
     if is_needed {
         let shapes = shapes.iter().map(|shape| shape.iter().copied().map(Some).collect());
-        walk.ask::<Report>(&Request::Specialize(shapes.collect()))?;
+        walk.ask(request::Specialize(shapes.collect()))?;
     }
     Ok(())
 }
@@ -108,7 +111,7 @@ pub fn assemble(
     kernels: Kernels,
 ) -> Result<Program> {
     // Lowering finds shapes, and loses scales.
-    let lowered: EntryPoint = walk.ask(&Request::EntryPoint).unwrap_or_else(|_| entry.clone());
+    let lowered: EntryPoint = walk.ask(request::EntryPoint).unwrap_or_else(|_| entry.clone());
     let [mut inputs, mut results] = eval::ports(&lowered)?;
     let written = eval::ports(entry).unwrap_or_default();
     for (ports, written) in [&mut inputs, &mut results].into_iter().zip(written) {
@@ -150,12 +153,12 @@ impl Runner {
 
     /// The model that the job makes, if it makes one.
     pub fn perform(&mut self, job: LitertJob) -> Result<Vec<u8>> {
-        Ok(self.0.ask::<Bytes>(&Request::Litert(job))?.into_vec())
+        Ok(self.0.ask(request::Litert(job))?.into_vec())
     }
 
-    pub fn ask<Answer: DeserializeOwned>(&mut self, request: &Request) -> Result<Answer> {
+    pub fn ask<'a, R: Request<'a>>(&mut self, request: R) -> Result<R::Answer> {
         let Self(walk, unopened) = self;
-        let opened = unopened.drain(..).try_for_each(|program| walk.ask(&Request::Open(program)));
+        let opened = unopened.drain(..).try_for_each(|program| walk.ask(request::Open(program)));
         opened.and_then(|()| walk.ask(request)).map_err(|error| match error.downcast_ref() {
             Some(Failure::Died(..)) => Outcome::of_error("the program", &error).into_error(),
             _ => error,
@@ -164,12 +167,12 @@ impl Runner {
 }
 
 /// Has every batch of samples answered, several at a time, and gives `merge` the answers in order.
-pub fn run_on<Answer: DeserializeOwned + Send>(
+pub fn run_on<R: Request<'static, Answer: Send>>(
     owner: &Walk,
     programs: &[Arc<Program>],
     feed: &Feed,
-    request: impl Fn(Vec<Sample>) -> Request<'static> + Sync,
-    mut merge: impl FnMut(Answer),
+    request: impl Fn(Vec<Sample>) -> R + Sync,
+    mut merge: impl FnMut(R::Answer),
 ) -> Result<()> {
     let size: usize = programs.iter().map(|program| program.code.len()).sum();
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -195,7 +198,7 @@ pub fn run_on<Answer: DeserializeOwned + Send>(
                 scope.spawn(move || {
                     batches
                         .iter()
-                        .try_for_each(|batch| answer.send(runner.ask(&request(batch))).ok())
+                        .try_for_each(|batch| answer.send(runner.ask(request(batch))).ok())
                 });
                 lines.push((give, take));
             }

@@ -9,10 +9,10 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 use super::calibration::Calibration;
 use super::checkpoints::Shared;
-use crate::engine::Kind;
 use crate::engine::protocol::{
-    Bytes, Import, ImportChoice, Kernels, Model, Report, Request, Settings,
+    Bytes, Import, ImportChoice, Kernels, Model, Report, Settings, request,
 };
+use crate::engine::{Ability, Kind};
 use crate::eval::Samples;
 use crate::input::{Case, Form, Input};
 use crate::pipeline::{Action, Plan, QuantStep, Step};
@@ -111,7 +111,7 @@ impl Source {
     /// A model as bytecode, or `None` for IR. `import` is called only until it first answers.
     pub fn imported(
         &self,
-        import: impl FnOnce(&Request) -> Result<(Report, Bytes)>,
+        import: impl FnOnce(request::Import) -> Result<(Report, Bytes)>,
     ) -> Result<Option<Arc<(Report, Bytes)>>> {
         let Form::Model(model) = self.input.form else { return Ok(None) };
         let mut imported = lock(&self.imported);
@@ -122,7 +122,7 @@ impl Source {
                 bytes: (&self.input.bytes).into(),
                 choice: self.choice.clone(),
             };
-            *imported = Some(Arc::new(import(&Request::Import(job))?));
+            *imported = Some(Arc::new(import(request::Import(job))?));
         }
         Ok(imported.clone())
     }
@@ -152,8 +152,8 @@ impl Route {
 
     /// Whether any of its states is only text.
     pub fn has_text(&self) -> bool {
-        self.source.engine.is_stand_in()
-            || self.plan.steps.iter().any(|step| step.action.engine().is_stand_in())
+        !self.source.engine.can(Ability::HoldOps)
+            || self.plan.steps.iter().any(|step| !step.action.engine().can(Ability::HoldOps))
     }
 
     /// What a log says of a state, if it is from one.
@@ -165,7 +165,7 @@ impl Route {
     }
 
     pub fn has_text_at(&self, state: usize) -> bool {
-        self.engine(state).is_stand_in()
+        !self.engine(state).can(Ability::HoldOps)
     }
 
     /// As in "step 2 (cse)".

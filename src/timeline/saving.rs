@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::{Route, Source, Walk};
-use crate::engine::protocol::{Bytes, PrintFlags, Request};
+use crate::engine::protocol::{PrintFlags, request};
 use crate::export::{Format, Product};
 use crate::input::{Form, reproducer};
 use crate::textual::TEXT;
@@ -19,7 +19,7 @@ impl Walk {
             ..flags
         };
         let bytes = match format {
-            Format::Bytecode => self.ask::<Bytes>(&Request::Bytecode)?.into_vec(),
+            Format::Bytecode => self.ask(request::Bytecode)?.into_vec(),
             _ => self.print(flags)?,
         };
         Ok(Product { bytes, header: None })

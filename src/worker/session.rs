@@ -7,7 +7,7 @@ use melior::Context;
 use melior::ir::operation::OperationLike;
 use melior::pass::PassManager;
 use passwalk::engine::protocol::{
-    Diagnostic, Identities, PassCall, PrintFlags, Report, Settings, Severity,
+    Diagnostic, Identities, OpIds, PassCall, PrintFlags, Report, Settings, Severity,
 };
 
 use crate::census::Census;
@@ -54,7 +54,9 @@ impl Session {
         let mut census =
             module.as_ref().map(|module| Census::take(module, &nothing, &Watched::default()));
         let follows_ops = identities != Identities::None;
-        if let (Some(census), Identities::Inherited(ids, last)) = (&mut census, identities) {
+        if let (Some(census), Identities::Inherited(OpIds { ids, last })) =
+            (&mut census, identities)
+        {
             census.inherit(&ids, last);
         }
         let report = Report {

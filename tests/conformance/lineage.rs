@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 use passwalk::debug::lineage::Chapter;
-use passwalk::engine::protocol::{Bond, OpId, PrintFlags, Request};
+use passwalk::engine::protocol::{Bond, OpId, PrintFlags, request};
 use passwalk::input::Input;
 use passwalk::ir::{ItemId, ItemKind, Outline};
 use passwalk::pipeline::Plan;
@@ -56,7 +56,7 @@ fn check_step(
     tally: &mut Tally,
 ) -> bool {
     let generic = PrintFlags { generic: true, local_scope: true, ..PrintFlags::default() };
-    let ids = |walk: &mut Walk| walk.ask::<(Vec<OpId>, OpId)>(&Request::Ids).unwrap().0;
+    let ids = |walk: &mut Walk| walk.ask(request::Ids).unwrap().ids;
     let (before, old_ids) = (Outline::parse(walk.print(generic).unwrap()), ids(walk));
     let (outcome, chapter) = Chapter::of_step(walk, route, state).unwrap();
     let Some(outcome) = outcome.filter(|outcome| outcome.succeeded()) else { return false };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::bench::{Bench, Case};
 use super::text_cuts;
-use crate::engine::protocol::{Bytes, Cut, CutJob, Diagnostic, PrintFlags, Request};
+use crate::engine::protocol::{Bytes, Cut, CutJob, Diagnostic, PrintFlags, request};
 use crate::ir::{ItemId, Outline};
 use crate::pipeline::Plan;
 use crate::timeline::Walk;
@@ -176,19 +176,19 @@ fn cut_ir(bench: &mut Bench, parsed: &Parsed, cut: Cut, keeps_locations: bool) -
             }
             None => (bench.best.text.clone(), walk_at(bench, 0)?),
         };
-        let count = walk.ask(&Request::CountCuts(cut)).ok()?;
+        let count = walk.ask(request::CountCuts(cut)).ok()?;
         parsed.replace(Some((text, walk)));
         Some(((), count))
     };
     sweep(bench, load, |bench, (), places| {
         let Some((_, walk)) = &mut *parsed.borrow_mut() else { return false };
-        let request = Request::Cut(CutJob {
+        let request = request::Cut(CutJob {
             cut,
             places,
             keeps_locations,
             is_generic: bench.rig.engine.is_tool(),
         });
-        let text = walk.spare().and_then(|mut copy| copy.ask::<Option<Bytes>>(&request));
+        let text = walk.spare().and_then(|mut copy| copy.ask(request));
         let text = text.ok().flatten().map(Bytes::into_vec);
         // Only the tool can print its own dialects, and sizes are compared in its spelling.
         let text = text.and_then(|text| {

@@ -63,7 +63,7 @@ pub struct Elements {
     /// `None` unless they are stored as plain bytes.
     pub digest: Option<u64>,
     pub type_index: usize,
-    /// Empty if there are many: `Request::Elements` has those.
+    /// Empty if there are many: `request::Elements` has those.
     pub data: Bytes,
 }
 

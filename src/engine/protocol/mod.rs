@@ -1,4 +1,4 @@
-//! What passwalk and a worker say to each other. Each request names its answer.
+//! What passwalk and a worker say to each other. `request.rs` lists the requests, and the other files hold their parts.
 
 mod blockers;
 mod compile;
@@ -12,6 +12,7 @@ mod inventory;
 mod kept;
 mod lineage;
 mod programs;
+pub mod request;
 mod rewrites;
 mod texts;
 
@@ -34,115 +35,9 @@ pub use inventory::{Inventory, VALUE_KINDS};
 pub use kept::{KEPT_MARK, KeptLayers};
 pub use lineage::{Birth, Bond, Delta, Link, Skeleton, Sources};
 pub use programs::{Extent, Kernels, LitertJob, Port, Program, Runtime, Sample, SignatureCall};
+pub use request::{Message, Request};
 pub use rewrites::{Accused, Ending, Moment, Rewrite, RewriteKind, Trace, TraceGoal, TraceJob};
 pub use texts::{Origin, Text, Texts};
-
-/// The answer to each is a `Result<_, String>`.
-#[derive(Serialize, Deserialize)]
-pub enum Request<'a> {
-    /// `()`
-    Ping,
-    /// `()`, with the pass section of `--help` on standard output.
-    PassHelp,
-    /// `Vec<String>`: each of these passes as it prints with its default options.
-    Defaults(Vec<String>),
-    /// `Expansion`
-    Expand(PassCall),
-    /// `Report`. Replaces the worker's module.
-    Load {
-        name: &'a str,
-        #[serde(borrow, with = "serde_bytes")]
-        bytes: Cow<'a, [u8]>,
-        settings: Settings,
-        identities: Identities,
-    },
-    /// `(Report, Bytes)`: a model as bytecode. Refused if the user's choice does not fit it.
-    Import(#[serde(borrow)] Import<'a>),
-    /// `(Vec<OpId>, OpId)`: the ops in the order of a walk, and the last ID given out.
-    Ids,
-    /// `String`: the whole name of an op, of which custom syntax may print only a part.
-    Name(OpId),
-    /// `EntryPoint`
-    EntryPoint,
-    /// `Bytes`: the text of a message, or with no type, of a portable artifact.
-    Decode(Option<Proto>, Bytes),
-    /// `()`. A socket to LiteRT, a pipe to keep open, and LiteRT's log follow the request.
-    AttachLitert,
-    /// `Bytes`: the model that this makes, if it makes one.
-    Litert(LitertJob),
-    /// `Report`. Gives the entry function's inputs these shapes.
-    Specialize(Vec<Shape>),
-    /// `()`. Takes out every signature but the entry function, so that the module is one program.
-    KeepOnlyEntry,
-    /// `()`. Programs count from 0, in the order that they are opened.
-    Open(Arc<Program>),
-    /// `Vec<Tensor>`: the first program's results, as it stores them.
-    Call(Sample),
-    /// `Vec<Tensor>`: the real values of the first program's inputs and results, from real inputs.
-    Values(Sample),
-    /// `Vec<Extent>`: of those values, over all these samples.
-    Extents(Vec<Sample>),
-    /// `Vec<Tally>`: one for each probe.
-    Errors(Trial, Vec<Sample>),
-    /// `Flow`
-    Flow,
-    /// `Bytes`: the data of a constant of any flow that this worker has described.
-    Elements(u64),
-    /// `()`. Spoils the module.
-    Rewire(Rewiring),
-    /// `Report`. Passes each value through an op of this name, which records its range.
-    Annotate(String, Vec<(WireId, [f32; 2])>),
-    /// `Report`. Marks these layers, and takes the casts off their weights.
-    KeepFloat(KeptLayers),
-    /// `()`. Hides the marked layers and those without ranges from LiteRT's quantizer. Spoils the module.
-    HideFloatLayers,
-    /// `Report`. Replaces the module's functions by those of a TFLite model that was made from it.
-    AdoptTflite(Bytes),
-    /// `String`: the dialects that these passes need, now loaded. One run of a whole pipeline
-    /// loads them all before its first pass, and `canonicalize` takes patterns from each.
-    Prepare(Vec<PassCall>),
-    /// `Report`. Runs one pass of the call's expansion.
-    Run {
-        call: PassCall,
-        part: usize,
-        /// Whether the next pass has the same nesting. One run would not verify the module between
-        /// the two, only the ops that they run on.
-        is_mid_nest: bool,
-    },
-    /// `Bytes`: the module as the engine's own tool prints it.
-    Print(PrintFlags),
-    /// `View`
-    View(ViewStyle),
-    /// `Bytes`: the text of a constant that the last view withheld.
-    Constant(u64),
-    /// `Inventory`
-    Inventory,
-    /// `Bytes`
-    Bytecode,
-    /// `Vec<Function>`
-    Functions,
-    /// `u32`: how many bits its pointers have.
-    CheckTarget(Target),
-    /// `(Report, Bytes)`. Leaves the module as it is.
-    Compile(Compile),
-    /// `Vec<Blocker>`, with at most this many ops of each.
-    Blockers(Code, usize),
-    /// `Sources`. Spoils the module.
-    Sources { call: PassCall, part: usize },
-    /// `Delta`: what is different since the last such request. At the first, every op is new.
-    Delta(Option<Sources>),
-    /// `Trace`. The worker then exits.
-    Trace(TraceJob),
-    /// `usize`: in how many places the module can be cut this way.
-    CountCuts(Cut),
-    /// `Option<Bytes>`: the module's text after a cut, if it is valid. Spoils the module.
-    Cut(CutJob),
-    /// `()`. From here on the worker can write no file at all.
-    Seal,
-    /// `Option<i32>`: the process that holds an exact copy of this worker, if one can be made.
-    /// The copy's socket, standard output and standard error follow the request.
-    Fork,
-}
 
 pub type Bytes = serde_bytes::ByteBuf;
 
@@ -162,8 +57,41 @@ pub struct Settings {
 pub enum Identities {
     None,
     Fresh,
-    /// As `Request::Ids` gave them in the engine that the module comes from.
-    Inherited(Vec<OpId>, OpId),
+    /// The ops keep the IDs that they had in the engine that the module comes from.
+    Inherited(OpIds),
+}
+
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub struct OpIds {
+    /// In the order of a walk.
+    pub ids: Vec<OpId>,
+    /// The last ID that was given out.
+    pub last: OpId,
+}
+
+/// A module to parse, as text or as bytecode.
+#[derive(Serialize, Deserialize)]
+pub struct LoadJob<'a> {
+    pub name: &'a str,
+    #[serde(borrow, with = "serde_bytes")]
+    pub bytes: Cow<'a, [u8]>,
+    pub settings: Settings,
+    pub identities: Identities,
+}
+
+/// One of the passes that a call expands to.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct PassPart {
+    pub call: PassCall,
+    pub part: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RunJob {
+    pub pass: PassPart,
+    /// Whether the next pass has the same nesting. One run would not verify the module between
+    /// the two, only the ops that they run on.
+    pub is_mid_nest: bool,
 }
 
 /// A registered pass or pipeline, and where it runs.

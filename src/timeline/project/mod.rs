@@ -12,7 +12,7 @@ use super::Source;
 use crate::engine::protocol::{
     ALL_SIGNATURES, ImportChoice, Kernels, Model, PrintFlags, Settings, ViewStyle,
 };
-use crate::engine::{EngineKind, Kind, TENSORFLOW};
+use crate::engine::{Ability, EngineKind, Kind, TENSORFLOW};
 use crate::eval::{SampleChoice, Samples};
 use crate::export::Format;
 use crate::external;
@@ -152,7 +152,7 @@ impl Project {
             (None, _) => EngineKind::for_dialects(&dialects),
         };
         if input.is_ir_text()
-            && !engine.is_stand_in()
+            && engine.can(Ability::HoldOps)
             && let Some(line) = too_deep(&input.bytes)
         {
             anyhow::bail!(

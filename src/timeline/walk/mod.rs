@@ -10,8 +10,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Leash, Outcome, Route, Snapshot, Source, calibration, litert_steps, loading};
 use crate::engine::protocol::{
-    Bytes, Diagnostic, EntryPoint, Identities, Inventory, OpId, PassCall, PrintFlags, Report,
-    Request, Settings, Severity, ViewStyle,
+    Diagnostic, EntryPoint, Identities, Inventory, LoadJob, OpId, PassCall, PassPart, PrintFlags,
+    Report, Request, RunJob, Settings, Severity, ViewStyle, request,
 };
 use crate::engine::{Engines, Kind, Worker};
 use crate::export::{self, Product};
@@ -64,7 +64,7 @@ impl Walk {
     /// From here on, no pass can write a file.
     pub fn seal(&mut self) -> Result<()> {
         self.is_sealed = true;
-        self.ask(&Request::Seal)
+        self.ask(request::Seal)
     }
 
     pub fn tie(&mut self, leash: &Leash) {
@@ -86,7 +86,7 @@ impl Walk {
             return Outcome::of_recorded(RecordedStep::clone(&input), false);
         }
         let loaded = self.try_load(source, identities);
-        let entry = loaded.is_ok().then(|| self.ask::<EntryPoint>(&Request::EntryPoint).ok());
+        let entry = loaded.is_ok().then(|| self.ask(request::EntryPoint).ok());
         self.loaded_entry = entry.flatten().map(|entry| {
             let is_order_arbitrary = entry.is_order_arbitrary && !source.has_listed_inputs();
             Arc::new(EntryPoint { is_order_arbitrary, ..entry })
@@ -169,18 +169,17 @@ impl Walk {
                 return Ok(Outcome { death, ..outcome });
             }
             Action::Pass(pass) => {
-                let request = Request::Run {
-                    call: pass.call.clone(),
-                    part: pass.part,
-                    is_mid_nest: route.is_mid_nest(state),
-                };
-                (self.ask(&request)?, None)
+                let pass = PassPart { call: pass.call.clone(), part: pass.part };
+                (
+                    self.ask(request::Run(RunJob { pass, is_mid_nest: route.is_mid_nest(state) }))?,
+                    None,
+                )
             }
             Action::Quant(QuantStep::Calibrate { is_symmetric }) => {
                 (calibration::calibrate(self, route, state, *is_symmetric)?, None)
             }
             Action::Quant(QuantStep::KeepFloat(layers)) => {
-                (self.ask(&Request::KeepFloat(layers.clone()))?, None)
+                (self.ask(request::KeepFloat(layers.clone()))?, None)
             }
             Action::Quant(QuantStep::Quantize16x8 { is_per_channel }) => {
                 (litert_steps::quantize_16x8(self, *is_per_channel)?, None)
@@ -253,31 +252,28 @@ impl Walk {
     }
 
     pub fn print(&mut self, flags: PrintFlags) -> Result<Vec<u8>> {
-        Ok(self.ask::<Bytes>(&Request::Print(flags))?.into_vec())
+        Ok(self.ask(request::Print(flags))?.into_vec())
     }
 
     pub fn snapshot(&mut self, style: ViewStyle) -> Result<Snapshot> {
-        Snapshot::new(self.ask(&Request::View(style))?)
+        Snapshot::new(self.ask(request::View(style))?)
     }
 
     pub fn name_of(&mut self, op: OpId) -> Result<String> {
-        self.ask(&Request::Name(op))
+        self.ask(request::Name(op))
     }
 
     /// The function that is run, with the names that the input gave its inputs and results.
     pub fn entry_point(&mut self) -> Result<EntryPoint> {
-        let entry: EntryPoint = self.ask(&Request::EntryPoint)?;
+        let entry: EntryPoint = self.ask(request::EntryPoint)?;
         Ok(self.loaded_entry.as_deref().into_iter().fold(entry, EntryPoint::with_names_of))
     }
 
     pub fn inventory(&mut self) -> Result<Inventory> {
-        self.ask(&Request::Inventory)
+        self.ask(request::Inventory)
     }
 
-    pub fn ask<Answer: serde::de::DeserializeOwned>(
-        &mut self,
-        request: &Request,
-    ) -> Result<Answer> {
+    pub fn ask<'a, R: Request<'a>>(&mut self, request: R) -> Result<R::Answer> {
         Ok(self.worker.ask_within(request, self.limit)?)
     }
 
@@ -297,12 +293,12 @@ impl Walk {
             Some((_, bytecode)) => Cow::Borrowed(&bytecode[..]),
             None => source.input.case_bytes(&source.case),
         };
-        let mut report: Report = self.ask(&Request::Load {
+        let mut report: Report = self.ask(request::Load(LoadJob {
             name: &source.input.name,
             bytes,
             settings: source.settings,
             identities,
-        })?;
+        }))?;
         if let Some((import, _)) = imported.as_deref() {
             report.diagnostics.splice(..0, import.diagnostics.iter().cloned());
             report.time += import.time;
@@ -312,7 +308,7 @@ impl Walk {
 
     fn load_dialects(&mut self) -> Result<String> {
         let own = self.calls.iter().filter(|call| call.0 == self.worker.kind);
-        self.ask(&Request::Prepare(own.map(|call| call.1.clone()).collect()))
+        self.ask(request::Prepare(own.map(|call| call.1.clone()).collect()))
     }
 
     fn reported(&mut self, report: Report, product: Option<Product>) -> Outcome {

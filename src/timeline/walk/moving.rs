@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, ensure};
 
 use super::Walk;
-use crate::engine::protocol::{Bytes, Identities, OpId, PrintFlags, Report, Request};
-use crate::engine::{EngineKind, Kind};
+use crate::engine::protocol::{Identities, LoadJob, OpId, OpIds, PrintFlags, Report, request};
+use crate::engine::{Ability, EngineKind, Kind};
 use crate::textual::TEXT;
 
 /// The IDs of an engine that goes on from text start above this, clear of those of the text's lineage.
@@ -30,7 +30,7 @@ impl Walk {
     pub fn spare(&mut self) -> Result<Self> {
         let mut copy = self.fork();
         if copy.is_none() {
-            let bytecode = self.ask::<Bytes>(&Request::Bytecode)?.into_vec();
+            let bytecode = self.ask(request::Bytecode)?.into_vec();
             self.move_to(self.worker.kind, bytecode)?;
             copy = self.fork();
         }
@@ -44,7 +44,7 @@ impl Walk {
         let mut copy = match self.fork() {
             Some(copy) => copy,
             None => {
-                let bytecode = self.ask::<Bytes>(&Request::Bytecode)?.into_vec();
+                let bytecode = self.ask(request::Bytecode)?.into_vec();
                 let mut copy = Self {
                     settings: self.settings,
                     loaded_entry: self.loaded_entry.clone(),
@@ -100,23 +100,25 @@ impl Walk {
 
     fn move_to(&mut self, engine: Kind, module: Vec<u8>) -> Result<()> {
         let mut next = self.engines.start(engine)?;
-        let identities = if self.follows_ops && self.worker.kind.is_stand_in() {
-            Identities::Inherited(Vec::new(), LAST_TEXT_ID * (self.moves as OpId + 1))
+        let identities = if self.follows_ops && !self.worker.kind.can(Ability::HoldOps) {
+            Identities::Inherited(OpIds {
+                ids: Vec::new(),
+                last: LAST_TEXT_ID * (self.moves as OpId + 1),
+            })
         } else if self.follows_ops {
-            let (ids, last): (Vec<OpId>, OpId) = self.worker.ask(&Request::Ids)?;
-            Identities::Inherited(ids, last)
+            Identities::Inherited(self.worker.ask(request::Ids)?)
         } else {
             Identities::None
         };
         self.leash.hold(&next);
         let name = format!("<from {}>", self.worker.kind.name);
         let report: Report = next.ask_within(
-            &Request::Load {
+            request::Load(LoadJob {
                 name: &name,
                 bytes: module.into(),
                 settings: self.settings,
                 identities,
-            },
+            }),
             self.limit,
         )?;
         let reason = report.diagnostics.first().map_or("", |error| &error.message);

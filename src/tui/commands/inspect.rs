@@ -5,7 +5,7 @@ use std::fmt::Write;
 use bstr::ByteSlice;
 
 use crate::diff::Side;
-use crate::engine::protocol::{Bytes, Diagnostic, Request};
+use crate::engine::protocol::{Bytes, Diagnostic, request};
 use crate::ir::{ItemId, Mention, Role, literal};
 use crate::pipeline::{Action, syntax};
 use crate::present::line::ShownLine;
@@ -160,9 +160,8 @@ pub fn open_line(app: &mut App) {
     app.say("printing the constant…");
     let fetch = move |live: &crate::timeline::Live| {
         for digest in digests {
-            let constant: Bytes = live.inspect(&route, state, |walk| {
-                Ok(walk.worker.ask(&Request::Constant(digest))?)
-            })?;
+            let constant: Bytes = live
+                .inspect(&route, state, |walk| Ok(walk.worker.ask(request::Constant(digest))?))?;
             write!(text, "\n\n{}", constant.as_bstr())?;
         }
         Ok(text)

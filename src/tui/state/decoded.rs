@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::App;
 use crate::diff::Side;
 use crate::engine::TENSORFLOW;
-use crate::engine::protocol::{Bytes, Request};
+use crate::engine::protocol::request;
 use crate::present::attributes::{Content, packed_attributes};
 use crate::timeline::Live;
 
@@ -65,14 +65,10 @@ impl App {
 fn text_of(live: &Live, content: Content) -> String {
     let request = match content {
         Content::Text(text) => return text,
-        Content::Proto(proto, bytes) => Request::Decode(Some(proto), bytes.into()),
-        Content::Module(bytes) => Request::Decode(None, bytes.into()),
+        Content::Proto(proto, bytes) => request::Decode(Some(proto), bytes.into()),
+        Content::Module(bytes) => request::Decode(None, bytes.into()),
     };
-    match live
-        .engines()
-        .start(&TENSORFLOW)
-        .and_then(|mut worker| Ok(worker.ask::<Bytes>(&request)?))
-    {
+    match live.engines().start(&TENSORFLOW).and_then(|mut worker| Ok(worker.ask(request)?)) {
         Ok(text) => String::from_utf8_lossy(&text).into_owned(),
         Err(error) => format!("not decoded: {error:#}"),
     }

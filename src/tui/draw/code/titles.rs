@@ -4,6 +4,7 @@ use ratatui::buffer::Buffer;
 
 use crate::diff::Side;
 use crate::diff::Side::{After, Before};
+use crate::engine::Ability;
 use crate::text::shortened;
 use crate::timeline::Status;
 use crate::tui::draw::{bars, title};
@@ -109,7 +110,7 @@ fn summary(app: &App) -> String {
         true if is_own_step
             && outcome.report.changed
             && outcome.logged.is_none()
-            && !app.route.engine(app.state).is_stand_in() =>
+            && app.route.engine(app.state).can(Ability::HoldOps) =>
         {
             "custom syntax hides the change; P shows it".into()
         }

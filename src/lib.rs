@@ -10,27 +10,29 @@ pub mod ir;
 
 pub mod diff;
 
+pub mod numerics;
+
 pub mod engine;
 
 pub mod files;
 
 pub mod config;
 
-pub mod recorded;
+pub mod passes;
 
-pub mod textual;
+pub mod text_engine;
 
 pub mod export;
 
 pub mod pipeline;
-
-pub mod external;
 
 pub mod eval;
 
 pub mod input;
 
 pub mod timeline;
+
+pub mod project;
 
 pub mod debug;
 

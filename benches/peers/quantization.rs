@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::Instant;
 
-use passwalk::engine::protocol::{Element, Tensor};
 use passwalk::eval::npy;
+use passwalk::numerics::{Element, Tensor};
 
 use crate::support::{Desk, Ran};
 use crate::{Target, row};

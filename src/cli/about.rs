@@ -7,9 +7,9 @@ use super::{Args, Passed, args, report};
 use crate::engine::ENGINES;
 
 pub fn version() -> String {
-    let engines = ENGINES.map(|kind| {
-        let state = if kind.is_installed() { "" } else { " (not installed)" };
-        format!("\n{}: {}{state}", kind.name, kind.version())
+    let engines = ENGINES.map(|engine| {
+        let state = if engine.is_installed() { "" } else { " (not installed)" };
+        format!("\n{}: {}{state}", engine.name, engine.version())
     });
     format!("{}{}", env!("CARGO_PKG_VERSION"), engines.concat())
 }

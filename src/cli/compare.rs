@@ -15,8 +15,9 @@ use crate::debug::compare::{self, Likeness, Pairing};
 use crate::diff::{Side, Sides};
 use crate::engine::protocol::ViewStyle;
 use crate::present::listing::CONTEXT;
+use crate::project::second_run;
 use crate::text::shortened;
-use crate::timeline::{Route, Walk, rival};
+use crate::timeline::{Route, Walk};
 
 const NAME_WIDTH: usize = 36;
 
@@ -27,7 +28,8 @@ pub fn compare(args: &args::Compare) -> Result<Passed> {
     let (first, loaded) = session.load(case)?;
     report::diagnostics(&first, 0, &loaded);
     let (engines, choice) = (&session.engines, subject.passes.choice());
-    let second = rival::rival(&session.project, &choice, (case, &first.plan), &args.with, engines)?;
+    let second =
+        second_run::route(&session.project, &choice, (case, &first.plan), &args.with, engines)?;
     let routes = Sides([&first, &second]);
     let walks = [
         session.blank()?,

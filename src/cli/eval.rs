@@ -5,9 +5,10 @@ use anyhow::{Result, ensure};
 use super::session::{Session, chosen_state};
 use super::{Passed, args, report};
 use crate::engine::TENSORFLOW;
-use crate::engine::protocol::{EntryPoint, Sample, Tensor, request};
+use crate::engine::protocol::{EntryPoint, Sample, request};
 use crate::eval::{self, SampleChoice, Samples, results};
 use crate::files;
+use crate::numerics::Tensor;
 use crate::timeline::{Outcome, kernels, program};
 
 pub fn eval(args: &args::Eval) -> Result<Passed> {
@@ -27,7 +28,7 @@ pub fn eval(args: &args::Eval) -> Result<Passed> {
     let (source, loaded) = session.load_input(case)?;
     let mut entry = session.walk.entry_point();
     if let (Ok(entry), Some(data)) = (&entry, &data)
-        && session.walk.worker.kind == &TENSORFLOW
+        && session.walk.worker.engine == &TENSORFLOW
         && !session.reaches_tflite(args.step)
     {
         program::keep_only_entry(&mut session.walk)?;

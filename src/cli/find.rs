@@ -9,7 +9,7 @@ use serde_json::json;
 use super::report::{self, BOLD, DIM, Styled};
 use super::session::{Session, announce};
 use super::{Passed, args};
-use crate::debug::search::{Kind, Turns};
+use crate::debug::search::{PatternKind, Transitions};
 
 pub fn find(args: &args::Find) -> Result<Passed> {
     let pattern = &args.pattern;
@@ -57,7 +57,7 @@ pub fn find(args: &args::Find) -> Result<Passed> {
             break;
         }
     }
-    let turns = Turns::of(&counts);
+    let turns = Transitions::of(&counts);
     if args.json {
         let step = |(state, count)| json!({ "index": state, "pass": route.step(state).map(|step| step.name()), "count": count });
         report::json_output(&json!({
@@ -70,7 +70,7 @@ pub fn find(args: &args::Find) -> Result<Passed> {
     } else if !counts.is_empty() {
         let summary = turns.to_string();
         let summary = summary.strip_suffix(", stays").filter(|_| args.first).unwrap_or(&summary);
-        let is_name = matches!(pattern.kind, Kind::Op | Kind::Name);
+        let is_name = matches!(pattern.kind, PatternKind::Op | PatternKind::Name);
         let hint = if turns.appears.is_empty() && is_name {
             " as an op or a dialect; regex: in front searches the text"
         } else {

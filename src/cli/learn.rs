@@ -11,8 +11,9 @@ use super::{Passed, args, settings};
 use crate::config::Config;
 use crate::engine::{Engines, Missing};
 use crate::pipeline::{Note, Plan};
+use crate::project::{PassChoice, Project};
 use crate::teach::{samples, tours};
-use crate::timeline::{PassChoice, Project, Route, Walk};
+use crate::timeline::{Route, Walk};
 use crate::tui::{self, Opening, Startup};
 
 pub fn learn(args: &args::Learn) -> Result<Passed> {

@@ -9,15 +9,14 @@ use serde_json::json;
 use super::report::{self, BOLD, Styled};
 use super::{Passed, args};
 use crate::engine::{Engines, MLIR};
-use crate::external;
-use crate::pipeline::{Catalog, PassInfo, Recipe, recipe_text};
+use crate::passes::{Catalog, PassInfo};
+use crate::pipeline::{Recipe, recipe_text};
 use crate::text::nearest_hint;
+use crate::text_engine::tool;
 
 pub fn passes(args: &args::PassList) -> Result<Passed> {
-    let catalog = Engines::new()?.with_blank(
-        args.engine.as_deref().map_or(Ok(&MLIR), external::engine_named)?,
-        Catalog::read,
-    )?;
+    let catalog = Engines::new()?
+        .with_blank(args.engine.as_deref().map_or(Ok(&MLIR), tool::engine_named)?, Catalog::read)?;
     let query = args.query.join(" ").to_lowercase();
     let named = catalog.find(&query);
     let mentions_all = |pass: &&PassInfo| {
@@ -42,7 +41,7 @@ pub fn passes(args: &args::PassList) -> Result<Passed> {
 }
 
 pub fn recipes(args: &args::RecipeList) -> Result<Passed> {
-    external::register_configured()?;
+    tool::register_configured()?;
     if let Some(name) = &args.name {
         report::raw_output(recipe_text(&Recipe::find(name)?).as_bytes())?;
         return Ok(true);

@@ -14,7 +14,7 @@ use super::{Passed, args};
 use crate::engine::protocol::{Diagnostic, Severity};
 use crate::present::quant::{Page, Sheet, share};
 use crate::present::table::Table;
-use crate::quant::{FloatModel, Study, Survey, Surveyor, Totals, file_size};
+use crate::quant::{FloatModel, Measurement, Survey, Surveyor, Totals, file_size};
 use crate::text::{byte_size, plural, shortened};
 use crate::timeline::{Checkpoints, Outcome, Route};
 
@@ -63,15 +63,17 @@ pub fn quant(args: &args::Quant) -> Result<Passed> {
     }
 
     let state = surveys.len() - 1;
-    let leash = session.walk.leash();
+    let cancel_token = session.walk.cancel_token();
     let mut exported = None;
     if failed.is_none() {
         exported = file_size(&mut session.walk, &route.source);
         checkpoints.save(&route, state, session.walk);
     }
-    let reach = |state: usize| checkpoints.reach(&route, state, |walk| walk.tie(&leash));
+    let reach = |state: usize| {
+        checkpoints.reach(&route, state, |walk| walk.set_cancel_token(&cancel_token))
+    };
     let known: Vec<_> = surveys.iter().cloned().map(Some).collect();
-    let study = Study { route: &route, surveys: &known, float, reach: &reach };
+    let study = Measurement { route: &route, surveys: &known, float, reach: &reach };
     let measured = study.measure();
     if let Err(error) = &measured {
         let message = format!("the layers were not measured: {error:#}");

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::session::{Session, chosen_state};
 use super::{Passed, args, report};
-use crate::debug::lineage::{Chapter, History, blame};
+use crate::debug::lineage::{History, StepLineage, blame};
 use crate::engine::protocol::OpId;
 use crate::timeline::{Outcome, Route};
 
@@ -56,7 +56,7 @@ impl Reached {
 
     /// Must come before any step.
     pub fn trace(&mut self) -> Result<()> {
-        self.history.0.push(Chapter::of_start(&mut self.session.walk)?.into());
+        self.history.0.push(StepLineage::of_start(&mut self.session.walk)?.into());
         Ok(())
     }
 
@@ -65,7 +65,7 @@ impl Reached {
             let (walk, next) = (&mut self.session.walk, self.state + 1);
             let (outcome, chapter) = match self.history.0.is_empty() {
                 true => (walk.run(&self.route, next), None),
-                false => Chapter::of_step(walk, &self.route, next)
+                false => StepLineage::of_step(walk, &self.route, next)
                     .map(|(outcome, chapter)| (outcome, Some(chapter)))?,
             };
             self.note(outcome)?;

@@ -12,7 +12,7 @@ use super::session::{Session, announce};
 use super::{Passed, args, report};
 use crate::debug::reduce;
 use crate::text::plural;
-use crate::timeline::Leash;
+use crate::timeline::CancelToken;
 
 /// Into a file, progress is written this often.
 const LOGGING: Duration = Duration::from_secs(2);
@@ -27,10 +27,10 @@ pub fn reduce(args: &args::Reduce) -> Result<Passed> {
     let (state, outcome) = failure.context("no step fails, so there is nothing to reduce")?;
     announce(&route, state, &outcome)?;
 
-    let (mut walk, leash) = (session.blank()?, Leash::default());
-    walk.tie(&leash);
+    let (mut walk, cancel_token) = (session.blank()?, CancelToken::default());
+    walk.set_cancel_token(&cancel_token);
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM, SIGHUP])?;
-    std::thread::spawn(move || signals.forever().for_each(|_| leash.interrupt()));
+    std::thread::spawn(move || signals.forever().for_each(|_| cancel_token.cancel()));
     let (bar, mut logged) = (report::spinner(), Instant::now());
     let mut progress = |size, tests| {
         let message = format!("down to {size} after {}; Ctrl-C keeps that", plural(tests, "test"));

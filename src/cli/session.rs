@@ -14,8 +14,9 @@ use crate::engine::{Engines, Missing};
 use crate::export::{ExportStep, Product};
 use crate::input::Input;
 use crate::pipeline::{Action, Plan, Step};
+use crate::project::{PassChoice, Project};
 use crate::text::plural;
-use crate::timeline::{Outcome, PassChoice, Project, Route, Source, Walk};
+use crate::timeline::{Outcome, Route, Source, Walk};
 use crate::tui::{self, Opening, Startup};
 
 pub struct Session {
@@ -92,7 +93,7 @@ impl Session {
 
     /// Replaces a worker that a pass took down, or that handed its module on.
     pub fn revive(&mut self) -> Result<()> {
-        if !self.walk.worker.is_alive() || self.walk.worker.kind != self.project.engine {
+        if !self.walk.worker.is_alive() || self.walk.worker.engine != self.project.engine {
             self.walk = self.blank()?;
         }
         Ok(())
@@ -122,7 +123,7 @@ impl Session {
         if let Some(refusal) = outcome.report.diagnostics.first().filter(|_| outcome.is_refusal) {
             bail!("{}", refusal.message);
         }
-        self.walk.leash().watch(report::counter());
+        self.walk.cancel_token().watch(report::counter());
         Ok((source, outcome))
     }
 

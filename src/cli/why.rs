@@ -12,8 +12,8 @@ use super::report::{self, BOLD, DIM, Styled};
 use super::session::chosen_state;
 use super::{Passed, args};
 use crate::debug::lineage::History;
+use crate::debug::op_history::OpHistory;
 use crate::debug::search::Pattern;
-use crate::debug::story::Story;
 use crate::engine::protocol::{OpId, ViewStyle};
 use crate::present::line::gist;
 use crate::text::{nearest_hint, plural};
@@ -55,7 +55,7 @@ pub fn why(args: &args::Why) -> Result<Passed> {
     let lines: FxHashMap<OpId, u32> =
         snapshot.printed_ops().iter().map(|op| (op.id, op.line)).collect();
     ops.sort_by_key(|op| lines.get(op).copied().unwrap_or(u32::MAX));
-    let stories = ops.iter().filter_map(|&op| Story::of(&history, op));
+    let stories = ops.iter().filter_map(|&op| OpHistory::of(&history, op));
 
     if args.subject.json {
         let ops = stories.map(|story| story_json(&story, lines.get(&story.op), &history, &reached));
@@ -87,7 +87,12 @@ pub fn why(args: &args::Why) -> Result<Passed> {
     Ok(true)
 }
 
-fn story_json(story: &Story, line: Option<&u32>, history: &History, reached: &Reached) -> Value {
+fn story_json(
+    story: &OpHistory,
+    line: Option<&u32>,
+    history: &History,
+    reached: &Reached,
+) -> Value {
     let parents = story.parents.iter().map(|(&op, is_guess)| {
         let source = history.frame_of(op).and_then(|frame| frame.position).map(|at| at.to_string());
         json!({ "name": history.name_of(op), "source": source, "guess": is_guess })

@@ -1,9 +1,10 @@
 //! The passes that are worth trying, the likeliest first, and how much each is to be trusted.
 
-use crate::engine::Kind;
+use crate::engine::Engine;
 use crate::engine::protocol::PassCall;
 use crate::export::Format;
-use crate::pipeline::{Catalog, Recipe, Step, syntax};
+use crate::passes::{Catalog, syntax};
+use crate::pipeline::{Recipe, Step};
 
 /// Passes that do nothing without an option. The built-in recipes have more.
 const WITH_OPTIONS: [&str; 3] = [
@@ -59,7 +60,7 @@ pub enum Repute {
 /// `ops` are the names of the ops that should go.
 pub fn all(
     catalog: &Catalog,
-    engine: Kind,
+    engine: Engine,
     target: Option<Format>,
     ops: &[&str],
 ) -> Vec<Candidate> {
@@ -105,7 +106,7 @@ pub fn other_options(catalog: &Catalog, failed: &Step) -> Vec<Candidate> {
     let options = catalog.find(&call.name).into_iter().flat_map(|pass| &pass.options);
     let switches =
         options.filter(|option| option.kind == "bool" && !option.name.starts_with("test"));
-    let flip = |option: &crate::pipeline::PassOption| {
+    let flip = |option: &crate::passes::PassOption| {
         let (given, mut others): (Vec<&str>, Vec<&str>) = syntax::split_options(&call.options)
             .partition(|given| given.split('=').next() == Some(&option.name));
         let is_on = given.last().map_or(option.default.as_deref() == Some("true"), |given| {

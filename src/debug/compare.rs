@@ -10,8 +10,8 @@ use crate::diff::{Counts, Side, Sides};
 use crate::engine::protocol::{PrintFlags, ViewStyle};
 use crate::ir::aliases;
 use crate::pipeline::Step;
-use crate::recorded::{RecordedStep, Verdict};
 use crate::sync::both;
+use crate::text_engine::log::{RecordedStep, Verdict};
 use crate::timeline::{Comparison, Outcome, Route, Snapshot, Status, Walk};
 
 const ALIGNING: Duration = Duration::from_secs(2);
@@ -162,7 +162,7 @@ pub fn snapshot(walk: &mut Walk, routes: Sides<&Route>, style: ViewStyle) -> Res
     let has_log = routes.0.iter().any(|route| route.recorded(0).is_some());
     let generic = if has_log { routes.0.iter().any(is_generic) } else { style.generic };
     let flags = PrintFlags { generic, locations: style.locations, ..PrintFlags::default() };
-    let can_print = generic && walk.worker.kind.is_tool();
+    let can_print = generic && walk.worker.engine.is_tool();
     Ok(Arc::new(match walk.text().filter(|_| !can_print) {
         Some(text) => Snapshot::of_text(text.print(style.locations, true)?)?,
         None if routes.0.iter().any(|route| route.has_text()) => {

@@ -2,9 +2,10 @@
 
 use anyhow::{Context, Result};
 
-use crate::engine::protocol::{EntryPoint, Parameter, Sample, Tensor, request};
+use crate::engine::protocol::{EntryPoint, Parameter, Sample, request};
 use crate::engine::{Death, Failure};
 use crate::eval::Feed;
+use crate::numerics::Tensor;
 use crate::sync::both;
 use crate::timeline::program::{self, Runner};
 use crate::timeline::{Outcome, Route, Walk};
@@ -104,7 +105,7 @@ impl<'a> Search<'a> {
     fn judge(&mut self, walk: &mut Walk, state: usize) -> Result<()> {
         let verdict =
             self.evaluate(walk).unwrap_or_else(|error| Verdict::NotRun(format!("{error:#}")));
-        if walk.leash().is_pulled() {
+        if walk.cancel_token().is_cancelled() {
             return Err(Failure::Died(Death::Interrupted, String::new()).into());
         }
         self.verdicts.push((state, verdict));

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::engine::protocol::{Birth, Delta, Frame, Link, OpId, PassPart, Sources, request};
+use crate::engine::protocol::{Delta, Frame, Link, NewOp, OpId, PassPart, Sources, request};
 use crate::engine::{Ability, Interrupter};
 use crate::sync::both;
 use crate::timeline::{Outcome, Route, Walk};
 
 /// What one step did to each op.
 #[derive(Default)]
-pub struct Chapter {
+pub struct StepLineage {
     delta: Delta,
     /// The links again, in the order of the later op.
     backwards: Vec<Link>,
@@ -20,9 +20,9 @@ pub struct Chapter {
 
 /// A chapter for each state, from the input on.
 #[derive(Clone, Default)]
-pub struct History(pub Vec<Arc<Chapter>>);
+pub struct History(pub Vec<Arc<StepLineage>>);
 
-impl Chapter {
+impl StepLineage {
     /// Has every op as new. Steps can be traced only after this.
     pub fn of_start(walk: &mut Walk) -> Result<Self> {
         Ok(Self::new(walk.ask(request::Delta(None))?))
@@ -40,8 +40,8 @@ impl Chapter {
             return Ok((None, Self::default()));
         };
         let (engine, moves) = (step.action.engine(), walk.moves);
-        if engine != walk.worker.kind
-            && (!engine.can(Ability::HoldOps) || !walk.worker.kind.can(Ability::HoldOps))
+        if engine != walk.worker.engine
+            && (!engine.can(Ability::HoldOps) || !walk.worker.engine.can(Ability::HoldOps))
         {
             return Self::across_text(walk, route, state);
         }
@@ -82,7 +82,7 @@ impl Chapter {
         let mut gone = walk.ask(request::Ids)?.ids;
         let request = request::Sources(PassPart::default());
         let sources: Option<Sources> =
-            (!walk.worker.kind.can(Ability::HoldOps)).then(|| walk.ask(request)).transpose()?;
+            (!walk.worker.engine.can(Ability::HoldOps)).then(|| walk.ask(request)).transpose()?;
         let outcome = walk.run(route, state);
         gone.sort_unstable();
         let delta = match outcome.as_ref().is_some_and(Outcome::has_module) {
@@ -160,7 +160,7 @@ impl History {
         ops
     }
 
-    fn find(&self, op: OpId) -> Option<(usize, &Birth)> {
+    fn find(&self, op: OpId) -> Option<(usize, &NewOp)> {
         self.0.iter().enumerate().find_map(|(state, chapter)| {
             let born = &chapter.delta.born;
             let is_within = born.last().is_some_and(|last| op <= last.id);

@@ -10,7 +10,7 @@ use crate::diff::Diff;
 use crate::engine::protocol::{
     Ending, Moment, Rewrite, RewriteKind, Trace, TraceGoal, TraceJob, ViewStyle, request,
 };
-use crate::pipeline::PassStep;
+use crate::passes::PassStep;
 use crate::text::plural;
 use crate::timeline::{Comparison, Outcome, Route, Snapshot, Walk};
 

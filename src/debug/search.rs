@@ -16,7 +16,7 @@ pub const SYNTAX: &str = "An op (scf.for), a dialect (linalg), a type (f16, memr
 
 #[derive(Clone, Debug)]
 pub struct Pattern {
-    pub kind: Kind,
+    pub kind: PatternKind,
     pub text: String,
     /// Finds it in the text.
     pub regex: Regex,
@@ -24,7 +24,7 @@ pub struct Pattern {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum PatternKind {
     Op,
     Dialect,
     /// One word, which may be a dialect or an op without its dialect.
@@ -35,7 +35,7 @@ pub enum Kind {
 }
 
 /// A state in which something is there and was not before, or the reverse.
-pub struct Turns {
+pub struct Transitions {
     pub appears: Vec<usize>,
     pub goes: Vec<usize>,
 }
@@ -43,20 +43,20 @@ pub struct Turns {
 impl Pattern {
     pub fn parse(text: &str) -> Result<Self> {
         let (kind, text) = classify(text.trim());
-        let text = if kind == Kind::Symbol { text.trim_start_matches('@') } else { text };
+        let text = if kind == PatternKind::Symbol { text.trim_start_matches('@') } else { text };
         ensure!(!text.is_empty(), "there is nothing to look for");
         let word = escape(text.trim_matches('"'));
         let source = match kind {
-            Kind::Op => format!(r"\b{word}\b"),
-            Kind::Dialect => format!(r"\b{word}\.[\w.]+"),
-            Kind::Name => format!(r"\b{word}\.[\w.]+|\b{word}\b"),
+            PatternKind::Op => format!(r"\b{word}\b"),
+            PatternKind::Dialect => format!(r"\b{word}\.[\w.]+"),
+            PatternKind::Name => format!(r"\b{word}\.[\w.]+|\b{word}\b"),
             // An element type follows an x.
-            Kind::Type if text.ends_with(char::is_alphanumeric) && !text.contains('<') => {
+            PatternKind::Type if text.ends_with(char::is_alphanumeric) && !text.contains('<') => {
                 format!(r"(?:^|[^\w.%@#]|[\d?*\]]x){word}\b")
             }
-            Kind::Type => escape(text).replace(", ", ",").replace(',', ", ?"),
-            Kind::Symbol => format!(r#"@{word}(?:[^\w.$]|$)|(?:@|sym_name = )"{word}""#),
-            Kind::Regex => text.into(),
+            PatternKind::Type => escape(text).replace(", ", ",").replace(',', ", ?"),
+            PatternKind::Symbol => format!(r#"@{word}(?:[^\w.$]|$)|(?:@|sym_name = )"{word}""#),
+            PatternKind::Regex => text.into(),
         };
         let regex = Regex::new(&format!("(?m){source}"))
             .with_context(|| format!("cannot look for '{text}'"))?;
@@ -67,24 +67,24 @@ impl Pattern {
     pub fn names(&self, op: &str) -> bool {
         let (dialect, bare) = op.split_once('.').unwrap_or((op, op));
         match self.kind {
-            Kind::Op => op == self.text || bare == self.text,
-            Kind::Dialect => dialect == self.text,
-            Kind::Name => dialect == self.text || bare == self.text,
-            Kind::Regex => self.regex.is_match(op.as_bytes()),
-            Kind::Type | Kind::Symbol => false,
+            PatternKind::Op => op == self.text || bare == self.text,
+            PatternKind::Dialect => dialect == self.text,
+            PatternKind::Name => dialect == self.text || bare == self.text,
+            PatternKind::Regex => self.regex.is_match(op.as_bytes()),
+            PatternKind::Type | PatternKind::Symbol => false,
         }
     }
 
     pub fn count(&self, walk: &mut Walk, style: ViewStyle) -> Result<usize> {
         let style = match self.kind {
-            Kind::Op | Kind::Dialect | Kind::Name => {
+            PatternKind::Op | PatternKind::Dialect | PatternKind::Name => {
                 let ops = walk.inventory()?.ops;
                 return Ok(ops.iter().filter(|(name, _)| self.names(name)).map(|op| op.1).sum());
             }
             // Custom syntax leaves types out.
-            Kind::Type => ViewStyle { generic: true, locations: false },
-            Kind::Symbol => ViewStyle::default(),
-            Kind::Regex => style,
+            PatternKind::Type => ViewStyle { generic: true, locations: false },
+            PatternKind::Symbol => ViewStyle::default(),
+            PatternKind::Regex => style,
         };
         Ok(self.count_in(&walk.snapshot(style)?.outline))
     }
@@ -110,7 +110,7 @@ impl Pattern {
     }
 }
 
-impl Turns {
+impl Transitions {
     /// From each state's count, if it has one.
     pub fn of(counts: &[Option<usize>]) -> Self {
         let (mut turns, mut was_there) = (Self { appears: Vec::new(), goes: Vec::new() }, false);
@@ -126,7 +126,7 @@ impl Turns {
     }
 }
 
-impl std::fmt::Display for Turns {
+impl std::fmt::Display for Transitions {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         let mut parts = Vec::new();
         for (at, &state) in self.appears.iter().enumerate() {
@@ -147,7 +147,7 @@ impl std::fmt::Display for Turns {
     }
 }
 
-fn classify(text: &str) -> (Kind, &str) {
+fn classify(text: &str) -> (PatternKind, &str) {
     static TYPE: LazyLock<Option<Regex>> = LazyLock::new(|| {
         Regex::new(
             r"^(!|(tensor|memref|vector|complex|tuple)<|([su]?i|[bt]?f)\d+\w*$|index$|none$)",
@@ -155,11 +155,11 @@ fn classify(text: &str) -> (Kind, &str) {
         .ok()
     });
     let prefixes = [
-        ("op:", Kind::Op),
-        ("dialect:", Kind::Dialect),
-        ("type:", Kind::Type),
-        ("symbol:", Kind::Symbol),
-        ("regex:", Kind::Regex),
+        ("op:", PatternKind::Op),
+        ("dialect:", PatternKind::Dialect),
+        ("type:", PatternKind::Type),
+        ("symbol:", PatternKind::Symbol),
+        ("regex:", PatternKind::Regex),
     ];
     let stated =
         prefixes.into_iter().find_map(|(prefix, kind)| Some((kind, text.strip_prefix(prefix)?)));
@@ -167,12 +167,14 @@ fn classify(text: &str) -> (Kind, &str) {
     let is_name = name.chars().all(|c| c.is_alphanumeric() || "_.$".contains(c));
     match text.strip_prefix('/').and_then(|rest| rest.strip_suffix('/')) {
         _ if let Some(stated) = stated => stated,
-        Some(regex) => (Kind::Regex, regex),
-        None if text.starts_with('@') => (Kind::Symbol, text),
-        None if TYPE.iter().any(|types| types.is_match(text.as_bytes())) => (Kind::Type, text),
-        None if is_name && name.ends_with('.') => (Kind::Dialect, &name[..name.len() - 1]),
-        None if is_name && name.contains('.') => (Kind::Op, name),
-        None if is_name => (Kind::Name, name),
-        None => (Kind::Regex, text),
+        Some(regex) => (PatternKind::Regex, regex),
+        None if text.starts_with('@') => (PatternKind::Symbol, text),
+        None if TYPE.iter().any(|types| types.is_match(text.as_bytes())) => {
+            (PatternKind::Type, text)
+        }
+        None if is_name && name.ends_with('.') => (PatternKind::Dialect, &name[..name.len() - 1]),
+        None if is_name && name.contains('.') => (PatternKind::Op, name),
+        None if is_name => (PatternKind::Name, name),
+        None => (PatternKind::Regex, text),
     }
 }

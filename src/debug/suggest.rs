@@ -7,12 +7,13 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::candidates::{self, Candidate, Repute};
-use crate::engine::Kind;
+use crate::engine::Engine;
 use crate::engine::protocol::{Blocker, CAST, Inventory, OpId, PassCall, ViewStyle, request};
 use crate::export::Format;
-use crate::external;
-use crate::pipeline::{self, Catalog, Plan, Step, syntax};
+use crate::passes::{Catalog, syntax};
+use crate::pipeline::{self, Plan, Step};
 use crate::sync::lock;
+use crate::text_engine::tool;
 use crate::timeline::{Comparison, Route, Snapshot, Walk};
 
 /// A candidate gets this long, and a little more for each op.
@@ -35,7 +36,7 @@ pub struct Inquiry {
     pub wish: Wish,
     pub target: Option<Format>,
     /// For the text of a log, the engine that the user chose.
-    pub engine: Option<Kind>,
+    pub engine: Option<Engine>,
     /// The form in which to compare each result with the state, if at all.
     pub preview: Option<ViewStyle>,
 }
@@ -70,7 +71,7 @@ struct Trials<'a> {
     tell: &'a (dyn Fn(News) + Sync),
 }
 
-/// `walk` is at `state`. This ends early if its leash is pulled.
+/// `walk` is at `state`. This ends early if its cancel token is pulled.
 pub fn suggest(
     mut walk: Walk,
     route: &Route,
@@ -86,7 +87,8 @@ pub fn suggest(
         walk.enter(failed.action.engine())?;
     }
     walk.go_live(inquiry.engine)?;
-    let (engine, leash, before) = (walk.worker.kind, walk.leash(), walk.inventory()?);
+    let (engine, cancel_token, before) =
+        (walk.worker.engine, walk.cancel_token(), walk.inventory()?);
     let catalog = Catalog::read(&mut walk.worker)?;
     let snapshot = inquiry.preview.map(|style| walk.snapshot(style)).transpose()?.map(Into::into);
     walk.seal()?;
@@ -104,12 +106,12 @@ pub fn suggest(
     );
 
     let singles: Vec<PassCall> = queue.iter().map(|entry| entry.0.call.clone()).collect();
-    external::foresee(&mut walk.worker, &singles)?;
+    tool::foresee(&mut walk.worker, &singles)?;
     let trials = Trials { base: Mutex::new(walk), route, inquiry, before, snapshot, tell };
     let follow_ups = trials.follow_ups(state, engine);
 
     let (total, queue) = (queue.len(), Mutex::new(queue.into_iter().enumerate()));
-    let next = || lock(&queue).next().filter(|_| !leash.is_pulled());
+    let next = || lock(&queue).next().filter(|_| !cancel_token.is_cancelled());
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
             scope.spawn(|| {
@@ -170,7 +172,7 @@ impl Trials<'_> {
 
     /// A candidate may only put an op into a form that the pipeline's own last passes would have
     /// taken, so those are run again after it. Any that need no candidate for that are left out.
-    fn follow_ups(&self, state: usize, engine: Kind) -> Vec<PassCall> {
+    fn follow_ups(&self, state: usize, engine: Engine) -> Vec<PassCall> {
         let ops = self.inquiry.wish.ops();
         let steps =
             self.route.plan.steps[..state].iter().filter(|step| step.is_enabled && !ops.is_empty());

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::Side::{After, Before};
 use super::pairs::Pairs;
 use super::{Cell, Mark, Side, Sides};
-use crate::ir::lexer::{Kind, Lexer};
+use crate::ir::lexer::{Lexer, TokenKind};
 use crate::ir::{Mention, Outline, Role, Span, literal};
 
 /// The rest of a line with more words than this is one word, so that showing it stays quick.
@@ -89,7 +89,7 @@ fn split(outline: &Outline, pairs: &Pairs, side: Side, line: u32) -> Vec<Word> {
             span = rest;
         } else if let Some(mention) = mentions.next_if(|mention| mention.span == span) {
             kind = WordKind::Name(*mention);
-        } else if matches!(token.kind, Kind::String | Kind::Punct(b'[' | b'{'))
+        } else if matches!(token.kind, TokenKind::String | TokenKind::Punct(b'[' | b'{'))
             && span.start >= next_foldable
         {
             match literal::fold(outline.slice(rest), span.range().len()) {

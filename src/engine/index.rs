@@ -10,7 +10,7 @@ use etcetera::BaseStrategy;
 use ureq::tls::{RootCerts, TlsConfig};
 use url::Url;
 
-use super::kinds::Wheel;
+use super::specs::Wheel;
 
 const PATIENCE: Duration = Duration::from_secs(180);
 

@@ -12,24 +12,23 @@ use anyhow::{Context, Result, ensure};
 use rustix::fs::{AtFlags, CWD};
 use sha2::{Digest, Sha256};
 
-use super::kinds::Wheel;
 use super::litert::Python;
-use super::{Kind, LITERT, TENSORFLOW, index};
+use super::specs::Wheel;
+use super::{Engine, LITERT, TENSORFLOW, index};
 
 /// What is being done, and how many of how many bytes.
 pub type Progress<'a> = &'a mut dyn FnMut(&str, u64, u64);
 
 /// Wheels that are not among `on_disk` are fetched. Returns false if it was installed already.
-pub fn install(kind: Kind, on_disk: &[PathBuf], progress: Progress) -> Result<bool> {
-    let family: &[Kind] = if *kind == TENSORFLOW { &[&TENSORFLOW, &LITERT] } else { &[kind] };
+pub fn install(engine: Engine, on_disk: &[PathBuf], progress: Progress) -> Result<bool> {
+    let family: &[Engine] = if *engine == TENSORFLOW { &[&TENSORFLOW, &LITERT] } else { &[engine] };
     let mut is_new = false;
     for member in family {
         is_new |= install_one(member, family, on_disk, progress).map_err(|error| {
-            match member == &kind {
+            match member == &engine {
                 true => error,
-                false => {
-                    error.context(format!("{} is installed, but {} is not", kind.name, member.name))
-                }
+                false => error
+                    .context(format!("{} is installed, but {} is not", engine.name, member.name)),
             }
         })?;
     }
@@ -38,16 +37,16 @@ pub fn install(kind: Kind, on_disk: &[PathBuf], progress: Progress) -> Result<bo
 
 /// The files on disk may be wheels of any of `family`.
 fn install_one(
-    kind: Kind,
-    family: &[Kind],
+    engine: Engine,
+    family: &[Engine],
     on_disk: &[PathBuf],
     progress: Progress,
 ) -> Result<bool> {
-    if kind.is_installed() {
+    if engine.is_installed() {
         return Ok(false);
     }
-    ensure!(cfg!(target_arch = "x86_64"), "the {} engine exists only for x86-64", kind.name);
-    let folder = kind.folder()?;
+    ensure!(cfg!(target_arch = "x86_64"), "the {} engine exists only for x86-64", engine.name);
+    let folder = engine.folder()?;
     let home = folder.parent().context("the engines have no folder")?;
     fs::create_dir_all(home).with_context(|| format!("cannot make {}", home.display()))?;
     let lock = File::open(home)?;
@@ -55,11 +54,11 @@ fn install_one(
         progress("waiting for another installation", 0, 0);
         lock.lock()?;
     }
-    if kind.is_installed() {
+    if engine.is_installed() {
         return Ok(false);
     }
 
-    let python = (*kind == LITERT).then(Python::find).transpose()?;
+    let python = (*engine == LITERT).then(Python::find).transpose()?;
     let version = python.as_ref().map(|python| python.version);
     let mut given = Vec::new();
     for path in on_disk {
@@ -76,7 +75,7 @@ fn install_one(
         given.push((digest, file));
     }
     let mut archives = Vec::new();
-    for wheel in kind.wheels_for(version) {
+    for wheel in engine.wheels_for(version) {
         let at = given.iter().position(|(digest, _)| digest == wheel.sha256);
         let file = at.map(|at| given.swap_remove(at).1);
         archives.push((wheel, file.map_or_else(|| fetch(wheel, home, progress), Ok)?));

@@ -5,15 +5,12 @@ pub mod confine;
 mod failure;
 mod index;
 pub mod install;
-mod kinds;
 mod litert;
 pub mod memory;
-pub mod numbers;
 mod process;
 pub mod protocol;
 mod sandbox;
-pub mod scheme;
-mod tensor;
+mod specs;
 mod tool;
 pub mod wire;
 mod worker;
@@ -24,9 +21,9 @@ use anyhow::Result;
 
 pub use ability::Ability;
 pub use failure::{Death, Failure};
-pub use kinds::{ENGINES, EngineKind, IREE, Kind, LITERT, MLIR, Missing, TENSORFLOW};
-pub use tool::{Errand, Finished, Launcher};
-pub use worker::{Interrupter, Output, StandIn, Worker};
+pub use specs::{ENGINES, Engine, EngineSpec, IREE, LITERT, MLIR, Missing, TENSORFLOW};
+pub use tool::{Finished, Launcher, ToolRun};
+pub use worker::{Interrupter, Output, TextEngine, Worker};
 
 use crate::sync::lock;
 use protocol::request;
@@ -51,29 +48,29 @@ impl Engines {
     }
 
     /// A worker with no module.
-    pub fn start(&self, kind: Kind) -> Result<Worker> {
-        if !kind.can(Ability::HoldOps) {
-            return self.spawn(kind);
+    pub fn start(&self, engine: Engine) -> Result<Worker> {
+        if !engine.can(Ability::HoldOps) {
+            return self.spawn(engine);
         }
-        match self.with_blank(kind, |blank| Ok(blank.fork()))? {
+        match self.with_blank(engine, |blank| Ok(blank.fork()))? {
             Some(copy) => Ok(copy),
-            None => self.start_only(kind),
+            None => self.start_only(engine),
         }
     }
 
     /// Quicker than [`Self::start`], for a command that is unlikely to need a second one.
-    pub fn start_only(&self, kind: Kind) -> Result<Worker> {
-        self.alive_or_new(self.blank(kind).and_then(|mut blank| blank.take()), kind)
+    pub fn start_only(&self, engine: Engine) -> Result<Worker> {
+        self.alive_or_new(self.blank(engine).and_then(|mut blank| blank.take()), engine)
     }
 
     /// For questions that need no module.
     pub fn with_blank<T>(
         &self,
-        kind: Kind,
+        engine: Engine,
         ask: impl FnOnce(&mut Worker) -> Result<T>,
     ) -> Result<T> {
-        let Some(mut blank) = self.blank(kind) else { return ask(&mut self.spawn(kind)?) };
-        let worker = self.alive_or_new(blank.take(), kind)?;
+        let Some(mut blank) = self.blank(engine) else { return ask(&mut self.spawn(engine)?) };
+        let worker = self.alive_or_new(blank.take(), engine)?;
         ask(blank.insert(worker))
     }
 
@@ -100,19 +97,19 @@ impl Engines {
     }
 
     /// A stand-in costs nothing to start, so it has none.
-    fn blank(&self, kind: Kind) -> Option<MutexGuard<'_, Option<Worker>>> {
-        Some(lock(&self.blanks[ENGINES.iter().position(|other| *other == kind)?]))
+    fn blank(&self, engine: Engine) -> Option<MutexGuard<'_, Option<Worker>>> {
+        Some(lock(&self.blanks[ENGINES.iter().position(|other| *other == engine)?]))
     }
 
-    fn alive_or_new(&self, kept: Option<Worker>, kind: Kind) -> Result<Worker> {
-        kept.filter(Worker::is_alive).map_or_else(|| self.spawn(kind), Ok)
+    fn alive_or_new(&self, kept: Option<Worker>, engine: Engine) -> Result<Worker> {
+        kept.filter(Worker::is_alive).map_or_else(|| self.spawn(engine), Ok)
     }
 
-    fn spawn(&self, kind: Kind) -> Result<Worker> {
-        if !kind.is_installed() {
-            return Err(Missing(kind).into());
+    fn spawn(&self, engine: Engine) -> Result<Worker> {
+        if !engine.is_installed() {
+            return Err(Missing(engine).into());
         }
-        let mut worker = Worker::start(kind, self.sandbox.clone())?;
+        let mut worker = Worker::start(engine, self.sandbox.clone())?;
         worker.ask(request::Ping)?;
         // What a compiler logs as it loads belongs to no step.
         worker.take_output();

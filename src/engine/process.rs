@@ -20,7 +20,7 @@ use serde::de::DeserializeOwned;
 use super::failure::tidy_stack;
 use super::protocol::{Request, request};
 use super::sandbox::Sandbox;
-use super::{Death, Failure, Kind, Output, memory, wire};
+use super::{Death, Engine, Failure, Output, memory, wire};
 
 /// How much of what a step prints is kept.
 const MOST_OUTPUT_BYTES: u64 = 256 << 20;
@@ -45,11 +45,11 @@ pub struct Line {
 }
 
 impl Process {
-    pub fn spawn(kind: Kind, sandbox: Arc<Sandbox>) -> anyhow::Result<Self> {
+    pub fn spawn(engine: Engine, sandbox: Arc<Sandbox>) -> anyhow::Result<Self> {
         let (mut worker, far_end) = Self::unstarted(sandbox)?;
         let child = worker
             .sandbox
-            .worker_command(kind)?
+            .worker_command(engine)?
             .stdin(OwnedFd::from(far_end))
             .stdout(worker.streams[0].try_clone()?)
             .stderr(worker.streams[1].try_clone()?)

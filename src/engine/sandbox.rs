@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, WaitOptions};
 use tempfile::TempDir;
 
-use super::Kind;
+use super::Engine;
 
 /// Waits for its input to close, which happens however passwalk ends, then clears up after it.
 /// The first signal ends the workers and spares the keeper.
@@ -80,12 +80,12 @@ impl Sandbox {
         });
     }
 
-    pub fn worker_command(&self, kind: Kind) -> Result<Command> {
+    pub fn worker_command(&self, engine: Engine) -> Result<Command> {
         let (scratch, glue) = (self.scratch()?, self.scratch()?);
-        fs::write(glue.join("libMLIR-C.so"), kind.library)
+        fs::write(glue.join("libMLIR-C.so"), engine.library)
             .context("cannot unpack the engine into the scratch folder")?;
         let mut libraries = vec![glue];
-        libraries.extend((!kind.is_built_in()).then(|| kind.folder()).transpose()?);
+        libraries.extend((!engine.is_built_in()).then(|| engine.folder()).transpose()?);
         let inherited = env::var_os("LD_LIBRARY_PATH").filter(|paths| !paths.is_empty());
         libraries.extend(inherited.iter().flat_map(env::split_paths));
         let mut command = Command::new(worker_program()?);

@@ -22,7 +22,7 @@ const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 const ANSWERED: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy)]
-pub enum Errand {
+pub enum ToolRun {
     /// After it has said what some passes are, a tool goes on to run them, which is not waited for.
     Question,
     /// The limit is for each of so many.
@@ -67,7 +67,12 @@ impl Launcher {
     }
 
     /// `scratch` is where it may write.
-    pub fn run(&self, mut command: Command, scratch: &TempDir, errand: Errand) -> Result<Finished> {
+    pub fn run(
+        &self,
+        mut command: Command,
+        scratch: &TempDir,
+        errand: ToolRun,
+    ) -> Result<Finished> {
         let [stdout, stderr] =
             [(); 2].map(|()| tempfile::tempfile_in(scratch).context("cannot make a scratch file"));
         let (stdout, stderr) = (stdout?, stderr?);
@@ -101,7 +106,7 @@ impl Launcher {
     }
 
     /// Returns why the tool must be stopped, or `None` once it has ended.
-    fn watch(&self, child: &Child, stderr: &File, errand: Errand) -> Result<Option<Death>> {
+    fn watch(&self, child: &Child, stderr: &File, errand: ToolRun) -> Result<Option<Death>> {
         let end = rustix::process::pidfd_open(Pid::from_child(child), PidfdFlags::empty())?;
         let (mut written, mut since, started) = (0, Instant::now(), Instant::now());
         while rustix::io::retry_on_intr(|| {
@@ -119,11 +124,11 @@ impl Launcher {
                 return Ok(Some(Death::OutOfMemory(memory::limit())));
             }
             let steps = match errand {
-                Errand::Question if written > 0 && since.elapsed() > ANSWERED => {
+                ToolRun::Question if written > 0 && since.elapsed() > ANSWERED => {
                     return Ok(Some(Death::TimedOut(ANSWERED)));
                 }
-                Errand::Question => 1,
-                Errand::Passes(count) => count.try_into().unwrap_or(u32::MAX),
+                ToolRun::Question => 1,
+                ToolRun::Passes(count) => count.try_into().unwrap_or(u32::MAX),
             };
             // A pass that loops for ever around inner passes is never silent.
             let is_past = |&limit: &Duration| {

@@ -11,24 +11,24 @@ use super::process::{Line, Process};
 use super::protocol::{Message, Request};
 use super::sandbox::Sandbox;
 use super::tool::Launcher;
-use super::{Failure, Kind};
+use super::{Engine, Failure};
 
 /// Dropping it kills its process.
 pub struct Worker {
-    pub kind: Kind,
+    pub engine: Engine,
     body: Body,
 }
 
 enum Body {
     Process(Process),
-    StandIn(Box<dyn StandIn>, Launcher),
+    TextEngine(Box<dyn TextEngine>, Launcher),
 }
 
 /// Answers in passwalk's own process, for a module that no compiler of ours holds.
-pub trait StandIn: Any + Send {
+pub trait TextEngine: Any + Send {
     /// Returns what [`Request::encode`] makes of the answer.
     fn answer(&mut self, message: &Message, launcher: &mut Launcher) -> anyhow::Result<Vec<u8>>;
-    fn copy(&self) -> Box<dyn StandIn>;
+    fn copy(&self) -> Box<dyn TextEngine>;
 }
 
 /// Ends a worker's request from another thread.
@@ -49,12 +49,12 @@ pub struct Output {
 }
 
 impl Worker {
-    pub(super) fn start(kind: Kind, sandbox: Arc<Sandbox>) -> anyhow::Result<Self> {
-        let body = match &kind.stand_in {
-            Some(make) => Body::StandIn(make(), Launcher::new(sandbox)),
-            None => Body::Process(Process::spawn(kind, sandbox)?),
+    pub(super) fn start(engine: Engine, sandbox: Arc<Sandbox>) -> anyhow::Result<Self> {
+        let body = match &engine.stand_in {
+            Some(make) => Body::TextEngine(make(), Launcher::new(sandbox)),
+            None => Body::Process(Process::spawn(engine, sandbox)?),
         };
-        Ok(Self { kind, body })
+        Ok(Self { engine, body })
     }
 
     /// An exact copy, down to the order of each value's uses.
@@ -62,9 +62,11 @@ impl Worker {
     pub fn fork(&mut self) -> Option<Self> {
         let body = match &mut self.body {
             Body::Process(process) => Body::Process(process.fork()?),
-            Body::StandIn(stand_in, launcher) => Body::StandIn(stand_in.copy(), launcher.copy()),
+            Body::TextEngine(stand_in, launcher) => {
+                Body::TextEngine(stand_in.copy(), launcher.copy())
+            }
         };
-        Some(Self { kind: self.kind, body })
+        Some(Self { engine: self.engine, body })
     }
 
     pub fn ask<'a, R: Request<'a>>(&mut self, request: R) -> Result<R::Answer, Failure> {
@@ -76,10 +78,10 @@ impl Worker {
         request: R,
         limit: Option<Duration>,
     ) -> Result<R::Answer, Failure> {
-        self.kind.require(R::NEEDS)?;
+        self.engine.require(R::NEEDS)?;
         match &mut self.body {
             Body::Process(process) => process.ask(request, limit),
-            Body::StandIn(stand_in, launcher) => {
+            Body::TextEngine(stand_in, launcher) => {
                 launcher.limit = limit;
                 let answer = stand_in
                     .answer(&request.into(), launcher)
@@ -101,13 +103,13 @@ impl Worker {
             Body::Process(process) => {
                 process.ask_with(request, descriptors.each_ref().map(AsFd::as_fd))
             }
-            Body::StandIn(..) => Err(Failure::Refused(R::NEEDS.lack(self.kind.name))),
+            Body::TextEngine(..) => Err(Failure::Refused(R::NEEDS.lack(self.engine.name))),
         }
     }
 
     /// For what only one kind of stand-in does.
-    pub fn stand_in<T: StandIn>(&mut self) -> Option<(&mut T, &mut Launcher)> {
-        let Body::StandIn(stand_in, launcher) = &mut self.body else { return None };
+    pub fn stand_in<T: TextEngine>(&mut self) -> Option<(&mut T, &mut Launcher)> {
+        let Body::TextEngine(stand_in, launcher) = &mut self.body else { return None };
         Some(((&mut **stand_in as &mut dyn Any).downcast_mut()?, launcher))
     }
 
@@ -115,21 +117,21 @@ impl Worker {
     pub fn take_output(&mut self) -> Output {
         match &mut self.body {
             Body::Process(process) => process.take_output(),
-            Body::StandIn(_, launcher) => std::mem::take(&mut launcher.output),
+            Body::TextEngine(_, launcher) => std::mem::take(&mut launcher.output),
         }
     }
 
     pub fn is_alive(&self) -> bool {
         match &self.body {
             Body::Process(process) => process.is_alive(),
-            Body::StandIn(_, launcher) => !launcher.is_stopped.load(Ordering::Relaxed),
+            Body::TextEngine(_, launcher) => !launcher.is_stopped.load(Ordering::Relaxed),
         }
     }
 
     pub fn interrupter(&self) -> Interrupter {
         Interrupter(match &self.body {
             Body::Process(process) => Grip::Line(Arc::downgrade(&process.line)),
-            Body::StandIn(_, launcher) => Grip::Flag(Arc::downgrade(&launcher.is_stopped)),
+            Body::TextEngine(_, launcher) => Grip::Flag(Arc::downgrade(&launcher.is_stopped)),
         })
     }
 
@@ -137,7 +139,7 @@ impl Worker {
     pub fn scratch(&self) -> anyhow::Result<PathBuf> {
         match &self.body {
             Body::Process(process) => process.sandbox.scratch(),
-            Body::StandIn(_, launcher) => Ok(launcher.folder()?.keep()),
+            Body::TextEngine(_, launcher) => Ok(launcher.folder()?.keep()),
         }
     }
 

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use zip::ZipArchive;
 
 use super::npy::Array;
-use crate::engine::protocol::{Element, Tensor};
+use crate::numerics::{Element, Tensor};
 
 /// A .npy file, or one array of a .npz file.
 #[derive(Clone, Hash)]

@@ -249,7 +249,7 @@ fn only_order(
     let fits = |input: &Parameter, layout: &Layout| {
         let element = input.tensor.as_ref().map_or("", |tensor| &tensor.element);
         let is_same_kind = element.starts_with('!')
-            || crate::engine::numbers::is_float(element) == layout.element.is_float();
+            || crate::numerics::numbers::is_float(element) == layout.element.is_float();
         is_same_kind && fit(input, layout).is_some()
     };
     let candidates = |&input: &usize| {

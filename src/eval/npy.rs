@@ -8,7 +8,7 @@ use npyz::{DType, NpyHeader, Order};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use crate::engine::protocol::{Element, Tensor};
+use crate::numerics::{Element, Tensor};
 
 const WRONG_LENGTH: &str = "its data does not have the length of its shape";
 

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::npy;
-use crate::engine::protocol::{Parameter, Tensor};
+use crate::engine::protocol::Parameter;
 use crate::files::{self, Staged};
+use crate::numerics::Tensor;
 
 /// A .npz file takes all by name. Otherwise several results go to `y.0.npy`, `y.1.npy` and so on.
 /// Returns each result's file. None is written unless all can be.

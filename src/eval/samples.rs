@@ -8,7 +8,8 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::arrays::{self, Argument, Layout, Place};
 use super::binding;
-use crate::engine::protocol::{Element, EntryPoint, Parameter, Port, Sample, Tensor, TensorType};
+use crate::engine::protocol::{EntryPoint, Parameter, Port, Sample};
+use crate::numerics::{Element, Tensor, TensorType};
 use crate::text::plural;
 
 #[derive(Clone, Debug, Default)]

@@ -3,7 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use super::c_types::{CType, Signature, is_signed, scalar};
-use crate::engine::protocol::{Element, EntryPoint, Extension, Function};
+use crate::engine::protocol::{EntryPoint, Extension, Function};
+use crate::numerics::Element;
 
 const PREFIX: &str = "_mlir_ciface_";
 

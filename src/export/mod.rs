@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use crate::engine::protocol::{Code, Compile, EntryPoint, Function, Report, Target, request};
-use crate::engine::{Engines, Kind, MLIR, TENSORFLOW, Worker};
+use crate::engine::{Engine, Engines, MLIR, TENSORFLOW, Worker};
 use crate::files::{self, Staged};
 use c_interface::Interface;
 use runtime::Runtime;
@@ -127,7 +127,7 @@ impl Format {
         self.recipe() == Some("cpu")
     }
 
-    pub fn engine(self) -> Kind {
+    pub fn engine(self) -> Engine {
         if self.is_for_llvm() { &MLIR } else { &TENSORFLOW }
     }
 

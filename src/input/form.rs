@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 
 use crate::engine::protocol::Model;
 use crate::ir::layout::Head;
-use crate::ir::lexer::{Kind, Lexer};
+use crate::ir::lexer::{Lexer, TokenKind};
 
 pub const BYTECODE_MAGIC: &[u8] = b"ML\xefR";
 
@@ -106,18 +106,22 @@ fn in_text(text: &[u8]) -> Vec<&[u8]> {
         let word = lexer.text(token);
         let may_be_op = token.starts_line || follows_results;
         let name = match token.kind {
-            Kind::Word if may_be_op && !matches!(lexer.peek().kind, Kind::Punct(b'=' | b',')) => {
+            TokenKind::Word
+                if may_be_op && !matches!(lexer.peek().kind, TokenKind::Punct(b'=' | b',')) =>
+            {
                 word
             }
-            Kind::String if may_be_op && lexer.peek().kind == Kind::Punct(b'(') => &word[1..],
-            Kind::Alias => &word[1..],
+            TokenKind::String if may_be_op && lexer.peek().kind == TokenKind::Punct(b'(') => {
+                &word[1..]
+            }
+            TokenKind::Alias => &word[1..],
             _ => b"",
         };
         let dialect = name.split_once_str(".").map(|parts| parts.0);
         names.extend(
             dialect.filter(|dialect| !names.iter().rev().take(64).any(|known| known == dialect)),
         );
-        follows_results = token.kind == Kind::Punct(b'=');
+        follows_results = token.kind == TokenKind::Punct(b'=');
     }
     names
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use bstr::ByteSlice;
 
 use crate::engine::protocol::PrintFlags;
-use crate::pipeline::Flags;
+use crate::passes::Flags;
 
 /// Definitions can name each other, and so grow without end.
 const LONGEST_COMMAND: usize = 1 << 20;

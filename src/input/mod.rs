@@ -20,8 +20,8 @@ pub use reproducer::reproducer;
 
 use crate::engine::protocol::Model;
 use crate::files;
-use crate::pipeline::Flags;
-use crate::recorded::{self, Log, Sniffed};
+use crate::passes::Flags;
+use crate::text_engine::log::{self, Log, Sniffed};
 
 const STDIN: &str = "<stdin>";
 /// A reproducer is written last, so only the end of a log is searched for one.
@@ -61,7 +61,7 @@ impl Input {
         let found = match saved_model::folder_of(path) {
             _ if is_stdin => Log::sniff(std::io::stdin().as_fd().try_clone_to_owned()?.into())
                 .with_context(unreadable)?,
-            Some(folder) if !saved_model::is_in(&folder) && recorded::has_dumps(&folder) => {
+            Some(folder) if !saved_model::is_in(&folder) && log::has_dumps(&folder) => {
                 Sniffed::Log(Log::of_folder(&folder)?)
             }
             Some(folder) => {
@@ -83,7 +83,7 @@ impl Input {
             Sniffed::Other(bytes) => {
                 let form = form::form_of(Path::new(&name), &bytes)?;
                 let reproducer = (form == Form::Text && !form::starts_as_ir(&bytes))
-                    .then(|| recorded::find_reproducer(&bytes));
+                    .then(|| log::find_reproducer(&bytes));
                 Ok(Self { bytes: reproducer.flatten().unwrap_or(bytes), form, ..input })
             }
         }
@@ -93,7 +93,7 @@ impl Input {
     pub fn reproducer_inside(&self) -> Result<Option<Self>> {
         let text =
             self.log.as_ref().map(|log| log.tail(MOST_SEARCHED_FOR_REPRODUCER)).transpose()?;
-        let found = text.and_then(|text| recorded::find_reproducer(&text));
+        let found = text.and_then(|text| log::find_reproducer(&text));
         Ok(found.map(|bytes| Self { path: self.path.clone(), ..Self::of_text(&self.name, bytes) }))
     }
 

@@ -7,8 +7,8 @@ use super::lit;
 use crate::engine;
 use crate::engine::protocol::{PassCall, Settings};
 use crate::ir::Span;
-use crate::ir::lexer::{Kind, Lexer, unescape};
-use crate::pipeline::{Flags, syntax};
+use crate::ir::lexer::{Lexer, TokenKind, unescape};
+use crate::passes::{Flags, syntax};
 
 const OLD_STYLE: &[u8] = b"// configuration:";
 
@@ -21,7 +21,7 @@ pub fn read(file: &[u8], flags: &mut Flags) -> Option<Result<()>> {
     let mut pipeline = None;
     while let Some(key) = lexer.next() {
         let mut ahead = lexer.clone();
-        if ahead.token().kind != Kind::Punct(b':') {
+        if ahead.token().kind != TokenKind::Punct(b':') {
             continue;
         }
         match (lexer.text(key), lexer.text(ahead.token())) {
@@ -40,7 +40,7 @@ pub fn reproducer(
     text: &[u8],
     calls: &[PassCall],
     settings: Settings,
-    engine: engine::Kind,
+    engine: engine::Engine,
 ) -> Vec<u8> {
     let is_instruction =
         |line: &[u8]| line.starts_with(OLD_STYLE) || lit::directive(line).is_some();
@@ -79,9 +79,9 @@ fn find_entry(file: &[u8]) -> Option<Span> {
     file.find_iter("mlir_reproducer").find_map(|start| {
         let line_start = file[..start].rfind_byte(b'\n').unwrap_or(0);
         let mut tokens = Lexer::within(file, Span::new(start, file.len())).skip(1);
-        let is_entry =
-            tokens.next()?.kind == Kind::Punct(b':') && !file[line_start..start].contains_str("//");
-        let end = is_entry.then(|| tokens.find(|token| token.kind == Kind::Punct(b'}')))??;
+        let is_entry = tokens.next()?.kind == TokenKind::Punct(b':')
+            && !file[line_start..start].contains_str("//");
+        let end = is_entry.then(|| tokens.find(|token| token.kind == TokenKind::Punct(b'}')))??;
         Some(Span::new(start, end.span.end as usize))
     })
 }

@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use rustc_hash::FxHashMap;
 
 use super::Span;
-use super::lexer::{Kind, Lexer};
+use super::lexer::{Lexer, TokenKind};
 
 /// Aliases of debug information share their parts, and could unfold without end. A longer one is kept.
 const LONGEST: usize = 4096;
@@ -62,7 +62,7 @@ fn expand(line: &[u8], values: &FxHashMap<&[u8], Vec<u8>>, out: &mut Vec<u8>) {
         let mut lexer = Lexer::within(line, Span::new(0, line.len()));
         while let Some(token) = lexer.next() {
             let range = token.span.range();
-            let is_use = token.kind == Kind::Alias && line.get(range.end) != Some(&b'<');
+            let is_use = token.kind == TokenKind::Alias && line.get(range.end) != Some(&b'<');
             if let Some(value) = values.get(lexer.text(token)).filter(|_| is_use) {
                 // A location can also be an attribute, and then needs its keyword back.
                 let is_bare = line[range.clone()].starts_with(b"#loc")

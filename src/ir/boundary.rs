@@ -4,7 +4,7 @@
 //! the text. The conformance checks compare them with MLIR's own printer. A wrong guess puts
 //! tokens into a neighbouring op; it never drops them.
 
-use super::lexer::{Kind, Lexer, Token};
+use super::lexer::{Lexer, Token, TokenKind};
 
 /// Ops that are printed without their dialect and are common enough to know by name.
 const BARE_OPS: [&[u8]; 4] = [b"return", b"call", b"module", b"yield"];
@@ -32,22 +32,22 @@ const CLAUSES: [&[u8]; 17] = [
 
 /// Whether `token` starts a new op after one whose last token was `previous`.
 /// `ahead` stands just after `token`.
-pub fn starts_op(token: Token, previous: Kind, is_indented: bool, ahead: &Lexer) -> bool {
-    if matches!(previous, Kind::Punct(b',' | b':' | b'=') | Kind::Arrow) {
+pub fn starts_op(token: Token, previous: TokenKind, is_indented: bool, ahead: &Lexer) -> bool {
+    if matches!(previous, TokenKind::Punct(b',' | b':' | b'=') | TokenKind::Arrow) {
         return false;
     }
     let text = ahead.text(token);
     match token.kind {
-        Kind::Value => name_after_results(ahead)
+        TokenKind::Value => name_after_results(ahead)
             .is_some_and(|name| token.starts_line || ahead.text(name).contains(&b'.')),
-        Kind::String => token.starts_line && ahead.peek().kind == Kind::Punct(b'('),
-        Kind::Word if token.starts_line => {
+        TokenKind::String => token.starts_line && ahead.peek().kind == TokenKind::Punct(b'('),
+        TokenKind::Word if token.starts_line => {
             let is_op = text.contains(&b'.')
                 || BARE_OPS.contains(&text)
                 || !(is_indented || CLAUSES.contains(&text));
-            is_op && ahead.peek().kind != Kind::Punct(b'=')
+            is_op && ahead.peek().kind != TokenKind::Punct(b'=')
         }
-        Kind::Word => matches!(text, b"return" | b"func.return") || text.ends_with(b".yield"),
+        TokenKind::Word => matches!(text, b"return" | b"func.return") || text.ends_with(b".yield"),
         _ => false,
     }
 }
@@ -57,10 +57,11 @@ pub fn name_after_results(ahead: &Lexer) -> Option<Token> {
     let mut ahead = ahead.clone();
     loop {
         match ahead.token().kind {
-            Kind::Punct(b':') if ahead.token().kind == Kind::Number => {}
-            Kind::Punct(b',') if ahead.token().kind == Kind::Value => {}
-            Kind::Punct(b'=') => {
-                return Some(ahead.token()).filter(|t| matches!(t.kind, Kind::Word | Kind::String));
+            TokenKind::Punct(b':') if ahead.token().kind == TokenKind::Number => {}
+            TokenKind::Punct(b',') if ahead.token().kind == TokenKind::Value => {}
+            TokenKind::Punct(b'=') => {
+                return Some(ahead.token())
+                    .filter(|t| matches!(t.kind, TokenKind::Word | TokenKind::String));
             }
             _ => return None,
         }
@@ -72,10 +73,10 @@ pub fn heads_block(ahead: &Lexer) -> bool {
     let mut depth = 0;
     for token in ahead.clone() {
         match token.kind {
-            Kind::Punct(b'(') => depth += 1,
-            Kind::Punct(b')') if depth > 0 => depth -= 1,
-            Kind::Label => return false,
-            kind if depth == 0 => return kind == Kind::Punct(b':'),
+            TokenKind::Punct(b'(') => depth += 1,
+            TokenKind::Punct(b')') if depth > 0 => depth -= 1,
+            TokenKind::Label => return false,
+            kind if depth == 0 => return kind == TokenKind::Punct(b':'),
             _ => {}
         }
     }
@@ -88,14 +89,14 @@ pub fn opens_region(ahead: &Lexer) -> bool {
     let first = ahead.token();
     let text = ahead.text(first);
     match first.kind {
-        Kind::Label => true,
-        Kind::Punct(b'}') => first.starts_line,
-        Kind::Value => name_after_results(&ahead).is_some(),
-        Kind::String => ahead.token().kind == Kind::Punct(b'('),
-        Kind::Word => match ahead.token().kind {
-            Kind::Punct(b'=' | b',') => false,
+        TokenKind::Label => true,
+        TokenKind::Punct(b'}') => first.starts_line,
+        TokenKind::Value => name_after_results(&ahead).is_some(),
+        TokenKind::String => ahead.token().kind == TokenKind::Punct(b'('),
+        TokenKind::Word => match ahead.token().kind {
+            TokenKind::Punct(b'=' | b',') => false,
             // `{tf.stateful}` is a dictionary and `{ scf.yield }` is a region.
-            Kind::Punct(b'}') => {
+            TokenKind::Punct(b'}') => {
                 let endings: [&[u8]; 3] = [b"return", b"yield", b"terminator"];
                 first.starts_line || endings.iter().any(|ending| text.ends_with(ending))
             }

@@ -1,6 +1,6 @@
 //! Finds text that is nested so deep that a compiler's parser would run out of stack.
 
-use super::lexer::{Kind, Lexer};
+use super::lexer::{Lexer, TokenKind};
 
 /// MLIR's parser recurses, and its stack holds a few thousand levels.
 pub const MOST_DEPTH: usize = 2000;
@@ -10,13 +10,13 @@ pub fn too_deep(text: &[u8]) -> Option<u32> {
     let mut open = Vec::new();
     for token in Lexer::new(text) {
         match token.kind {
-            Kind::Punct(bracket @ (b'{' | b'[' | b'(' | b'<')) => open.push(bracket),
+            TokenKind::Punct(bracket @ (b'{' | b'[' | b'(' | b'<')) => open.push(bracket),
             // These two are also comparisons.
-            Kind::Punct(b'>') => _ = open.pop_if(|last| *last == b'<'),
-            Kind::Punct(b'}' | b']' | b')') => while open.pop() == Some(b'<') {},
-            Kind::Divider => open.clear(),
+            TokenKind::Punct(b'>') => _ = open.pop_if(|last| *last == b'<'),
+            TokenKind::Punct(b'}' | b']' | b')') => while open.pop() == Some(b'<') {},
+            TokenKind::Divider => open.clear(),
             // This is not text, and the parser will stop here to say so.
-            Kind::Punct(1..=31) => return None,
+            TokenKind::Punct(1..=31) => return None,
             _ => {}
         }
         if open.len() > MOST_DEPTH {

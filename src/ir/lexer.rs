@@ -3,7 +3,7 @@
 use super::Span;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum TokenKind {
     Word,
     Number,
     String,
@@ -28,7 +28,7 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Token {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub span: Span,
     pub line: u32,
     pub starts_line: bool,
@@ -70,12 +70,12 @@ impl<'a> Lexer<'a> {
         self.position = offset as usize;
     }
 
-    /// The next token, or `Kind::End` for ever.
+    /// The next token, or `TokenKind::End` for ever.
     pub fn token(&mut self) -> Token {
         loop {
             let start = self.position;
             match self.text.get(start) {
-                None => return self.finish(Kind::End, start),
+                None => return self.finish(TokenKind::End, start),
                 Some(b' ' | b'\t' | b'\r') => self.position += 1,
                 Some(b'\n') => {
                     self.position += 1;
@@ -87,7 +87,7 @@ impl<'a> Lexer<'a> {
                     let comment = &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())];
                     self.position += comment.len();
                     if self.at_line_start && comment.trim_ascii_end() == b"// -----" {
-                        return self.finish(Kind::Divider, start);
+                        return self.finish(TokenKind::Divider, start);
                     }
                 }
                 Some(&first) => {
@@ -99,7 +99,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    fn finish(&mut self, kind: Kind, start: usize) -> Token {
+    fn finish(&mut self, kind: TokenKind, start: usize) -> Token {
         let starts_line = std::mem::take(&mut self.at_line_start);
         Token { kind, span: Span::new(start, self.position), line: self.line, starts_line }
     }
@@ -111,11 +111,11 @@ impl<'a> Lexer<'a> {
         after.starts_with(b"//") && !in_address
     }
 
-    fn rest_of_token(&mut self, first: u8) -> Kind {
+    fn rest_of_token(&mut self, first: u8) -> TokenKind {
         match first {
             b'a'..=b'z' | b'A'..=b'Z' | b'_' => {
                 self.skip_while(is_word);
-                Kind::Word
+                TokenKind::Word
             }
             b'0'..=b'9' => {
                 self.skip_while(is_word);
@@ -123,36 +123,36 @@ impl<'a> Lexer<'a> {
                 if has_exponent && (self.eat(b"+") || self.eat(b"-")) {
                     self.skip_while(is_word);
                 }
-                Kind::Number
+                TokenKind::Number
             }
             b'"' => {
                 self.skip_string();
-                Kind::String
+                TokenKind::String
             }
             b'%' if self.skip_suffix() => {
                 if self.eat(b"#") {
                     self.skip_while(|byte| byte.is_ascii_digit());
                 }
-                Kind::Value
+                TokenKind::Value
             }
-            b'^' if self.skip_suffix() => Kind::Label,
+            b'^' if self.skip_suffix() => TokenKind::Label,
             b'@' => {
                 if self.eat(b"\"") {
                     self.skip_string();
                 } else {
                     self.skip_while(is_word);
                 }
-                Kind::Symbol
+                TokenKind::Symbol
             }
-            b'#' if self.eat(b"-}") => Kind::MetadataClose,
-            b'#' | b'!' if self.skip_suffix() => Kind::Alias,
-            b'{' if self.eat(b"-#") => Kind::MetadataOpen,
-            b'-' if self.eat(b">") => Kind::Arrow,
+            b'#' if self.eat(b"-}") => TokenKind::MetadataClose,
+            b'#' | b'!' if self.skip_suffix() => TokenKind::Alias,
+            b'{' if self.eat(b"-#") => TokenKind::MetadataOpen,
+            b'-' if self.eat(b">") => TokenKind::Arrow,
             0x80.. => {
                 self.skip_while(|byte| byte >= 0x80);
-                Kind::Word
+                TokenKind::Word
             }
-            _ => Kind::Punct(first),
+            _ => TokenKind::Punct(first),
         }
     }
 
@@ -195,7 +195,7 @@ impl Iterator for Lexer<'_> {
     type Item = Token;
 
     fn next(&mut self) -> Option<Token> {
-        Some(self.token()).filter(|token| token.kind != Kind::End)
+        Some(self.token()).filter(|token| token.kind != TokenKind::End)
     }
 }
 

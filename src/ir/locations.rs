@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::lexer::{Kind, Lexer, unescape};
+use super::lexer::{Lexer, TokenKind, unescape};
 
 /// What a location says first.
 #[derive(Default)]
@@ -22,12 +22,12 @@ pub fn in_line(line: &[u8]) -> Vec<Range<usize>> {
     let (mut lexer, mut found) = (Lexer::new(line), Vec::new());
     while let Some(token) = lexer.next() {
         let start = token.span.start as usize;
-        let is_keyword = token.kind == Kind::Word && line[start..].starts_with(b"loc(");
+        let is_keyword = token.kind == TokenKind::Word && line[start..].starts_with(b"loc(");
         if is_keyword && line[..start].ends_with(b" ") && !line[..start].ends_with(b"= ") {
             let mut depth = 0;
-            let mut closes = |kind: Kind| {
-                depth +=
-                    i32::from(kind == Kind::Punct(b'(')) - i32::from(kind == Kind::Punct(b')'));
+            let mut closes = |kind: TokenKind| {
+                depth += i32::from(kind == TokenKind::Punct(b'('))
+                    - i32::from(kind == TokenKind::Punct(b')'));
                 depth == 0
             };
             found.extend(
@@ -54,11 +54,11 @@ pub fn without(text: &[u8]) -> Vec<u8> {
 
 pub fn read(location: &[u8]) -> Place {
     let (mut lexer, mut place) = (Lexer::new(location), Place::default());
-    while let Some(token) = lexer.find(|token| token.kind == Kind::String) {
+    while let Some(token) = lexer.find(|token| token.kind == TokenKind::String) {
         let text = unescape(lexer.text(token)).to_str_lossy().into_owned();
         let mut ahead = lexer.clone();
         let mut number = || {
-            ahead.next().filter(|colon| colon.kind == Kind::Punct(b':'))?;
+            ahead.next().filter(|colon| colon.kind == TokenKind::Punct(b':'))?;
             let digits = ahead.next()?;
             ahead.text(digits).to_str().ok()?.parse().ok()
         };

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::lexer::{Kind, Lexer};
+use super::lexer::{Lexer, TokenKind};
 use super::{Span, parser};
 
 /// An index into [`Outline::items`], which are in text order.
@@ -150,7 +150,7 @@ impl Outline {
     pub fn symbols_in(&self, id: ItemId) -> impl Iterator<Item = &[u8]> {
         let tokens =
             self.own_lines(id).flat_map(|line| Lexer::within(&self.text, self.line_span(line)));
-        tokens.filter(|token| token.kind == Kind::Symbol).map(|token| {
+        tokens.filter(|token| token.kind == TokenKind::Symbol).map(|token| {
             match &self.slice(token.span)[1..] {
                 [b'"', name @ .., b'"'] | name => name,
             }

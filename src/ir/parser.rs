@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::lexer::{Kind, Lexer, Token};
+use super::lexer::{Lexer, Token, TokenKind};
 use super::names::{Names, decimal};
 use super::{Item, ItemId, ItemKind, Mention, Role, Slot, Span, Target, boundary};
 
@@ -68,24 +68,24 @@ struct Open {
     argument_count: u32,
     open_brackets: u32,
     open_braces: u32,
-    previous: Kind,
+    previous: TokenKind,
 }
 
 impl Parser<'_> {
     fn take(&mut self, token: Token) {
         let depth = |open: &Open| open.open_brackets + open.open_braces;
         match token.kind {
-            Kind::Divider if self.enclosing.is_empty() => {
+            TokenKind::Divider if self.enclosing.is_empty() => {
                 self.finish_item();
                 self.names.forget_all();
             }
-            Kind::Divider => {}
-            Kind::MetadataOpen => {
+            TokenKind::Divider => {}
+            TokenKind::MetadataOpen => {
                 self.in_metadata = true;
                 self.take_metadata(token);
             }
             _ if self.in_metadata => self.take_metadata(token),
-            Kind::Punct(b'}')
+            TokenKind::Punct(b'}')
                 if !self.enclosing.is_empty()
                     && self.current.as_ref().is_none_or(|open| open.open_braces == 0) =>
             {
@@ -106,11 +106,11 @@ impl Parser<'_> {
     /// Outside all brackets, a token may start the next item.
     fn take_between_brackets(&mut self, token: Token) {
         let may_start = token.starts_line || self.current.is_none();
-        if token.kind == Kind::Label && may_start && boundary::heads_block(&self.lexer) {
+        if token.kind == TokenKind::Label && may_start && boundary::heads_block(&self.lexer) {
             self.start_definition(ItemKind::Label, token);
-        } else if token.kind == Kind::Alias
+        } else if token.kind == TokenKind::Alias
             && self.enclosing.is_empty()
-            && self.lexer.peek().kind == Kind::Punct(b'=')
+            && self.lexer.peek().kind == TokenKind::Punct(b'=')
         {
             self.start_definition(ItemKind::Alias, token);
         } else if self.current.as_ref().is_none_or(|open| {
@@ -125,19 +125,19 @@ impl Parser<'_> {
 
     /// Each line is an item. A resource is an alias for its bytes, so a change reaches its users.
     fn take_metadata(&mut self, token: Token) {
-        if token.starts_line || token.kind == Kind::MetadataOpen {
+        if token.starts_line || token.kind == TokenKind::MetadataOpen {
             let mut ahead = self.lexer.clone();
-            let is_entry = ahead.token().kind == Kind::Punct(b':');
+            let is_entry = ahead.token().kind == TokenKind::Punct(b':');
             let value = ahead.token();
             if is_entry && ahead.text(value).starts_with(b"\"0x") {
                 return self.start_definition(ItemKind::Alias, token);
             }
             self.start_item(ItemKind::Alias, token);
         }
-        if token.kind != Kind::Punct(b',') {
+        if token.kind != TokenKind::Punct(b',') {
             self.record(token, self.lexer.text(token));
         }
-        if token.kind == Kind::MetadataClose {
+        if token.kind == TokenKind::MetadataClose {
             self.in_metadata = false;
             self.finish_item();
         }
@@ -170,7 +170,7 @@ impl Parser<'_> {
             argument_count: 0,
             open_brackets: 0,
             open_braces: 0,
-            previous: Kind::End,
+            previous: TokenKind::End,
         });
         self.shape.push(kind as u8);
         id
@@ -184,15 +184,15 @@ impl Parser<'_> {
 
     fn start_op(&mut self, mut token: Token) {
         let id = self.start_item(ItemKind::Op, token);
-        if token.kind == Kind::Value && boundary::name_after_results(&self.lexer).is_some() {
+        if token.kind == TokenKind::Value && boundary::name_after_results(&self.lexer).is_some() {
             // Only their number counts, so that `%a, %b` and `%0:2` have one shape.
             let mut result_count = 0u32;
-            while !matches!(token.kind, Kind::Word | Kind::String) {
+            while !matches!(token.kind, TokenKind::Word | TokenKind::String) {
                 self.note_line(token, id);
-                if token.kind == Kind::Value {
+                if token.kind == TokenKind::Value {
                     self.declare(token, id, Slot::Result(result_count));
                     result_count = result_count.saturating_add(1);
-                } else if token.kind == Kind::Number {
+                } else if token.kind == TokenKind::Number {
                     result_count =
                         (result_count - 1).saturating_add(decimal(self.lexer.text(token)));
                     result_count = result_count.max(1);
@@ -211,43 +211,49 @@ impl Parser<'_> {
         let (id, kind) = (open.id, open.kind);
         let mut text = self.lexer.text(token);
         match token.kind {
-            Kind::Punct(b'(' | b'[') => open.open_brackets += 1,
-            Kind::Punct(b')' | b']') => open.open_brackets = open.open_brackets.saturating_sub(1),
-            Kind::Punct(b'{') if kind == ItemKind::Op && boundary::opens_region(&self.lexer) => {
+            TokenKind::Punct(b'(' | b'[') => open.open_brackets += 1,
+            TokenKind::Punct(b')' | b']') => {
+                open.open_brackets = open.open_brackets.saturating_sub(1)
+            }
+            TokenKind::Punct(b'{')
+                if kind == ItemKind::Op && boundary::opens_region(&self.lexer) =>
+            {
                 return self.open_region(token);
             }
-            Kind::Punct(b'{') => open.open_braces += 1,
-            Kind::Punct(b'}') => open.open_braces = open.open_braces.saturating_sub(1),
-            Kind::Punct(b':') if kind == ItemKind::Label && open.open_brackets == 0 => {
+            TokenKind::Punct(b'{') => open.open_braces += 1,
+            TokenKind::Punct(b'}') => open.open_braces = open.open_braces.saturating_sub(1),
+            TokenKind::Punct(b':') if kind == ItemKind::Label && open.open_brackets == 0 => {
                 self.record(token, text);
                 return self.finish_item();
             }
-            Kind::Value if kind == ItemKind::Label => {
+            TokenKind::Value if kind == ItemKind::Label => {
                 let slot = Slot::Argument(open.argument_count);
                 open.argument_count += 1;
                 self.declare(token, id, slot);
                 text = &text[..1];
             }
-            Kind::Value | Kind::Label => {
+            TokenKind::Value | TokenKind::Label => {
                 self.names.refer(token.span, id, Role::Use);
                 text = &text[..1];
             }
-            Kind::Alias if !text.contains(&b'.') && self.lexer.peek().kind != Kind::Punct(b'<') => {
+            TokenKind::Alias
+                if !text.contains(&b'.') && self.lexer.peek().kind != TokenKind::Punct(b'<') =>
+            {
                 self.names.refer(token.span, id, Role::AliasUse);
                 text = &text[..1];
             }
-            Kind::Symbol if open.open_brackets + open.open_braces == 0 => {
+            TokenKind::Symbol if open.open_brackets + open.open_braces == 0 => {
                 let defines_value = !open.declared.is_empty();
                 if !defines_value && self.items[id as usize].symbol.is_empty() {
                     let name = Span { start: token.span.start + 1, ..token.span };
                     self.items[id as usize].symbol = self.unquoted(name);
                 }
             }
-            Kind::Word | Kind::String if self.shape.ends_with(b"dense_resource <") => {
+            TokenKind::Word | TokenKind::String if self.shape.ends_with(b"dense_resource <") => {
                 self.names.refer(token.span, id, Role::AliasUse);
                 text = b"#";
             }
-            Kind::String if self.shape.ends_with(b"sym_name =") => {
+            TokenKind::String if self.shape.ends_with(b"sym_name =") => {
                 self.items[id as usize].symbol = self.unquoted(token.span);
             }
             _ => {}

@@ -2,9 +2,10 @@
 
 use anyhow::{Result, ensure};
 
+use super::Recipe;
 use super::quant_step::QUANTIZE_16X8;
-use super::{Recipe, syntax};
 use crate::engine::protocol::PassCall;
+use crate::passes::syntax;
 
 const CONVERTER: &str = "tflite-converter";
 const PREPARE: &str = "tfl-prepare-quantize";

@@ -3,8 +3,9 @@
 use anyhow::{Result, ensure};
 
 use super::quant_step::QUANTIZE_16X8;
-use super::{Action, Plan, QuantStep, Step, syntax};
+use super::{Action, Plan, QuantStep, Step};
 use crate::engine::protocol::{KEPT_MARK, KeptLayers};
+use crate::passes::syntax;
 
 const TFLITE_QUANTIZER: &str = "tfl-quantize";
 /// The option of that pass which lists the locations to leave alone.

@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 
-use super::{Flags, Plan, Recipe, Stage, Step};
+use super::{Plan, Recipe, Stage, Step};
 use crate::engine::protocol::{Inventory, Target};
 use crate::engine::{Engines, MLIR};
 use crate::export::{self, ExportStep, Format};
+use crate::passes::Flags;
 
 /// The stage of the `cpu` recipe in which `index` gets its width.
 const LLVM_STAGE: &str = "to the LLVM dialect";

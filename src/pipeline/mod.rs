@@ -1,8 +1,6 @@
 //! From what the user asked for, in any spelling, to a list of single steps.
 
-mod catalog;
 mod converter_options;
-mod flags;
 mod keep_float;
 mod lowering;
 mod note;
@@ -10,12 +8,9 @@ mod plan;
 mod quant_step;
 mod recipe;
 mod recipe_file;
-pub mod syntax;
 
-pub use catalog::{Catalog, PassInfo, PassOption};
-pub use flags::Flags;
 pub use note::{Exhibit, Note};
-pub use plan::{Action, PassStep, Plan, Step, expand, expand_quietly};
+pub use plan::{Action, Plan, Step, expand, expand_quietly};
 pub use quant_step::{QUANTIZE_16X8, QuantStep};
 pub use recipe::TOURS;
 pub use recipe::{Entry, Recipe, RecipeListing, Stage, meets};

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 
-use super::{Catalog, Entry, QuantStep, Recipe, Stage, meets, syntax};
+use super::{Entry, QuantStep, Recipe, Stage, meets};
 use crate::engine::protocol::{ExpandedPass, Expansion, Inventory, PassCall, request};
-use crate::engine::{Engines, Failure, Kind, TENSORFLOW, Worker};
+use crate::engine::{Engine, Engines, Failure, TENSORFLOW, Worker};
 use crate::export::{ExportStep, Format};
-use crate::recorded::RecordedStep;
-use crate::textual::TEXT;
+use crate::passes::{Catalog, PassStep, syntax};
+use crate::text_engine::log::RecordedStep;
+use crate::text_engine::module::TEXT;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan {
@@ -35,24 +36,11 @@ pub enum Action {
     Recorded(Arc<RecordedStep>),
 }
 
-/// The engine builds the pass from `call` and `part`. Its text might not: a pipeline can hold
-/// passes that have no name, and arguments that do not print.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct PassStep {
-    pub engine: Kind,
-    pub call: PassCall,
-    pub part: usize,
-    /// How many passes `call` has, if it is a named pipeline.
-    pub pipeline_length: Option<usize>,
-    /// This pass alone, with its whole nesting.
-    pub alone: PassCall,
-}
-
 impl Plan {
     /// A stage that names no engine has that of the stage before it, and the first has `engine`.
     pub fn of_stages<'a>(
         engines: &Engines,
-        mut engine: Kind,
+        mut engine: Engine,
         stages: impl IntoIterator<Item = &'a Stage>,
     ) -> Result<Self> {
         let mut steps = Vec::new();
@@ -74,7 +62,7 @@ impl Plan {
     /// The stages of a recipe that apply to a module which `engine` holds, to run from there.
     pub fn continuing(
         engines: &Engines,
-        engine: Kind,
+        engine: Engine,
         recipe: &Recipe,
         module: &Inventory,
     ) -> Result<Self> {
@@ -125,7 +113,7 @@ impl Plan {
 }
 
 impl Action {
-    pub fn engine(&self) -> Kind {
+    pub fn engine(&self) -> Engine {
         match self {
             Self::Pass(pass) => pass.engine,
             Self::Export(export) => export.format.engine(),
@@ -141,15 +129,8 @@ fn entries(mut steps: &[Step]) -> Vec<Entry> {
     while let Some(first) = steps.first() {
         let mut length = 1;
         if let Some(pass) = first.pass() {
-            let is_part = |(part, step): (usize, &Step)| {
-                step.is_enabled == first.is_enabled
-                    && step
-                        .pass()
-                        .is_some_and(|other| other.call == pass.call && other.part == part)
-            };
-            let whole = pass.pipeline_length.filter(|&all| {
-                steps.get(..all).is_some_and(|all| all.iter().enumerate().all(is_part))
-            });
+            let alike = steps.iter().take_while(|step| step.is_enabled == first.is_enabled);
+            let whole = PassStep::whole_pipeline(alike.map_while(Step::pass));
             length = whole.unwrap_or(1);
             // The built-in engine's pipelines hold only passes that print as they are.
             let is_opaque =
@@ -265,7 +246,7 @@ pub fn expand(worker: &mut Worker, call: &PassCall) -> Result<Vec<Step>> {
 
 /// The same, without looking for what is wrong.
 pub fn expand_quietly(worker: &mut Worker, call: &PassCall) -> Result<Vec<Step>, Failure> {
-    if let Some(step) = QuantStep::parse(call).filter(|_| *worker.kind == TENSORFLOW) {
+    if let Some(step) = QuantStep::parse(call).filter(|_| *worker.engine == TENSORFLOW) {
         let step = step.map_err(|error| Failure::Refused(error.to_string()))?;
         return Ok(vec![Step::new(Action::Quant(step))]);
     }
@@ -277,7 +258,7 @@ pub fn expand_quietly(worker: &mut Worker, call: &PassCall) -> Result<Vec<Step>,
             None => PassCall { nesting: pass.nesting, ..call.clone() },
         };
         Step::new(Action::Pass(PassStep {
-            engine: worker.kind,
+            engine: worker.engine,
             call: call.clone(),
             part,
             pipeline_length,

@@ -2,8 +2,8 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::syntax;
 use crate::engine::protocol::{KeptLayers, PassCall};
+use crate::passes::syntax;
 
 const CALIBRATE: &str = "calibrate";
 const KEEP_FLOAT: &str = "keep-float";

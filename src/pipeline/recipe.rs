@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::{Flags, Note, recipe_file};
-use crate::engine::Kind;
+use super::{Note, recipe_file};
+use crate::engine::Engine;
 use crate::engine::protocol::{Inventory, PassCall};
 use crate::files;
+use crate::passes::Flags;
 use crate::text::nearest_hint;
 
 const BUILT_IN: &[(&str, &str)] = &[
@@ -62,7 +63,7 @@ pub struct Recipe {
 pub struct Stage {
     pub name: Option<String>,
     /// `None` for the engine that has the module by then.
-    pub engine: Option<Kind>,
+    pub engine: Option<Engine>,
     /// It runs only if the module starts with one of these dialects or ops. Empty for always.
     pub when: Vec<String>,
     pub passes: Vec<Entry>,

@@ -4,8 +4,9 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 
-use super::{Entry, Flags, Note, Recipe, Stage, syntax};
-use crate::engine::EngineKind;
+use super::{Entry, Note, Recipe, Stage};
+use crate::engine::EngineSpec;
+use crate::passes::{Flags, syntax};
 
 /// Format 2 adds the keys of a tour. A recipe without those is still written as format 1.
 const FORMAT: u32 = 2;
@@ -95,7 +96,7 @@ pub fn parse(text: &str) -> Result<Recipe> {
             .engine
             .as_ref()
             .or(file.engine.as_ref())
-            .map(|name| EngineKind::named(name))
+            .map(|name| EngineSpec::named(name))
             .transpose()?;
         Ok(Stage { name: stage.name, engine, when: stage.when, passes })
     };

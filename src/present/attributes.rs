@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use crate::engine::protocol::Proto;
-use crate::ir::lexer::{Kind, Lexer, unescape};
+use crate::ir::lexer::{Lexer, TokenKind, unescape};
 use crate::text::plural;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,7 +19,7 @@ pub enum Content {
 pub fn packed_attributes(line: &[u8]) -> Vec<(String, Content)> {
     let (mut lexer, mut found) = (Lexer::new(line), Vec::new());
     while let Some(token) = lexer.next() {
-        if token.kind != Kind::Word || lexer.peek().kind != Kind::Punct(b'=') {
+        if token.kind != TokenKind::Word || lexer.peek().kind != TokenKind::Punct(b'=') {
             continue;
         }
         let name = lexer.text(token).to_str_lossy();
@@ -71,8 +71,8 @@ fn value<'a>(lexer: &mut Lexer<'a>) -> Vec<&'a [u8]> {
     while let Some(token) = lexer.next() {
         tokens.push(lexer.text(token));
         depth += match token.kind {
-            Kind::Punct(b'[' | b'{') => 1,
-            Kind::Punct(b']' | b'}') => -1,
+            TokenKind::Punct(b'[' | b'{') => 1,
+            TokenKind::Punct(b']' | b'}') => -1,
             _ => 0,
         };
         if depth <= 0 {

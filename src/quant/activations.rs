@@ -7,8 +7,8 @@ use super::graph::Graph;
 use super::kernels::{self, OtherKernels};
 use super::pairing::{self, LayerPair, OutputPair, Side};
 use super::survey::requantized_name;
-use super::trials::{Bench, LayerTallies, Model};
-use super::{Collapse, Finding, Kind, Survey, Unmeasured, collapse};
+use super::trials::{LayerTallies, Model, Probes};
+use super::{Collapse, Finding, Survey, TensorKind, Unmeasured, collapse};
 use crate::engine::protocol::{Errors, Kernels, NodeId, OpId, Tally, WireId};
 use crate::eval::Samples;
 use crate::timeline::Source;
@@ -40,7 +40,7 @@ pub struct Layer {
     pub layer: String,
     pub op: String,
     pub op_id: OpId,
-    pub kind: Kind,
+    pub kind: TensorKind,
     pub is_requantize: bool,
     /// Whether it takes a constant that has been quantized.
     pub has_weights: bool,
@@ -101,7 +101,7 @@ pub fn measure(
         Side { graph: float_graph, names: &float_names },
     )?;
     let feed = samples.feed(&names, true)?;
-    let mut bench = Bench::new(quantized, float, &pairing, source)?;
+    let mut bench = Probes::new(quantized, float, &pairing, source)?;
     let (tallies, other_kernels) = bench.run(&feed)?;
 
     let mut layers: Vec<Layer> = Vec::new();
@@ -180,7 +180,10 @@ impl Layer {
             layer,
             op: op_of(graph, pair.result),
             op_id: graph.flow.nodes[node].id,
-            kind: graph.flow.definer(pair.result).map_or(Kind::Input, |_| Kind::Activation),
+            kind: graph
+                .flow
+                .definer(pair.result)
+                .map_or(TensorKind::Input, |_| TensorKind::Activation),
             is_requantize,
             has_weights: graph.has_quantized_constant(node),
             has_body: graph.has_body(node),

@@ -5,7 +5,7 @@
 
 use super::graph::Role;
 use super::parts::{self, Outlier};
-use super::{Finding, Kind, Layer, Survey, figure_range};
+use super::{Finding, Layer, Survey, TensorKind, figure_range};
 use crate::engine::protocol::POOR;
 use crate::text::figure;
 
@@ -83,7 +83,7 @@ fn clipping(layers: &[Layer], maker: usize) -> Option<Case> {
     (is_poor(layer) && layer.is_clipped() && !is_victim).then(|| {
         let suffers = |&reader: &usize| {
             layers[reader].inputs.contains(&maker)
-                && layer.kind == Kind::Input
+                && layer.kind == TensorKind::Input
                 && is_poor(&layers[reader])
         };
         let victims = (0..layers.len()).filter(suffers).collect();
@@ -180,7 +180,7 @@ fn blame(
     }
 
     let culprits = case.culprits.iter().map(|&culprit| &layers[culprit]);
-    let kept = culprits.filter(|layer| layer.kind != Kind::Input && !layer.is_requantize);
+    let kept = culprits.filter(|layer| layer.kind != TensorKind::Input && !layer.is_requantize);
     // A quantizer may rename layers, and `--keep-float` goes by the names from before it.
     let words: Option<Vec<String>> =
         kept.map(|layer| word_for(float, &float.graph.name_of(layer.twin?))).collect();
@@ -208,7 +208,7 @@ fn blame(
 fn describe(maker: &Layer, Outlier { large, small }: &Outlier) -> String {
     let mut text = format!(
         "it {} an outlier: {large} reaches {}, while {small} stays within {}.",
-        if maker.kind == Kind::Input { "has" } else { "makes" },
+        if maker.kind == TensorKind::Input { "has" } else { "makes" },
         figure(large.values.reach()),
         figure(small.values.reach()),
     );

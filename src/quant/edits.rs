@@ -4,7 +4,8 @@ use anyhow::{Context, Result, bail};
 
 use crate::engine::Engines;
 use crate::engine::protocol::{KeptLayers, PassCall};
-use crate::pipeline::{self, Plan, QUANTIZE_16X8, Step, syntax};
+use crate::passes::syntax;
+use crate::pipeline::{self, Plan, QUANTIZE_16X8, Step};
 
 /// A pass, its option for per-channel weights, and that option's value when they are switched off.
 const PER_CHANNEL: [(&str, &str, bool); 5] = [

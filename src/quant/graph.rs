@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::schemes;
-use crate::engine::numbers::is_float;
 use crate::engine::protocol::{BIASED, Flow, NodeId, WireId};
-use crate::engine::scheme::Scheme;
+use crate::numerics::numbers::is_float;
+use crate::numerics::scheme::Scheme;
 
 /// Ops that only hand on what is inside them, or what they are given.
 const WRAPPERS: [&str; 4] =

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::graph::Graph;
-use crate::engine::numbers::parse_number;
 use crate::engine::protocol::{NodeId, WireId};
-use crate::engine::scheme::{Grain, Scheme, Storage};
+use crate::numerics::numbers::parse_number;
+use crate::numerics::scheme::{Grain, Scheme, Storage};
 
 pub fn is_fake_quant(op: &str) -> bool {
     let is_own = op.starts_with("tf.FakeQuantWith")

@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 
 use super::graph::{Graph, Role};
 use super::warnings::bias_mismatch;
-use super::{Kind, Quantized, Survey};
+use super::{Quantized, Survey, TensorKind};
 use crate::engine::protocol::{NodeId, WireId};
-use crate::engine::scheme::Scheme;
+use crate::numerics::scheme::Scheme;
 
 /// Ops that move or pick values, and so can keep a scale.
 const SAME_SCALE: &str = "average_pool_2d batch_to_space_nd broadcast_in_dim broadcast_to concatenate \
@@ -172,11 +172,15 @@ fn own_source(
         }
         _ if scheme.scales.is_empty() => Some(ScaleSource::Nothing),
         _ if let Some(trained) = trained => Some(trained.source.clone()),
-        Kind::Bias if graph.consumers(root).into_iter().any(fits_bias) => Some(ScaleSource::Bias),
-        Kind::Activation if is_fixed => Some(ScaleSource::FixedRange),
-        Kind::Activation | Kind::Input => range.map(|own| ScaleSource::Calibration(own.1)),
+        TensorKind::Bias if graph.consumers(root).into_iter().any(fits_bias) => {
+            Some(ScaleSource::Bias)
+        }
+        TensorKind::Activation if is_fixed => Some(ScaleSource::FixedRange),
+        TensorKind::Activation | TensorKind::Input => {
+            range.map(|own| ScaleSource::Calibration(own.1))
+        }
         // Their figures tell whether they fill the range.
-        Kind::Weights | Kind::Bias => None,
+        TensorKind::Weights | TensorKind::Bias => None,
     }
 }
 

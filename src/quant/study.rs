@@ -9,10 +9,11 @@ use super::activations;
 use super::trials::Model;
 use super::{Activations, Survey, Surveyor};
 use crate::input::Input;
+use crate::project::{PassChoice, Project};
 use crate::sync::lock;
-use crate::timeline::{PassChoice, Project, Route, Source, Walk, program};
+use crate::timeline::{Route, Source, Walk, program};
 
-pub struct Study<'a> {
+pub struct Measurement<'a> {
     pub route: &'a Route,
     /// Of each state up to the one that is measured, unless its IR could not be read.
     pub surveys: &'a [Option<Arc<Survey>>],
@@ -21,7 +22,7 @@ pub struct Study<'a> {
     pub reach: &'a dyn Fn(usize) -> Result<Walk>,
 }
 
-impl Study<'_> {
+impl Measurement<'_> {
     /// `None` if there are no samples, or nothing is quantized.
     pub fn measure(&self) -> Result<Option<Activations>> {
         let (state, source) = (self.surveys.len() - 1, &self.route.source);
@@ -65,7 +66,7 @@ impl FloatModel {
         Self { path: path.into(), source: Mutex::default() }
     }
 
-    /// A walk that holds it, on the leash of `owner`.
+    /// A walk that holds it, on the cancel token of `owner`.
     pub(super) fn load(&self, owner: &Walk) -> Result<Walk> {
         let read = || {
             anyhow::Ok(

@@ -6,9 +6,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::{Graph, Role};
 use super::{FloatLayer, ScaleSource, Weights, floats, sources, warnings};
-use crate::engine::numbers::bits_of;
-use crate::engine::protocol::{Flow, NodeId, OpId, Shape, WireId};
-use crate::engine::scheme::Scheme;
+use crate::engine::protocol::{Flow, NodeId, OpId, WireId};
+use crate::numerics::Shape;
+use crate::numerics::numbers::bits_of;
+use crate::numerics::scheme::Scheme;
 
 pub struct Survey {
     /// In the order of the layers, each after its constants.
@@ -30,7 +31,7 @@ pub struct Quantized {
     pub layer: String,
     pub op: String,
     pub op_id: OpId,
-    pub kind: Kind,
+    pub kind: TensorKind,
     pub shape: Option<Shape>,
     pub scheme: Arc<Scheme>,
     /// Whether it is rounded and then taken back to float at once.
@@ -41,11 +42,11 @@ pub struct Quantized {
     pub source: ScaleSource,
     pub weights: Option<Arc<Weights>>,
     pub(super) wire: WireId,
-    order: (NodeId, Kind),
+    order: (NodeId, TensorKind),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum TensorKind {
     Input,
     Weights,
     Bias,
@@ -111,7 +112,7 @@ impl Quantized {
     }
 }
 
-impl Kind {
+impl TensorKind {
     pub fn is_constant(self) -> bool {
         matches!(self, Self::Weights | Self::Bias)
     }
@@ -143,10 +144,10 @@ fn tensors(graph: &Graph, state: usize) -> Vec<Quantized> {
         let root = graph.root(wire);
         let (constant, maker) = (graph.constant(root), flow.wires[root].owner);
         let kind = match constant {
-            Some(_) if biases.contains(&root) => Kind::Bias,
-            Some(_) => Kind::Weights,
-            None if flow.definer(root).is_none() => Kind::Input,
-            None => Kind::Activation,
+            Some(_) if biases.contains(&root) => TensorKind::Bias,
+            Some(_) => TensorKind::Weights,
+            None if flow.definer(root).is_none() => TensorKind::Input,
+            None => TensorKind::Activation,
         };
         let user = constant.and_then(|_| graph.consumers(wire).into_iter().min());
         let is_dequantized =
@@ -211,7 +212,7 @@ fn totals(graph: &Graph, tensors: usize) -> Totals {
         if held.digest.is_none_or(|digest| seen.insert(digest)) {
             let count = own.count().unwrap_or(0);
             let is_weight =
-                scheme.is_some() || (count > 1 && crate::engine::numbers::is_float(&own.element));
+                scheme.is_some() || (count > 1 && crate::numerics::numbers::is_float(&own.element));
             totals.bytes =
                 totals.bytes.saturating_add(count.saturating_mul(bits.into()).div_ceil(8));
             for (total, counts) in totals.weights.iter_mut().zip([scheme.is_some(), is_weight]) {

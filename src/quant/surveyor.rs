@@ -10,8 +10,8 @@ use super::graph::{Graph, Role};
 use super::weights::Subject;
 use super::{FloatModel, Quantized, ScaleSource, Survey, Weights};
 use crate::engine::Ability;
-use crate::engine::numbers::{Numbers, is_float};
 use crate::engine::protocol::{Bytes, Elements, Flow, request};
+use crate::numerics::numbers::{Numbers, is_float};
 use crate::timeline::{Route, Walk, program};
 
 #[derive(Default)]
@@ -52,7 +52,7 @@ impl Surveyor {
 
     /// Must come before the step to a state is run.
     pub fn prepare(&mut self, walk: &mut Walk, route: &Route, state: usize) -> Result<()> {
-        if route.engine(state) != walk.worker.kind && self.holder.is_none() {
+        if route.engine(state) != walk.worker.engine && self.holder.is_none() {
             let mut copy = walk.copy()?;
             describe(&mut copy)?;
             self.holder = Some(copy);
@@ -106,7 +106,7 @@ impl Surveyor {
 
 /// A module that is only text is described by a copy in an engine that knows its dialects.
 fn describe(walk: &mut Walk) -> Result<(Flow, Option<Walk>)> {
-    if walk.worker.kind.can(Ability::HoldOps) {
+    if walk.worker.engine.can(Ability::HoldOps) {
         return Ok((walk.ask(request::Flow)?, None));
     }
     let mut live = program::live_copy(walk)?;

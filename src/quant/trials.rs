@@ -34,7 +34,7 @@ pub struct Model<'a> {
 }
 
 /// The programs of both models, and the probes that compare them.
-pub struct Bench {
+pub struct Probes {
     owner: Walk,
     /// The whole model and the float model. Then the two that measure layers, if they could be made.
     programs: Vec<Arc<Program>>,
@@ -74,14 +74,14 @@ struct Shown {
 
 impl Model<'_> {
     pub fn live(mut self) -> Result<Self> {
-        if !self.walk.worker.kind.can(Ability::HoldOps) {
+        if !self.walk.worker.engine.can(Ability::HoldOps) {
             self.walk = program::live_copy(&mut self.walk)?;
         }
         Ok(self)
     }
 }
 
-impl Bench {
+impl Probes {
     pub fn new(
         mut quantized: Model,
         mut float: Model,
@@ -140,7 +140,7 @@ impl Bench {
         };
         let returned = Vec::from_iter(pairing.outputs.iter().map(|output| output.wire));
         let is_tflite = program::export_for(&mut quantized.walk)?.format == Format::Tflite;
-        let owner = quantized.walk.sibling(quantized.walk.worker.kind)?;
+        let owner = quantized.walk.sibling(quantized.walk.worker.engine)?;
         let mut jobs = vec![
             (quantized.walk.copy()?, (!is_tflite).then(|| showing(&returned))),
             (float.walk.copy()?, Some(plain())),

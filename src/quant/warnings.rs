@@ -1,9 +1,9 @@
 //! Scales that are wrong on their face.
 
 use super::graph::{Graph, Role};
-use super::{Finding, Kind, Quantized, schemes};
+use super::{Finding, Quantized, TensorKind, schemes};
 use crate::engine::protocol::NodeId;
-use crate::engine::scheme::Scheme;
+use crate::numerics::scheme::Scheme;
 use crate::text::figure;
 
 /// The quantizers widen an empty range to about a tenth of this.
@@ -124,7 +124,7 @@ fn degenerate(tensor: &Quantized) -> Option<String> {
     }
     // A sum in 32 bits has room to spare.
     let widest =
-        if tensor.kind == Kind::Bias || storage.bits > 16 { f64::INFINITY } else { WIDEST };
+        if tensor.kind == TensorKind::Bias || storage.bits > 16 { f64::INFINITY } else { WIDEST };
     // A constant may be as small as it likes: pruning and folded batch norms leave such channels.
     let narrowest = if tensor.kind.is_constant() { f64::MIN_POSITIVE } else { NARROWEST };
     let bad: Vec<_> = tensor

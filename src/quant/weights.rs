@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::engine::numbers::Numbers;
 use crate::engine::protocol::Errors;
-use crate::engine::scheme::{Grain, Scheme};
+use crate::numerics::numbers::Numbers;
+use crate::numerics::scheme::{Grain, Scheme};
 
 const BINS: usize = 192;
 /// A histogram takes in the range unless that is this many times wider than the values.

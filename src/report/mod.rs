@@ -13,7 +13,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
-use crate::debug::lineage::{Chapter, History};
+use crate::debug::lineage::{History, StepLineage};
 use crate::diff::Counts;
 use crate::engine::protocol::{Diagnostic, Frame, Inventory, View, ViewStyle, request};
 use crate::pipeline::Note;
@@ -96,10 +96,10 @@ fn run(
         let (outcome, chapter) = match loaded.take() {
             Some(loaded) if loaded.succeeded() => {
                 walk.prepare(&route.plan)?;
-                (Some(loaded), Chapter::of_start(walk)?)
+                (Some(loaded), StepLineage::of_start(walk)?)
             }
-            None if good == Some(state - 1) => Chapter::of_step(walk, route, state)?,
-            failed => (failed, Chapter::default()),
+            None if good == Some(state - 1) => StepLineage::of_step(walk, route, state)?,
+            failed => (failed, StepLineage::default()),
         };
         if outcome.as_ref().map_or(good.is_some_and(|good| good + 1 == state), Outcome::succeeded) {
             good = Some(state);
@@ -143,7 +143,7 @@ fn describe(
     subject: &Subject,
     state: usize,
     outcome: Option<&Outcome>,
-    chapter: &Chapter,
+    chapter: &StepLineage,
 ) -> Value {
     let (route, step) = (subject.route, subject.route.step(state));
     let notes =

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 
 use super::Subject;
 use crate::present::quant::{Page, Sheet};
-use crate::quant::{Study, Surveyor, file_size};
+use crate::quant::{Measurement, Surveyor, file_size};
 use crate::timeline::Walk;
 
-/// `owner` lends its leash.
+/// `owner` lends its cancel token.
 pub fn tables(
     owner: &Walk,
     &Subject { route, float, .. }: &Subject,
@@ -23,7 +23,7 @@ pub fn tables(
         .follow(&mut walk, route, 0..state + 1, |made| surveys.push(made))?;
     let survey = surveys[state].clone().map_err(|reason| anyhow!(reason))?;
     let surveys: Vec<_> = surveys.into_iter().map(Result::ok).collect();
-    let measured = Study { route, surveys: &surveys, float, reach: &reach }.measure();
+    let measured = Measurement { route, surveys: &surveys, float, reach: &reach }.measure();
     let mut sheet =
         Sheet::new(&survey, measured.as_ref().ok().and_then(Option::as_ref), route, state);
     sheet.file_size = file_size(&mut walk, &route.source);

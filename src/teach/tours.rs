@@ -11,8 +11,8 @@ use crate::eval::SampleChoice;
 use crate::export::{ExportStep, Format};
 use crate::input::Input;
 use crate::pipeline::{Action, Note, Plan, Recipe, RecipeListing, Step, TOURS};
+use crate::project::{PassChoice, Project};
 use crate::text::nearest_hint;
-use crate::timeline::{PassChoice, Project};
 
 /// The built-in ones in the order to take them, then the user's recipes that have notes.
 pub fn all() -> Vec<RecipeListing> {

@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::engine::numbers::{bits_of, is_float};
-use crate::engine::protocol::TensorType;
-use crate::engine::scheme::{Grain, Scheme};
+use crate::numerics::TensorType;
+use crate::numerics::numbers::{bits_of, is_float};
+use crate::numerics::scheme::{Grain, Scheme};
 use crate::text::{figure, plural};
 
 /// A string or a name, which holds no type; or the start of a type.

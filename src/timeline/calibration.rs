@@ -196,7 +196,7 @@ fn observe(
     let quick =
         (probes.is_empty() && !is_stateful && compiled.is_tflite()).then(|| run(Kernels::Xnnpack));
     let mut extents = match quick {
-        Some(Err(cancelled)) if walk.leash().is_pulled() => return Err(cancelled),
+        Some(Err(cancelled)) if walk.cancel_token().is_cancelled() => return Err(cancelled),
         Some(Ok(extents)) => extents,
         _ => run(Kernels::BuiltIn)?,
     };

@@ -10,7 +10,7 @@ use super::{Key, Route, Walk};
 use crate::engine::Engines;
 use crate::engine::protocol::{OpId, request};
 use crate::sync::lock;
-use crate::textual::TEXT;
+use crate::text_engine::module::TEXT;
 
 /// Copies share most of their pages, so this overstates what they take.
 const MEMORY_BUDGET: usize = 4 << 30;
@@ -99,7 +99,7 @@ impl Checkpoints {
         let mut walk = self.reach(route, state, |_| {})?;
         let answer = ask(&mut walk);
         // The input's checkpoint must not have a plan's dialects loaded.
-        if route.keys[state] != route.source.key && walk.worker.kind != *TEXT {
+        if route.keys[state] != route.source.key && walk.worker.engine != *TEXT {
             self.save(route, state, walk);
         }
         answer

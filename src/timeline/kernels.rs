@@ -2,7 +2,8 @@
 
 use super::Walk;
 use super::program::Runner;
-use crate::engine::protocol::{Errors, Parameter, Program, Sample, Tensor, request};
+use crate::engine::protocol::{Errors, Parameter, Program, Sample, request};
+use crate::numerics::Tensor;
 
 /// Above these, in decibels, the two differ only in how they round.
 const FLOAT_AGREEMENT: f64 = 60.0;

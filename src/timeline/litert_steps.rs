@@ -26,13 +26,13 @@ pub fn quantize_16x8(walk: &mut Walk, is_per_channel: bool) -> Result<Report> {
 pub fn calibrate(walk: &mut Walk, feed: &Feed) -> Result<Vec<u8>> {
     let mut runner = Runner::with_litert(walk, &TENSORFLOW)?;
     runner.perform(LitertJob::OpenCalibrator(exported(walk)?.into()))?;
-    let (leash, mut seen) = (walk.leash(), 0);
+    let (cancel_token, mut seen) = (walk.cancel_token(), 0);
     let fed = feed.for_each(|sample| {
-        leash.count(seen, feed.count);
+        cancel_token.count(seen, feed.count);
         seen += 1;
         runner.perform(LitertJob::Observe(sample)).map(drop)
     });
-    leash.count(feed.count, feed.count);
+    cancel_token.count(feed.count, feed.count);
     fed.and_then(|()| runner.perform(LitertJob::Calibrated))
 }
 

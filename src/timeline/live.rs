@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::checkpoints::Checkpoints;
 use super::viewer::{Views, Wanted};
-use super::{Comparison, Key, Leash, Outcome, Route, Walk, runner, viewer};
+use super::{CancelToken, Comparison, Key, Outcome, Route, Walk, runner, viewer};
 use crate::engine::protocol::OpId;
 use crate::engine::{Death, Engines};
 use crate::sync::lock;
@@ -43,7 +43,7 @@ pub(super) struct Running {
     /// `None` while results are only being confirmed.
     pub key: Option<Key>,
     pub since: Instant,
-    pub interrupter: Option<Leash>,
+    pub interrupter: Option<CancelToken>,
 }
 
 /// How far the current route has got.
@@ -163,9 +163,9 @@ impl Live {
         self.0.checkpoints.inspect(route, state, ask)
     }
 
-    /// A walk of the caller's own at a state, held by the leash. This waits, as [`Self::inspect`] does.
-    pub fn reach(&self, route: &Route, state: usize, leash: &Leash) -> Result<Walk> {
-        self.0.checkpoints.reach(route, state, |walk| walk.tie(leash))
+    /// A walk of the caller's own at a state, held by the cancel token. This waits, as [`Self::inspect`] does.
+    pub fn reach(&self, route: &Route, state: usize, cancel_token: &CancelToken) -> Result<Walk> {
+        self.0.checkpoints.reach(route, state, |walk| walk.set_cancel_token(cancel_token))
     }
 
     /// Gives the ops of states that are only text their IDs, and has those states printed again.
@@ -201,7 +201,7 @@ impl Live {
 impl State {
     fn interrupt(&mut self) {
         if let Some(interrupter) = self.running.take().and_then(|running| running.interrupter) {
-            interrupter.interrupt();
+            interrupter.cancel();
         }
     }
 }

@@ -4,16 +4,14 @@
 //! [`Live`] runs walks in the background for the TUI, and remembers their results.
 
 mod calibration;
+mod cancel;
 mod checkpoints;
 pub mod kernels;
-mod leash;
 mod litert_steps;
 mod live;
 mod loading;
 mod outcome;
 pub mod program;
-mod project;
-pub mod rival;
 mod route;
 mod runner;
 mod saving;
@@ -22,11 +20,10 @@ mod viewer;
 mod walk;
 mod watched;
 
+pub use cancel::CancelToken;
 pub use checkpoints::Checkpoints;
-pub use leash::Leash;
 pub use live::{Live, Progress};
 pub use outcome::{Outcome, Status};
-pub use project::{PassChoice, Project};
 pub use route::{Key, Route, Source};
 pub use snapshot::{Comparison, Snapshot};
 pub use viewer::Wanted;

@@ -1,9 +1,9 @@
 //! What came of one step.
 
 use crate::engine::protocol::{Diagnostic, Report, Severity};
-use crate::engine::{Death, Failure, Kind, Missing, Output};
+use crate::engine::{Death, Engine, Failure, Missing, Output};
 use crate::export::Product;
-use crate::recorded::{RecordedStep, Verdict};
+use crate::text_engine::log::{RecordedStep, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -27,7 +27,7 @@ pub struct Outcome {
     /// Of an export step.
     pub product: Option<Product>,
     /// The engine that it needs and that is not installed.
-    pub missing: Option<Kind>,
+    pub missing: Option<Engine>,
     /// Whether the engine would not even try, as with the name of a node that does not exist.
     pub is_refusal: bool,
     /// What a log says of it, where that is more than the report does. A log goes on after a failure.

@@ -11,7 +11,7 @@ use crate::engine::protocol::{
     EntryPoint, Kernels, LitertJob, Parameter, Program, Request, Rewiring, Runtime, Sample,
     SignatureCall, Target, request,
 };
-use crate::engine::{Ability, EngineKind, Failure, Kind, MLIR, TENSORFLOW};
+use crate::engine::{Ability, Engine, EngineSpec, Failure, MLIR, TENSORFLOW};
 use crate::eval::{self, Feed};
 use crate::export::{self, ExportStep, Format};
 use crate::pipeline::{Action, Plan, Step};
@@ -32,8 +32,8 @@ pub fn export_for(walk: &mut Walk) -> Result<ExportStep> {
 /// A copy to spoil. Text goes to an engine that knows its dialects.
 pub fn live_copy(walk: &mut Walk) -> Result<Walk> {
     let mut copy = walk.copy()?;
-    if !copy.worker.kind.can(Ability::HoldOps) {
-        copy.enter(EngineKind::for_dialects(&walk.inventory()?.dialects()))?;
+    if !copy.worker.engine.can(Ability::HoldOps) {
+        copy.enter(EngineSpec::for_dialects(&walk.inventory()?.dialects()))?;
     }
     Ok(copy)
 }
@@ -46,7 +46,7 @@ pub fn rewired(mut walk: Walk, rewiring: Rewiring, source: &Source) -> Result<Pr
 
 /// Leaves one function to run, which starts from the saved values of a model's variables.
 pub fn keep_only_entry(walk: &mut Walk) -> Result<()> {
-    if walk.worker.kind.can(Ability::HandleModels) {
+    if walk.worker.engine.can(Ability::HandleModels) {
         walk.ask(request::KeepOnlyEntry)
     } else {
         Ok(())
@@ -56,7 +56,7 @@ pub fn keep_only_entry(walk: &mut Walk) -> Result<()> {
 /// XLA and the compilers after it need every size, where LiteRT takes them from each call.
 pub fn specialize(walk: &mut Walk, shapes: &[Vec<u64>]) -> Result<()> {
     let is_needed = eval::format_for(&walk.inventory()?) == Format::Stablehlo
-        && walk.worker.kind.can(Ability::HandleModels)
+        && walk.worker.engine.can(Ability::HandleModels)
         && walk.entry_point()?.has_unknown_sizes();
     if is_needed {
         let shapes = shapes.iter().map(|shape| shape.iter().copied().map(Some).collect());
@@ -145,7 +145,7 @@ impl Runner {
         Ok(Self(walk, programs.into()))
     }
 
-    pub fn with_litert(owner: &Walk, engine: Kind) -> Result<Self> {
+    pub fn with_litert(owner: &Walk, engine: Engine) -> Result<Self> {
         let mut walk = owner.sibling(engine)?;
         owner.engines.attach_litert(&mut walk.worker)?;
         Ok(Self(walk, Vec::new()))
@@ -179,8 +179,8 @@ pub fn run_on<R: Request<'static, Answer: Send>>(
     // A model with state must see every sample, in order.
     let most = if programs.iter().any(|program| program.is_stateful) { 1 } else { MOST_RUNNERS };
     let width = cores.min(CODE_BUDGET / size.max(1)).clamp(1, most);
-    let leash = owner.leash();
-    leash.count(0, feed.count);
+    let cancel_token = owner.cancel_token();
+    cancel_token.count(0, feed.count);
     let fed = thread::scope(|scope| {
         // Each runner has a batch in hand and one waiting, and its answers are taken in turn.
         let (mut lines, mut waiting) = (Vec::new(), VecDeque::new());
@@ -209,11 +209,11 @@ pub fn run_on<R: Request<'static, Answer: Send>>(
                 && let Some((line, done)) = waiting.pop_front()
             {
                 merge(lines[line].1.recv()??);
-                leash.count(done, feed.count);
+                cancel_token.count(done, feed.count);
             }
             Ok(())
         })
     });
-    leash.count(feed.count, feed.count);
+    cancel_token.count(feed.count, feed.count);
     fed
 }

@@ -12,12 +12,12 @@ use super::checkpoints::Shared;
 use crate::engine::protocol::{
     Bytes, Import, ImportChoice, Kernels, Model, Report, Settings, request,
 };
-use crate::engine::{Ability, Kind};
+use crate::engine::{Ability, Engine};
 use crate::eval::Samples;
 use crate::input::{Case, Form, Input};
 use crate::pipeline::{Action, Plan, QuantStep, Step};
-use crate::recorded::{RecordedStep, Recording};
 use crate::sync::lock;
+use crate::text_engine::log::{RecordedStep, Recording};
 
 /// A hash of the input and of every enabled step so far. Results are filed under it, so one can
 /// never be shown for another input or pipeline, and an edit leaves the earlier ones valid.
@@ -29,7 +29,7 @@ pub struct Key(u128);
 pub struct Source {
     pub input: Arc<Input>,
     pub case: Case,
-    pub engine: Kind,
+    pub engine: Engine,
     pub settings: Settings,
     pub key: Key,
     /// For a log: its first state, and whether its aliases are inlined.
@@ -62,7 +62,7 @@ impl Source {
     pub fn new(
         input: Arc<Input>,
         case: Case,
-        engine: Kind,
+        engine: Engine,
         settings: Settings,
         choice: ImportChoice,
     ) -> Self {
@@ -175,7 +175,7 @@ impl Route {
     }
 
     /// The engine that holds the module in a state.
-    pub fn engine(&self, state: usize) -> Kind {
+    pub fn engine(&self, state: usize) -> Engine {
         (1..=state)
             .rev()
             .find_map(|state| self.action(state))
@@ -195,7 +195,7 @@ impl Route {
 
     /// Whether the step to this state and the next one run under the same op.
     pub fn is_mid_nest(&self, state: usize) -> bool {
-        fn anchor(action: &Action) -> Option<(Kind, &String)> {
+        fn anchor(action: &Action) -> Option<(Engine, &String)> {
             match action {
                 Action::Pass(pass) => Some((pass.engine, pass.alone.nesting.first()?)),
                 _ => None,

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::live::{Inner, Running, State};
 use super::{Key, Outcome, Route, Walk, checkpoints};
 use crate::engine::protocol::ViewStyle;
-use crate::textual::TEXT;
+use crate::text_engine::module::TEXT;
 
 /// In a long pipeline, steps that together take less than this are replayed rather than saved.
 const WORTH_A_CHECKPOINT: Duration = Duration::from_millis(25);
@@ -115,7 +115,7 @@ impl Runner<'_> {
             unsaved += outcome.report.time;
             let is_worth_saving = route.last_state() < checkpoints::MOST
                 || unsaved > WORTH_A_CHECKPOINT
-                || (state == first && walk.worker.kind.is_tool());
+                || (state == first && walk.worker.engine.is_tool());
             if outcome.has_module()
                 && route.engine(state) != *TEXT
                 && (is_worth_saving || !outcome.succeeded())
@@ -181,8 +181,8 @@ impl Runner<'_> {
     /// Lets the job be interrupted, at once if that has been asked for already.
     fn adopt(&self, walk: &Walk) {
         match &mut self.live.state().running {
-            Some(running) => running.interrupter = Some(walk.leash()),
-            None => walk.leash().interrupt(),
+            Some(running) => running.interrupter = Some(walk.cancel_token()),
+            None => walk.cancel_token().cancel(),
         }
     }
 

@@ -6,7 +6,7 @@ use super::{Route, Source, Walk};
 use crate::engine::protocol::{PrintFlags, request};
 use crate::export::{Format, Product};
 use crate::input::{Form, reproducer};
-use crate::textual::TEXT;
+use crate::text_engine::module::TEXT;
 
 impl Walk {
     /// The module as it is, in text or in bytecode.

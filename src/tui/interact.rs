@@ -1,4 +1,4 @@
-//! Turns keys and clicks into commands.
+//! Transitions keys and clicks into commands.
 
 use crossterm::event::{
     Event as Input, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent,

@@ -58,7 +58,7 @@ pub fn run(startup: Startup, opening: Opening) -> Result<()> {
 
     let signal = serve(&mut app, &mut Terminal::open(&sender)?, &events)?;
     // It then writes its best result.
-    app.reducing.iter().for_each(|reducing| reducing.0.interrupt());
+    app.reducing.iter().for_each(|reducing| reducing.0.cancel());
     while app.slow_tasks > 0
         && let Ok(event) = events.recv_timeout(LAST_TASKS)
     {

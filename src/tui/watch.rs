@@ -9,7 +9,7 @@ use anyhow::Result;
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::state::Event;
-use crate::timeline::Project;
+use crate::project::Project;
 
 /// An editor's save is several events. The file is read once they have stopped for this long.
 const QUIET: Duration = Duration::from_millis(40);

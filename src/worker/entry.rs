@@ -6,7 +6,8 @@ use melior::ir::attribute::{
 };
 use melior::ir::operation::OperationLike;
 use melior::ir::{Attribute, AttributeLike, Type, ValueLike};
-use passwalk::engine::protocol::{EntryPoint, Parameter, TensorType};
+use passwalk::engine::protocol::{EntryPoint, Parameter};
+use passwalk::numerics::TensorType;
 
 use crate::census::{address_of, arguments_of, blocks_of, text_of};
 use crate::edge::editing::{Op, erase};

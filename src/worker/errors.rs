@@ -1,7 +1,8 @@
 //! Sums the error of each layer of a quantized model against its float model.
 
 use anyhow::{Context, Result};
-use passwalk::engine::protocol::{Depth, Errors, POOR, Place, Sample, Slice, Tally, Tensor, Trial};
+use passwalk::engine::protocol::{Depth, Errors, POOR, Place, Sample, Slice, Tally, Trial};
+use passwalk::numerics::Tensor;
 
 use crate::programs::{LANES, Programs};
 

@@ -3,7 +3,8 @@
 use melior::ir::attribute::ArrayAttribute;
 use melior::ir::operation::OperationLike;
 use melior::ir::{Attribute, AttributeLike, Type, TypeLike, Value, ValueLike};
-use passwalk::engine::protocol::{Bytes, Elements, Flow, Node, TensorType, Text, Wire};
+use passwalk::engine::protocol::{Bytes, Elements, Flow, Node, Text, Wire};
+use passwalk::numerics::TensorType;
 use rustc_hash::FxHashMap;
 
 use crate::census::{address_of, arguments_of, blocks_of, text_of};

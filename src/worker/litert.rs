@@ -7,7 +7,8 @@ use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 
 use anyhow::{Context, Result, anyhow, bail};
-use passwalk::engine::protocol::{Bytes, Element, Kernels, LitertJob, SignatureCall, Tensor};
+use passwalk::engine::protocol::{Bytes, Kernels, LitertJob, SignatureCall};
+use passwalk::numerics::{Element, Tensor};
 use serde::{Deserialize, Serialize};
 
 /// The model that a job loads. Programs have the numbers below it.

@@ -5,7 +5,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use passwalk::engine::protocol::{Extent, Program, Runtime, Sample, Tensor};
+use passwalk::engine::protocol::{Extent, Program, Runtime, Sample};
+use passwalk::numerics::Tensor;
 
 use crate::edge::runtimes::{self, Runner};
 use crate::litert::Litert;

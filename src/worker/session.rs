@@ -16,7 +16,7 @@ use crate::edge::allocations::{Watched, watching};
 use crate::edge::compiler::{Compiler, load_dialects_for};
 use crate::edge::module::Module;
 use crate::functions::top_level;
-use crate::lineage::Album;
+use crate::lineage::OpRecords;
 use crate::native::Signatures;
 use crate::passes;
 use crate::view::Constants;
@@ -27,7 +27,7 @@ pub struct Session {
     pub diagnostics: Collector,
     pub signatures: Signatures,
     pub constants: Constants,
-    pub album: Album,
+    pub album: OpRecords,
     /// Whether the verifier has accepted the module as it is now.
     pub is_verified: bool,
     settings: Settings,
@@ -77,7 +77,7 @@ impl Session {
             diagnostics,
             signatures: Signatures::default(),
             constants: Constants::default(),
-            album: Album::default(),
+            album: OpRecords::default(),
             is_verified: true,
             settings,
             follows_ops,

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
-use passwalk::debug::lineage::Chapter;
-use passwalk::engine::protocol::{Bond, OpId, PrintFlags, request};
+use passwalk::debug::lineage::StepLineage;
+use passwalk::engine::protocol::{LinkKind, OpId, PrintFlags, request};
 use passwalk::input::Input;
 use passwalk::ir::{ItemId, ItemKind, Outline};
 use passwalk::pipeline::Plan;
@@ -30,7 +30,7 @@ fn links_agree_with_fresh_locations() {
     for engine in ["mlir", "tensorflow"] {
         let mut tally = Tally::default();
         for_lit_cases(engine, 8, |route, mut walk| {
-            Chapter::of_start(&mut walk).unwrap();
+            StepLineage::of_start(&mut walk).unwrap();
             for state in 1..=route.last_state() {
                 if !check_step(route, state, &mut walk, &place, &mut tally) {
                     break;
@@ -58,7 +58,7 @@ fn check_step(
     let generic = PrintFlags { generic: true, local_scope: true, ..PrintFlags::default() };
     let ids = |walk: &mut Walk| walk.ask(request::Ids).unwrap().ids;
     let (before, old_ids) = (Outline::parse(walk.print(generic).unwrap()), ids(walk));
-    let (outcome, chapter) = Chapter::of_step(walk, route, state).unwrap();
+    let (outcome, chapter) = StepLineage::of_step(walk, route, state).unwrap();
     let Some(outcome) = outcome.filter(|outcome| outcome.succeeded()) else { return false };
     if !outcome.report.changed {
         return true;
@@ -99,14 +99,14 @@ fn check_step(
             lines.filter_map(|hit| op_on(hit[1].to_str().unwrap().parse().unwrap())).collect();
         let (is_kept, links) = (old_set.contains(&id), chapter.links_to(id));
         if theirs.is_empty()
-            && links.iter().all(|link| link.is_guess || link.bond == Bond::Absorbed)
+            && links.iter().all(|link| link.is_guess || link.bond == LinkKind::Absorbed)
         {
             tally.guesses += usize::from(!is_kept && !links.is_empty());
             continue;
         }
         // That one op took over another's uses is seen in the uses, which locations cannot confirm.
         let ours =
-            links.iter().filter(|link| link.bond == Bond::Made || theirs.contains(&link.from));
+            links.iter().filter(|link| link.bond == LinkKind::Made || theirs.contains(&link.from));
         let ours: BTreeSet<OpId> =
             ours.map(|link| link.from).chain(is_kept.then_some(id)).collect();
         let counts = if is_kept { &mut tally.kept } else { &mut tally.made };

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use passwalk::input::Input;
-use passwalk::timeline::{PassChoice, Project};
+use passwalk::project::{PassChoice, Project};
 
 use crate::support::{Desk, PASSWALK, Ran};
 use crate::{corpus, lit_files};

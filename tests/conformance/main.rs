@@ -24,7 +24,8 @@ use std::sync::Arc;
 
 use passwalk::engine::Engines;
 use passwalk::input::Input;
-use passwalk::timeline::{PassChoice, Project, Route, Walk};
+use passwalk::project::{PassChoice, Project};
+use passwalk::timeline::{Route, Walk};
 
 fn corpus() -> PathBuf {
     std::env::var_os("PASSWALK_CORPUS").expect("run scripts/conformance").into()

@@ -8,7 +8,8 @@ use passwalk::engine::Engines;
 use passwalk::engine::protocol::{PrintFlags, ViewStyle};
 use passwalk::input::Input;
 use passwalk::ir::{ItemKind, Outline, Role};
-use passwalk::timeline::{PassChoice, Project, Route, Snapshot, Walk};
+use passwalk::project::{PassChoice, Project};
+use passwalk::timeline::{Route, Snapshot, Walk};
 
 use crate::support::Desk;
 use crate::support::screen::Screen;

@@ -143,11 +143,11 @@ fn candidates_that_crash_are_dropped_and_none_writes_a_file() {
     };
     // This pass writes into the scratch folder, with no option given.
     let input = std::sync::Arc::new(passwalk::input::Input::read(&desk.path("in.mlir")).unwrap());
-    let choice = passwalk::timeline::PassChoice {
+    let choice = passwalk::project::PassChoice {
         pipelines: vec!["snapshot-op-locations".into()],
         ..Default::default()
     };
-    let project = passwalk::timeline::Project::new(input, &choice).unwrap();
+    let project = passwalk::project::Project::new(input, &choice).unwrap();
     let route =
         passwalk::timeline::Route::new(project.source(0), project.plan(&walk.engines).unwrap());
     walk.replay(&route, None, 0, false).unwrap();

@@ -7,7 +7,8 @@ use passwalk::diff::{Diff, Side};
 use passwalk::engine::Engines;
 use passwalk::engine::protocol::{RewriteKind, ViewStyle};
 use passwalk::input::Input;
-use passwalk::timeline::{PassChoice, Project, Route, Walk};
+use passwalk::project::{PassChoice, Project};
+use passwalk::timeline::{Route, Walk};
 use serde_json::{Value, json};
 
 use crate::support::Desk;

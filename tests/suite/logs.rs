@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use passwalk::recorded::Log;
+use passwalk::text_engine::log::Log;
 use serde_json::Value;
 
 use crate::support::pty::Pty;

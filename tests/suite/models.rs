@@ -1,7 +1,7 @@
 //! Importing, exporting and running models.
 
-use passwalk::engine::protocol::{Element, Tensor};
 use passwalk::eval::npy;
+use passwalk::numerics::{Element, Tensor};
 
 use crate::support::Desk;
 use crate::{desk_with, sample};
@@ -190,7 +190,7 @@ fn an_imported_onnx_model_runs_on_the_cpu() {
     desk.write("x.npy", floats(&[2, 2], &[1.0, -2.0, 3.0, 0.5]));
     desk.passwalk("eval in.mlir --input x.npy -o y.npy").exits(0);
     assert_eq!(*npy::read(&desk.path("y.npy")).unwrap().singles(), [1.0, 0.0, 9.0, 0.25]);
-    let scalar = passwalk::engine::protocol::TensorType::parse("!torch.vtensor<[],si64>");
+    let scalar = passwalk::numerics::TensorType::parse("!torch.vtensor<[],si64>");
     assert_eq!(scalar.unwrap().to_string(), "tensor<i64>");
 }
 

@@ -6,9 +6,10 @@ use passwalk::config::Config;
 use passwalk::diff::Diff;
 use passwalk::input::Input;
 use passwalk::ir::Outline;
-use passwalk::pipeline::{Flags, Recipe, TOURS, recipe_text, syntax};
+use passwalk::passes::{Flags, syntax};
+use passwalk::pipeline::{Recipe, TOURS, recipe_text};
+use passwalk::project::{PassChoice, Project};
 use passwalk::teach::{samples::SAMPLES, types};
-use passwalk::timeline::{PassChoice, Project};
 
 use crate::desk_with;
 use crate::support::Desk;

@@ -1,4 +1,5 @@
-use passwalk::pipeline::{Flags, Recipe, recipe_text, syntax};
+use passwalk::passes::{Flags, syntax};
+use passwalk::pipeline::{Recipe, recipe_text};
 
 use crate::desk_with;
 

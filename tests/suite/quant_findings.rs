@@ -1,7 +1,7 @@
 //! What `quant` concludes from data: collapses, outliers, outputs and sizes.
 
-use passwalk::engine::protocol::{Element, Tensor};
 use passwalk::eval::npy;
+use passwalk::numerics::{Element, Tensor};
 use serde_json::{Value, json};
 
 use crate::quant::{fields, messages, named};

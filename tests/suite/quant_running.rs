@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use passwalk::engine::protocol::{Element, Tensor};
 use passwalk::eval::npy;
+use passwalk::numerics::{Element, Tensor};
 use serde_json::{Value, json};
 
 use crate::desk_with;

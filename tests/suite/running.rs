@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
-use passwalk::engine::protocol::{Element, Tensor};
 use passwalk::eval::npy;
+use passwalk::numerics::{Element, Tensor};
 
 use crate::support::{Desk, PASSWALK, Ran, wait_until};
 

@@ -1,7 +1,7 @@
 //! The way from TensorFlow and JAX to XLA.
 
-use passwalk::engine::protocol::{Element, Tensor};
 use passwalk::eval::npy;
+use passwalk::numerics::{Element, Tensor};
 
 use crate::desk_with;
 use crate::support::Desk;

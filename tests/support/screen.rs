@@ -9,7 +9,7 @@ use crossterm::event::{
 };
 use passwalk::engine::Engines;
 use passwalk::input::Input as InputFile;
-use passwalk::timeline::{PassChoice, Project};
+use passwalk::project::{PassChoice, Project};
 use passwalk::tui::{self, App, Colours, Event, Startup, Theme};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;

@@ -7,7 +7,7 @@ use clap::Args as Group;
 use super::Passes;
 use crate::debug::{blockers, search};
 use crate::export::Format;
-use crate::timeline::rival;
+use crate::project::second_run;
 
 /// What each of them asks about.
 #[derive(Group)]
@@ -113,7 +113,7 @@ pub struct Reduce {
 pub struct Compare {
     #[command(flatten)]
     pub subject: Subject,
-    #[arg(long, required = true, value_name = "OTHER", allow_hyphen_values = true, help = rival::SYNTAX)]
+    #[arg(long, required = true, value_name = "OTHER", allow_hyphen_values = true, help = second_run::SYNTAX)]
     pub with: Vec<String>,
     /// Print the diff at this step of the first run [default: where they first differ]
     #[arg(long, value_name = "N")]

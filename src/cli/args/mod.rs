@@ -16,10 +16,11 @@ pub use numbers::{Diverge, Quant};
 
 use crate::config::Config;
 use crate::debug::search::Pattern;
-use crate::engine::protocol::{ImportChoice, Kernels, Shape, ViewStyle};
+use crate::engine::protocol::{ImportChoice, Kernels, ViewStyle};
 use crate::eval::SampleChoice;
 use crate::export::Format;
-use crate::timeline::PassChoice;
+use crate::numerics::Shape;
+use crate::project::PassChoice;
 
 /// Step MLIR through real compiler passes, with diffs and diagnostics side by side
 #[derive(Parser)]

@@ -13,10 +13,10 @@ use rustc_hash::FxHashSet;
 
 use super::symptom::Symptom;
 use crate::engine::protocol::{PrintFlags, Settings};
-use crate::engine::{Engines, Kind, Worker};
+use crate::engine::{Engine, Engines, Worker};
 use crate::input::Input;
 use crate::pipeline::Plan;
-use crate::timeline::{Key, Leash, Outcome, Route, Source, Walk};
+use crate::timeline::{CancelToken, Key, Outcome, Route, Source, Walk};
 
 /// A smaller module has no reason to take much longer, so one that does is taken to hang.
 const LEAST_PATIENCE: Duration = Duration::from_secs(3);
@@ -31,7 +31,7 @@ pub struct Case {
     pub outcome: Arc<Outcome>,
 }
 
-pub struct Bench<'a> {
+pub struct Tester<'a> {
     pub best: Case,
     pub tests: usize,
     pub rig: Rig,
@@ -43,12 +43,12 @@ pub struct Bench<'a> {
 
 pub struct Rig {
     pub engines: Engines,
-    pub engine: Kind,
+    pub engine: Engine,
     pub settings: Settings,
     /// The file's name in diagnostics.
     pub name: String,
     pub limit: Option<Duration>,
-    pub leash: Leash,
+    pub cancel_token: CancelToken,
     /// The worker for the next test, which starts while this test runs.
     pub next: Cell<Option<JoinHandle<Result<Worker>>>>,
 }
@@ -63,12 +63,12 @@ impl Case {
     }
 }
 
-impl<'a> Bench<'a> {
+impl<'a> Tester<'a> {
     pub fn new(mut rig: Rig, first: Case, watch: &'a mut dyn FnMut(&Case, usize)) -> Result<Self> {
         let started = Instant::now();
         let symptom = Symptom::of(&first.outcome);
         let outcome = rig.run(&rig.route(&first.text, first.plan.clone()));
-        ensure!(!rig.leash.is_pulled(), "stopped before anything was reduced");
+        ensure!(!rig.cancel_token.is_cancelled(), "stopped before anything was reduced");
         let (Some(symptom), Some(outcome)) = (symptom, outcome) else {
             anyhow::bail!(
                 "the failure does not happen again from the module's text, so it cannot be reduced"
@@ -85,7 +85,7 @@ impl<'a> Bench<'a> {
     }
 
     pub fn is_stopped(&self) -> bool {
-        self.rig.leash.is_pulled()
+        self.rig.cancel_token.is_cancelled()
     }
 
     /// Takes a text that is smaller and fails the same way.
@@ -124,7 +124,7 @@ impl Rig {
     /// A walk at a state, or the state and the outcome that stopped it on the way.
     pub fn reach(&self, route: &Route, state: usize) -> Result<Result<Walk, (usize, Outcome)>> {
         let mut walk = Walk::new(&self.engines, self.fresh_worker()?, self.limit);
-        walk.tie(&self.leash);
+        walk.set_cancel_token(&self.cancel_token);
         let loaded = walk.load(&route.source, false);
         if !loaded.succeeded() {
             return Ok(Err((0, loaded)));

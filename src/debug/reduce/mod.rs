@@ -13,14 +13,15 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use crate::engine::protocol::Settings;
-use crate::engine::{Death, EngineKind, Kind};
+use crate::engine::{Death, Engine, EngineSpec};
 use crate::export::{Destination, Product};
 use crate::files;
 use crate::input::{Input, reproducer};
-use crate::pipeline::{Flags, Plan, Recipe, Step, syntax};
+use crate::passes::{Flags, syntax};
+use crate::pipeline::{Plan, Recipe, Step};
 use crate::text::{plural, shortened};
 use crate::timeline::{Outcome, Route, Walk};
-use bench::{Bench, Case, Rig};
+use bench::{Case, Rig, Tester};
 
 /// The best result so far is written this often, in case passwalk is killed.
 const SAVING: Duration = Duration::from_secs(1);
@@ -57,7 +58,7 @@ pub fn destination(path: &Path, inputs: &[std::path::PathBuf]) -> Result<Destina
     })
 }
 
-/// `walk` has no module, and pulling its leash ends this early. `outcome` is that of `state`.
+/// `walk` has no module, and pulling its cancel token ends this early. `outcome` is that of `state`.
 /// `progress` gets the size so far and the number of tests.
 pub fn reduce(
     mut walk: Walk,
@@ -92,7 +93,7 @@ pub fn reduce(
         },
         name: destination.path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         limit: walk.limit,
-        leash: walk.leash(),
+        cancel_token: walk.cancel_token(),
         next: Default::default(),
     };
     drop(walk);
@@ -109,7 +110,7 @@ pub fn reduce(
             saved = Instant::now();
         }
     };
-    let mut bench = Bench::new(rig, first, &mut watch)?;
+    let mut bench = Tester::new(rig, first, &mut watch)?;
     strategy::shrink(&mut bench);
     let was_stopped = bench.is_stopped();
     let caveat = match was_stopped || survives_as_text(&mut bench) {
@@ -123,7 +124,7 @@ pub fn reduce(
 }
 
 /// A reproducer names its passes, where a step holds the very object that a pipeline built.
-fn survives_as_text(bench: &mut Bench) -> bool {
+fn survives_as_text(bench: &mut Tester) -> bool {
     let plan = &bench.best.plan;
     let is_named = |step: &Step| step.pass().is_some_and(|pass| pass.pipeline_length.is_none());
     let flags = Flags { calls: plan.calls(0..plan.steps.len()), ..Flags::default() };
@@ -137,7 +138,7 @@ fn size(case: &Case) -> Size {
 }
 
 struct Writer<'a> {
-    engine: Kind,
+    engine: Engine,
     settings: Settings,
     name: String,
     destination: &'a Destination,
@@ -157,7 +158,7 @@ impl Writer<'_> {
         let flags: String =
             Flags::words_for(self.settings).iter().map(|flag| format!(" {flag}")).collect();
         let dialects = Input::of_text("", case.text.to_vec()).dialects();
-        let engine = match EngineKind::for_dialects(&dialects) == self.engine {
+        let engine = match EngineSpec::for_dialects(&dialects) == self.engine {
             true => String::new(),
             false => format!(
                 " --engine {}{}",

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::bench::{Bench, Case};
+use super::bench::{Case, Tester};
 use super::text_cuts;
 use crate::engine::protocol::{Bytes, Cut, CutJob, Diagnostic, PrintFlags, request};
 use crate::ir::{ItemId, Outline};
@@ -26,7 +26,7 @@ const LINES_FOR_ONE_PASS: usize = 20;
 /// A module with more lines is not worth taking through the earlier passes in every test.
 const MOST_LINES_FOR_ALL_PASSES: usize = 100;
 
-pub fn shrink(bench: &mut Bench) {
+pub fn shrink(bench: &mut Tester) {
     keep_the_failing_function(bench);
     replace_weights(bench);
     bench.offer(text_cuts::without_comments(&bench.best.text));
@@ -50,9 +50,9 @@ pub fn shrink(bench: &mut Bench) {
 /// Tries to cut all places at once, then halves of them, and so on down to single ones. `load`
 /// makes what the cuts work on from the best case, and says how many places it has.
 fn sweep<T>(
-    bench: &mut Bench,
-    load: impl Fn(&Bench) -> Option<(T, usize)>,
-    cut: impl Fn(&mut Bench, &mut T, Range<usize>) -> bool,
+    bench: &mut Tester,
+    load: impl Fn(&Tester) -> Option<(T, usize)>,
+    cut: impl Fn(&mut Tester, &mut T, Range<usize>) -> bool,
 ) -> bool {
     let Some((mut subject, mut count)) = load(bench) else { return false };
     let (mut length, mut has_cut) = (count, false);
@@ -73,7 +73,7 @@ fn sweep<T>(
 }
 
 /// An error says where it is, and from where that was inlined, which saves searching.
-fn keep_the_failing_function(bench: &mut Bench) {
+fn keep_the_failing_function(bench: &mut Tester) {
     let Case { text, outcome, .. } = bench.best.clone();
     let lines_of = |said: &Diagnostic| {
         let positions = said.frames.iter().filter_map(|frame| frame.position.as_ref());
@@ -91,8 +91,8 @@ fn keep_the_failing_function(bench: &mut Bench) {
     bench.offer(text_cuts::without(&outline, &others));
 }
 
-fn replace_weights(bench: &mut Bench) {
-    let load = |bench: &Bench| {
+fn replace_weights(bench: &mut Tester) {
+    let load = |bench: &Tester| {
         Some(text_cuts::weights(&bench.best.text)).map(|all| (all.clone(), all.len()))
     };
     sweep(bench, load, |bench, weights, places| {
@@ -101,8 +101,8 @@ fn replace_weights(bench: &mut Bench) {
     bench.offer(text_cuts::without_metadata(&bench.best.text));
 }
 
-fn cut_text(bench: &mut Bench, items_of: fn(&Outline) -> Vec<ItemId>) {
-    let load = |bench: &Bench| {
+fn cut_text(bench: &mut Tester, items_of: fn(&Outline) -> Vec<ItemId>) {
+    let load = |bench: &Tester| {
         let outline = Outline::parse(bench.best.text.to_vec());
         let items = items_of(&outline);
         let count = items.len();
@@ -113,8 +113,8 @@ fn cut_text(bench: &mut Bench, items_of: fn(&Outline) -> Vec<ItemId>) {
     });
 }
 
-fn drop_passes(bench: &mut Bench) {
-    let load = |bench: &Bench| Some(((), bench.best.plan.steps.len().checked_sub(1)?));
+fn drop_passes(bench: &mut Tester) {
+    let load = |bench: &Tester| Some(((), bench.best.plan.steps.len().checked_sub(1)?));
     sweep(bench, load, |bench, (), places| {
         let mut plan = bench.best.plan.clone();
         plan.steps.drain(places);
@@ -122,13 +122,13 @@ fn drop_passes(bench: &mut Bench) {
     });
 }
 
-fn skip_to_last_pass(bench: &mut Bench) -> bool {
+fn skip_to_last_pass(bench: &mut Tester) -> bool {
     let steps = bench.best.plan.steps.clone();
     steps.len() > 1 && adopt_printed(bench, steps.len() - 1).is_some()
 }
 
 /// Starts from a state as the engine prints it. Says whether that needs its locations.
-fn adopt_printed(bench: &mut Bench, state: usize) -> Option<bool> {
+fn adopt_printed(bench: &mut Tester, state: usize) -> Option<bool> {
     let mut walk = walk_at(bench, state)?;
     let plan = Plan { steps: bench.best.plan.steps[state..].to_vec() };
     [false, true].into_iter().find(|&locations| {
@@ -139,7 +139,7 @@ fn adopt_printed(bench: &mut Bench, state: usize) -> Option<bool> {
     })
 }
 
-fn shrink_module(bench: &mut Bench) {
+fn shrink_module(bench: &mut Tester) {
     let written = bench.best.clone();
     match adopt_printed(bench, 0) {
         Some(keeps_locations) => {
@@ -167,8 +167,8 @@ fn shrink_module(bench: &mut Bench) {
 /// The best text that was last parsed, and a walk that holds it.
 type Parsed = RefCell<Option<(Arc<[u8]>, Walk)>>;
 
-fn cut_ir(bench: &mut Bench, parsed: &Parsed, cut: Cut, keeps_locations: bool) -> bool {
-    let load = |bench: &Bench| {
+fn cut_ir(bench: &mut Tester, parsed: &Parsed, cut: Cut, keeps_locations: bool) -> bool {
+    let load = |bench: &Tester| {
         let (text, mut walk) = match parsed.take().filter(|own| own.0 == bench.best.text) {
             Some(current) => current,
             None if bench.rig.engine.is_tool() => {
@@ -202,7 +202,7 @@ fn cut_ir(bench: &mut Bench, parsed: &Parsed, cut: Cut, keeps_locations: bool) -
     })
 }
 
-fn walk_at(bench: &Bench, state: usize) -> Option<Walk> {
+fn walk_at(bench: &Tester, state: usize) -> Option<Walk> {
     let route = bench.rig.route(&bench.best.text, bench.best.plan.clone());
     bench.rig.reach(&route, state).ok()?.ok()
 }

@@ -1,6 +1,6 @@
 //! LiteRT and NumPy, for each version of Python that they are made for.
 
-use crate::engine::kinds::Wheel;
+use crate::engine::specs::Wheel;
 
 pub const WHEELS: &[Wheel] = &[
     litert(

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Element, TensorType};
+use crate::numerics::{Element, TensorType};
 
 /// In the place of a signature's name, this asks for all that a model has.
 pub const ALL_SIGNATURES: &str = "*";

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, OpId, Origin, TensorType, Text, Texts};
-use crate::engine::numbers::Numbers;
+use super::{Bytes, OpId, Origin, Text, Texts};
+use crate::numerics::TensorType;
+use crate::numerics::numbers::Numbers;
 
 /// Indices into a [`Flow`]'s nodes and its wires. They hold for any copy of the module.
 pub type NodeId = usize;

@@ -23,7 +23,7 @@ pub struct Skeleton {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Delta {
     /// In the order of their IDs, as are `gone` and `changes`.
-    pub born: Vec<Birth>,
+    pub born: Vec<NewOp>,
     pub gone: Vec<OpId>,
     pub changes: Vec<(OpId, Text)>,
     pub links: Vec<Link>,
@@ -33,7 +33,7 @@ pub struct Delta {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Birth {
+pub struct NewOp {
     pub id: OpId,
     pub name: Text,
     pub origin: Origin,
@@ -44,12 +44,12 @@ pub struct Birth {
 pub struct Link {
     pub from: OpId,
     pub to: OpId,
-    pub bond: Bond,
+    pub bond: LinkKind,
     pub is_guess: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Bond {
+pub enum LinkKind {
     /// The later op is new, and was made from the earlier one.
     Made,
     /// The earlier op went, and the later one does its work.

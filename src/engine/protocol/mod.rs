@@ -22,7 +22,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use super::tensor::{Element, Shape, Tensor, TensorType};
 pub use blockers::{Blocker, BlockingOp, CAST, Keeper};
 pub use compile::{Code, Compile, Extension, Function, Target};
 pub use cuts::{Cut, CutJob};
@@ -33,10 +32,10 @@ pub use flow::{BIASED, Elements, FUSED_RECURRENT, Flow, Node, NodeId, Rewiring, 
 pub use import::{Import, ImportChoice, Model, Proto};
 pub use inventory::{Inventory, VALUE_KINDS};
 pub use kept::{KEPT_MARK, KeptLayers};
-pub use lineage::{Birth, Bond, Delta, Link, Skeleton, Sources};
+pub use lineage::{Delta, Link, LinkKind, NewOp, Skeleton, Sources};
 pub use programs::{Extent, Kernels, LitertJob, Port, Program, Runtime, Sample, SignatureCall};
 pub use request::{Message, Request};
-pub use rewrites::{Accused, Ending, Moment, Rewrite, RewriteKind, Trace, TraceGoal, TraceJob};
+pub use rewrites::{Ending, IllegalOp, Moment, Rewrite, RewriteKind, Trace, TraceGoal, TraceJob};
 pub use texts::{Origin, Text, Texts};
 
 pub type Bytes = serde_bytes::ByteBuf;

@@ -4,8 +4,9 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Bytes, Element, Tensor, TensorType};
-use crate::engine::scheme::Scheme;
+use super::Bytes;
+use crate::numerics::scheme::Scheme;
+use crate::numerics::{Element, Tensor, TensorType};
 
 /// A tensor for each input of the entry function.
 pub type Sample = Vec<Tensor>;

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::{
     Blocker, Bytes, Code, CutJob, Expansion, Extent, Function, KeptLayers, LitertJob, LoadJob,
     OpId, OpIds, PassCall, PassPart, PrintFlags, Program, Proto, Report, Rewiring, RunJob, Sample,
-    Shape, Tally, Target, Tensor, TraceJob, Trial, ViewStyle, WireId,
+    Tally, Target, TraceJob, Trial, ViewStyle, WireId,
 };
 use crate::engine::Ability;
+use crate::numerics::{Shape, Tensor};
 
 /// An engine gives the answer, or a sentence that says why not.
 pub trait Request<'a>: Into<Message<'a>> {

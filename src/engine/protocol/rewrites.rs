@@ -38,7 +38,7 @@ pub struct Trace {
     /// After the verifier has run, which may leave notes on ops. 0 if the pass did not end.
     pub last_moment: Moment,
     /// The op that a failed pass complained of.
-    pub accused: Option<Accused>,
+    pub accused: Option<IllegalOp>,
     /// One for each stop. A digest is left out where it would take too long.
     pub digests: Vec<Option<u64>>,
     pub validity: Vec<bool>,
@@ -57,7 +57,7 @@ pub enum Ending {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Accused {
+pub struct IllegalOp {
     pub name: String,
     /// As it was before the pass. `None` if the pass made it.
     pub id: Option<OpId>,

@@ -9,8 +9,8 @@ pub use dot::dot;
 pub use layout::Drawing;
 
 use crate::diff::{Mark, Side};
-use crate::engine::protocol::TensorType;
 use crate::ir::{ItemId, ItemKind, Outline, Role, Slot};
+use crate::numerics::TensorType;
 use crate::teach::types;
 use crate::text::{plural, printable, shortened};
 use crate::timeline::Comparison;

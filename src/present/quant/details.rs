@@ -2,9 +2,10 @@
 
 use super::tables::storage;
 use super::{Item, Sheet, decibels, sentence};
-use crate::engine::protocol::{POOR, TensorType};
-use crate::engine::scheme::Scheme;
-use crate::quant::{Kind, Quantized, ScaleSource, Weights, figure_range};
+use crate::engine::protocol::POOR;
+use crate::numerics::TensorType;
+use crate::numerics::scheme::Scheme;
+use crate::quant::{Quantized, ScaleSource, TensorKind, Weights, figure_range};
 use crate::text::{figure, plural, shortened};
 
 /// The ops whose weights may have a scale for each channel.
@@ -40,8 +41,8 @@ impl Sheet<'_> {
         let (scheme, stored) = (&*tensor.scheme, &tensor.scheme.storage);
         let own = TensorType { shape: tensor.shape.clone(), element: stored.name.clone() };
         let mut text = match tensor.kind {
-            Kind::Input => format!("An input: {own}"),
-            Kind::Activation => format!("The result of {}: {own}", tensor.op),
+            TensorKind::Input => format!("An input: {own}"),
+            TensorKind::Activation => format!("The result of {}: {own}", tensor.op),
             kind => format!("The {} of {}: {own}", kind.name(), tensor.op),
         };
         if !stored.is_float() {
@@ -126,7 +127,7 @@ fn weights_meaning(tensor: &Quantized, weights: &Weights) -> String {
             "{}% of its values are beyond the range, and are clipped.",
             figure(weights.clipped * 100.0)
         ),
-        _ if tensor.kind == Kind::Weights && tensor.scheme.scales.iter().copied().reduce(f64::max).is_some_and(|step| errors.largest > step) => {
+        _ if tensor.kind == TensorKind::Weights && tensor.scheme.scales.iter().copied().reduce(f64::max).is_some_and(|step| errors.largest > step) => {
             "It is off by more than a step, so it is not this float constant rounded: is the float model another one?".into()
         }
         _ if errors.noise == 0.0 => "It is stored exactly.".into(),
@@ -135,7 +136,7 @@ fn weights_meaning(tensor: &Quantized, weights: &Weights) -> String {
             decibels(&channel),
             if PER_CHANNEL.iter().any(|op| tensor.op.contains(op)) { "; per-channel scales may help" } else { "" }
         ),
-        _ if tensor.kind == Kind::Weights
+        _ if tensor.kind == TensorKind::Weights
             && tensor.scheme.storage.bits <= 8
             && (weights.levels_used as u64) < levels / 8
             && weights.is_mostly_near_zero() =>

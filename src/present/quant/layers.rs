@@ -3,7 +3,7 @@
 use super::tables::steps;
 use super::{Sheet, decibels, sentence};
 use crate::engine::protocol::POOR;
-use crate::quant::{Kind, Layer, figure_range};
+use crate::quant::{Layer, TensorKind, figure_range};
 use crate::text::{figure, plural};
 
 /// Twice what rounding gives.
@@ -90,7 +90,7 @@ fn suspects(layer: &Layer) -> String {
         (layer.has_weights, "the rounding of its constants"),
         (layer.has_body, "the layers inside it"),
         (!layer.is_isolated, "the rounding of an input, which its twin did not get"),
-        (layer.kind != Kind::Input && !layer.has_body, "the kernel's own arithmetic"),
+        (layer.kind != TensorKind::Input && !layer.has_body, "the kernel's own arithmetic"),
     ];
     let present = suspects.into_iter().filter_map(|(is_present, text)| is_present.then_some(text));
     match Vec::from_iter(present).join(", or ") {

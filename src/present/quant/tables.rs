@@ -2,7 +2,7 @@
 
 use super::{Item, Page, Sheet, cosine, decibels, share, summary};
 use crate::engine::protocol::Errors;
-use crate::engine::scheme::Scheme;
+use crate::numerics::scheme::Scheme;
 use crate::present::table::Table;
 use crate::quant::{Fault, Layer, Output, Quantized, ScaleSource, Weights, figure_range};
 use crate::text::figure;

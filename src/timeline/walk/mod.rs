@@ -8,18 +8,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Leash, Outcome, Route, Snapshot, Source, calibration, litert_steps, loading};
+use super::{CancelToken, Outcome, Route, Snapshot, Source, calibration, litert_steps, loading};
 use crate::engine::protocol::{
     Diagnostic, EntryPoint, Identities, Inventory, LoadJob, OpId, PassCall, PassPart, PrintFlags,
     Report, Request, RunJob, Settings, Severity, ViewStyle, request,
 };
-use crate::engine::{Engines, Kind, Worker};
+use crate::engine::{Engine, Engines, Worker};
 use crate::export::{self, Product};
-use crate::external::ToolWorker;
 use crate::input::Form;
 use crate::pipeline::{Action, Plan, QuantStep, Step};
-use crate::recorded::RecordedStep;
-use crate::textual::TextWorker;
+use crate::text_engine::log::RecordedStep;
+use crate::text_engine::module::TextWorker;
+use crate::text_engine::tool::ToolWorker;
 
 const UNKNOWN_DIALECT: &str = "--engine with the path of its own *-opt tool steps through it, and --engine text reads it as it is";
 
@@ -37,16 +37,16 @@ pub struct Walk {
     settings: Settings,
     follows_ops: bool,
     /// Every pass of the plan, for the engines that the module has yet to reach.
-    calls: Vec<(Kind, PassCall)>,
-    leash: Leash,
+    calls: Vec<(Engine, PassCall)>,
+    cancel_token: CancelToken,
     /// The entry function as it was loaded, with the names that lowering drops.
     loaded_entry: Option<Arc<EntryPoint>>,
 }
 
 impl Walk {
     pub fn new(engines: &Engines, worker: Worker, limit: Option<Duration>) -> Self {
-        let leash = Leash::default();
-        leash.hold(&worker);
+        let cancel_token = CancelToken::default();
+        cancel_token.register(&worker);
         Self {
             worker,
             engines: engines.clone(),
@@ -56,7 +56,7 @@ impl Walk {
             settings: Settings::default(),
             follows_ops: false,
             calls: Vec::new(),
-            leash,
+            cancel_token,
             loaded_entry: None,
         }
     }
@@ -67,13 +67,13 @@ impl Walk {
         self.ask(request::Seal)
     }
 
-    pub fn tie(&mut self, leash: &Leash) {
-        self.leash = leash.clone();
-        leash.hold(&self.worker);
+    pub fn set_cancel_token(&mut self, cancel_token: &CancelToken) {
+        self.cancel_token = cancel_token.clone();
+        cancel_token.register(&self.worker);
     }
 
-    pub fn leash(&self) -> Leash {
-        self.leash.clone()
+    pub fn cancel_token(&self) -> CancelToken {
+        self.cancel_token.clone()
     }
 
     /// Step 0.
@@ -215,7 +215,7 @@ impl Walk {
 
     /// What holds the module, if that is only text.
     pub fn text(&mut self) -> Option<&mut TextWorker> {
-        match self.worker.kind.is_tool() {
+        match self.worker.engine.is_tool() {
             true => Some(&mut self.worker.stand_in::<ToolWorker>()?.0.text),
             false => Some(self.worker.stand_in::<TextWorker>()?.0),
         }
@@ -285,7 +285,7 @@ impl Walk {
         let imported = source.imported(|request| {
             // In a worker of its own: importing starts threads, and then no copies could be made.
             let mut importer = self.engines.start(&crate::engine::TENSORFLOW)?;
-            self.leash.hold(&importer);
+            self.cancel_token.register(&importer);
             Ok(importer.ask_within(request, self.limit)?)
         })?;
         let bytes = match imported.as_deref() {
@@ -307,7 +307,7 @@ impl Walk {
     }
 
     fn load_dialects(&mut self) -> Result<String> {
-        let own = self.calls.iter().filter(|call| call.0 == self.worker.kind);
+        let own = self.calls.iter().filter(|call| call.0 == self.worker.engine);
         self.ask(request::Prepare(own.map(|call| call.1.clone()).collect()))
     }
 

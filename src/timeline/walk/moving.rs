@@ -4,8 +4,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::Walk;
 use crate::engine::protocol::{Identities, LoadJob, OpId, OpIds, PrintFlags, Report, request};
-use crate::engine::{Ability, EngineKind, Kind};
-use crate::textual::TEXT;
+use crate::engine::{Ability, Engine, EngineSpec};
+use crate::text_engine::module::TEXT;
 
 /// The IDs of an engine that goes on from text start above this, clear of those of the text's lineage.
 const LAST_TEXT_ID: OpId = 1 << 40;
@@ -24,18 +24,18 @@ impl Walk {
         })
     }
 
-    /// A copy to try things on, held by the same leash. If the worker cannot be copied, the module
+    /// A copy to try things on, held by the same cancel token. If the worker cannot be copied, the module
     /// first moves to one that can. Bytecode keeps the order of uses, but is not the worker itself,
     /// so a walk whose results are shown must not do this.
     pub fn spare(&mut self) -> Result<Self> {
         let mut copy = self.fork();
         if copy.is_none() {
             let bytecode = self.ask(request::Bytecode)?.into_vec();
-            self.move_to(self.worker.kind, bytecode)?;
+            self.move_to(self.worker.engine, bytecode)?;
             copy = self.fork();
         }
         let mut copy = copy.context("the engine cannot be copied")?;
-        copy.tie(&self.leash);
+        copy.set_cancel_token(&self.cancel_token);
         Ok(copy)
     }
 
@@ -48,20 +48,20 @@ impl Walk {
                 let mut copy = Self {
                     settings: self.settings,
                     loaded_entry: self.loaded_entry.clone(),
-                    ..self.sibling(self.worker.kind)?
+                    ..self.sibling(self.worker.engine)?
                 };
-                copy.move_to(self.worker.kind, bytecode)?;
+                copy.move_to(self.worker.engine, bytecode)?;
                 copy
             }
         };
-        copy.tie(&self.leash);
+        copy.set_cancel_token(&self.cancel_token);
         Ok(copy)
     }
 
-    /// A walk with no module, held by the same leash.
-    pub fn sibling(&self, engine: Kind) -> Result<Self> {
+    /// A walk with no module, held by the same cancel token.
+    pub fn sibling(&self, engine: Engine) -> Result<Self> {
         let mut walk = Self::new(&self.engines, self.engines.start(engine)?, self.limit);
-        walk.tie(&self.leash);
+        walk.set_cancel_token(&self.cancel_token);
         Ok(walk)
     }
 
@@ -76,20 +76,20 @@ impl Walk {
     }
 
     /// Hands the text of a log to an engine that can run passes on it.
-    pub fn go_live(&mut self, engine: Option<Kind>) -> Result<()> {
-        if self.worker.kind != *TEXT {
+    pub fn go_live(&mut self, engine: Option<Engine>) -> Result<()> {
+        if self.worker.engine != *TEXT {
             return Ok(());
         }
         let engine = match engine {
             Some(engine) => engine,
-            None => EngineKind::for_dialects(&self.inventory()?.dialects()),
+            None => EngineSpec::for_dialects(&self.inventory()?.dialects()),
         };
         self.enter(engine)
     }
 
     /// Hands the module to another engine, as text: their bytecodes need not agree.
-    pub fn enter(&mut self, engine: Kind) -> Result<()> {
-        if engine == self.worker.kind {
+    pub fn enter(&mut self, engine: Engine) -> Result<()> {
+        if engine == self.worker.engine {
             return Ok(());
         }
         let text = self.print(PrintFlags { locations: true, ..PrintFlags::default() })?;
@@ -98,9 +98,9 @@ impl Walk {
         self.move_to(engine, text)
     }
 
-    fn move_to(&mut self, engine: Kind, module: Vec<u8>) -> Result<()> {
+    fn move_to(&mut self, engine: Engine, module: Vec<u8>) -> Result<()> {
         let mut next = self.engines.start(engine)?;
-        let identities = if self.follows_ops && !self.worker.kind.can(Ability::HoldOps) {
+        let identities = if self.follows_ops && !self.worker.engine.can(Ability::HoldOps) {
             Identities::Inherited(OpIds {
                 ids: Vec::new(),
                 last: LAST_TEXT_ID * (self.moves as OpId + 1),
@@ -110,8 +110,8 @@ impl Walk {
         } else {
             Identities::None
         };
-        self.leash.hold(&next);
-        let name = format!("<from {}>", self.worker.kind.name);
+        self.cancel_token.register(&next);
+        let name = format!("<from {}>", self.worker.engine.name);
         let report: Report = next.ask_within(
             request::Load(LoadJob {
                 name: &name,

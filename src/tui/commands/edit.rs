@@ -5,16 +5,17 @@ use std::sync::Arc;
 use super::mend;
 use crate::debug::suggest::Wish;
 use crate::engine::protocol::PassCall;
-use crate::engine::{EngineKind, Kind};
+use crate::engine::{Engine, EngineSpec};
 use crate::input::{self, Form};
-use crate::pipeline::{self, Catalog, Flags, Plan, Recipe, Step};
-use crate::textual::TEXT;
+use crate::passes::{Catalog, Flags};
+use crate::pipeline::{self, Plan, Recipe, Step};
+use crate::text_engine::module::TEXT;
 use crate::tui::state::{App, Choice, Picker, Popup, Prompt};
 
 /// Offers every pass. What is typed can also be a pipeline, or a pass with its options.
 pub fn add(app: &mut App, after: usize) {
     with_catalog(app, after, move |app, catalog| {
-        let choice = |pass: &pipeline::PassInfo| Choice {
+        let choice = |pass: &crate::passes::PassInfo| Choice {
             manual: pass.manual(),
             ..Choice::new(&pass.name, &pass.description)
         };
@@ -197,12 +198,12 @@ pub fn splice(app: &mut App, old: std::ops::Range<usize>, mut steps: Vec<Step>) 
 }
 
 /// Also for a step that is disabled.
-fn engine_of(app: &App, state: usize) -> Kind {
+fn engine_of(app: &App, state: usize) -> Engine {
     let own = app.route.step(state).map_or(app.route.source.engine, |step| step.action.engine());
     let on_screen = || {
         let snapshots = app.code.comparison.iter().flat_map(|made| &made.snapshots.0);
         let texts = snapshots.map(|snapshot| input::dialects(Form::Text, &snapshot.outline.text));
-        EngineKind::for_dialects(&texts.flatten().collect::<Vec<_>>())
+        EngineSpec::for_dialects(&texts.flatten().collect::<Vec<_>>())
     };
     // The text of a log goes on in the engine that the user chose, or else in one that knows its dialects.
     if own == *TEXT { app.project.chosen.unwrap_or_else(on_screen) } else { own }

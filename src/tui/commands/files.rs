@@ -9,7 +9,8 @@ use crate::engine::protocol::Position;
 use crate::files::{self, Staged, typed_path};
 use crate::input::Input;
 use crate::pipeline::{Plan, recipe_text};
-use crate::timeline::{Live, PassChoice, Project};
+use crate::project::{PassChoice, Project};
+use crate::timeline::Live;
 use crate::tui::look::Theme;
 use crate::tui::state::{App, Choice, Effect, Manuals, Pager, Picker, Popup, Prompt};
 
@@ -249,7 +250,7 @@ pub fn edit_source(app: &mut App) {
 
 pub fn interrupt(app: &mut App) {
     match &app.reducing {
-        Some((leash, _)) => leash.interrupt(),
+        Some((cancel_token, _)) => cancel_token.cancel(),
         None if app.progress.running.is_some() => app.live.cancel(),
         None => quit(app),
     }

@@ -8,10 +8,11 @@ use super::edit::with_catalog;
 use crate::pipeline::{Note, Plan, Step};
 use crate::present::graph::{self, Aspect};
 use crate::present::line::ShownLine;
+use crate::project::{PassChoice, Project};
 use crate::teach::samples::{self, SAMPLES};
 use crate::teach::{dialects, tours, types};
 use crate::text::shortened;
-use crate::timeline::{Live, PassChoice, Project};
+use crate::timeline::Live;
 use crate::tui::state::{App, Choice, Focus, Pager, Phase, Picker, Picture, Popup, Prompt};
 
 const MOST_TYPES: usize = 8;

@@ -13,7 +13,7 @@ use crate::pipeline::Step;
 use crate::present::listing;
 use crate::sync::lock;
 use crate::text::plural;
-use crate::timeline::{Leash, Live};
+use crate::timeline::{CancelToken, Live};
 use crate::tui::state::{App, Choice, Focus, Manuals, Picker, Popup};
 
 const PREVIEW_LINES: usize = 40;
@@ -24,7 +24,7 @@ pub fn blockers(app: &mut App) {
         return app.complain("there is no IR to look at yet");
     }
     let list = move |live: &Live| {
-        let mut walk = live.reach(&route, state, &Leash::default())?;
+        let mut walk = live.reach(&route, state, &CancelToken::default())?;
         let format = chosen
             .map_or_else(|| anyhow::Ok(blockers::likely_target(&route, &walk.inventory()?)), Ok)?;
         let all = export_trial::blockers(&mut walk, &route.source, format)?;
@@ -132,7 +132,7 @@ pub fn offer(app: &mut App, state: usize, wish: Wish) {
     let (route, chosen, style, shown) = (app.route.clone(), app.aim, app.style, found.clone());
     let engine = app.project.chosen;
     let job = app.start_job(move |live, line| {
-        let mut walk = live.reach(&route, state, &line.leash)?;
+        let mut walk = live.reach(&route, state, &line.cancel_token)?;
         let module = walk.inventory()?;
         let target = matches!(wish, Wish::Remove(_))
             .then(|| chosen.unwrap_or_else(|| blockers::likely_target(&route, &module)));

@@ -10,7 +10,7 @@ use crate::files::typed_path;
 use crate::present::divergence;
 use crate::present::quant::Page;
 use crate::quant::edits::{self, Edit};
-use crate::tui::state::{App, Deed, Focus, Pager, Prompt};
+use crate::tui::state::{App, Callback, Focus, Pager, Prompt};
 
 const DATA_HELP: &str = "Give .npy or .npz files, or folders of them, with spaces between. \
     An array may hold many samples along its first axis.\n\
@@ -113,7 +113,7 @@ pub fn choose_data(app: &mut App) {
     ask_for_data(app, None, String::new(), Box::new(|_| {}));
 }
 
-fn ask_for_data(app: &mut App, typed: Option<String>, error: String, then: Deed) {
+fn ask_for_data(app: &mut App, typed: Option<String>, error: String, then: Callback) {
     let SampleChoice { paths, random } = &app.choice.samples;
     let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
     let now = random
@@ -152,7 +152,7 @@ pub fn diverge(app: &mut App) {
     let route = app.route.clone();
     let job = app.start_job(move |live, line| {
         let search = || {
-            let mut walk = live.reach(&route, 0, &line.leash)?;
+            let mut walk = live.reach(&route, 0, &line.cancel_token)?;
             let mut search = Search::new(&mut walk, &route, Tolerance::default())?;
             search.run(&mut walk, |state, _| {
                 line.post(move |app| app.diverging.iter_mut().for_each(|own| own.1 = state));

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::files::confirm_replacing;
 use crate::debug::reduce;
 use crate::text::plural;
-use crate::timeline::{Leash, Live};
+use crate::timeline::{CancelToken, Live};
 use crate::tui::state::{App, Event, Pager};
 
 pub fn reduce(app: &mut App) {
@@ -26,9 +26,10 @@ fn start(app: &mut App, path: &Path) {
     else {
         return;
     };
-    let (route, leash, events) = (app.route.clone(), Leash::default(), app.events.clone());
+    let (route, cancel_token, events) =
+        (app.route.clone(), CancelToken::default(), app.events.clone());
     let destination = reduce::destination(path, &app.project.files());
-    app.reducing = Some((leash.clone(), "reducing".into()));
+    app.reducing = Some((cancel_token.clone(), "reducing".into()));
     let work = move |live: &Live| {
         let mut progress = |size, tests| {
             let text = format!("reducing: {size} after {}", plural(tests, "test"));
@@ -38,7 +39,7 @@ fn start(app: &mut App, path: &Path) {
         };
         Ok(destination.and_then(|destination| {
             let mut walk = live.blank(&route)?;
-            walk.tie(&leash);
+            walk.set_cancel_token(&cancel_token);
             Ok((reduce::reduce(walk, &route, failure, &destination, &mut progress)?, destination))
         }))
     };

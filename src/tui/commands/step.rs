@@ -123,7 +123,7 @@ pub fn escape(app: &mut App) {
         _ if app.diverging.take().is_some() => {}
         _ if app.inside.is_some() => super::trace::open_step(app),
         _ if app.versus.take().is_some() => app.code.start_afresh(),
-        Some((leash, _)) => leash.interrupt(),
+        Some((cancel_token, _)) => cancel_token.cancel(),
         None => {
             app.lineage.when_traced = None;
             app.live.cancel();

@@ -1,8 +1,8 @@
 //! Commands that follow ops through the steps, and look inside one.
 
+use crate::debug::op_history::OpHistory;
 use crate::debug::search::{self, Pattern};
-use crate::debug::story::Story;
-use crate::timeline::rival;
+use crate::project::second_run;
 use crate::tui::state::{App, Choice, Focus, Manuals, Picker, Popup, Prompt, Tally};
 
 pub fn why(app: &mut App) {
@@ -17,7 +17,7 @@ pub fn why(app: &mut App) {
     // Tracing gives the ops of a text their IDs, so the op is looked up only then.
     let tell = move |app: &mut App| match app
         .cursor_op()
-        .and_then(|op| Story::of(&app.lineage.history, op))
+        .and_then(|op| OpHistory::of(&app.lineage.history, op))
     {
         Some(story) => show_story(app, story),
         None => app.complain("this op could not be traced"),
@@ -29,7 +29,7 @@ pub fn why(app: &mut App) {
     app.lineage.when_traced = Some(Box::new(tell));
 }
 
-fn show_story(app: &mut App, story: Story) {
+fn show_story(app: &mut App, story: OpHistory) {
     app.notice = None;
     let input = &app.project.input;
     let choices = story.episodes.iter().map(|episode| {
@@ -116,7 +116,7 @@ fn ask_other(app: &mut App, text: String, error: String) {
             ask_other(app, text, format!("{error:#}"));
         });
     });
-    Prompt { help: rival::SYNTAX.into(), error, ..prompt }.open(app);
+    Prompt { help: second_run::SYNTAX.into(), error, ..prompt }.open(app);
 }
 
 pub fn attempts(app: &mut App) {

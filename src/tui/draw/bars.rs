@@ -9,7 +9,7 @@ use crate::engine::protocol::Severity;
 use crate::engine::{Death, MLIR};
 use crate::present::listing::Entry;
 use crate::text::{plural, short_duration};
-use crate::textual::TEXT;
+use crate::text_engine::module::TEXT;
 use crate::timeline::Status;
 use crate::tui::state::{App, Focus, Phase, Picture, Popup};
 

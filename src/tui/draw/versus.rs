@@ -8,9 +8,9 @@ use super::{ends, span, title};
 use crate::debug::compare::Likeness;
 use crate::diff::{Mark, Side};
 use crate::engine::protocol::Severity;
-use crate::tui::state::{App, Focus, Versus};
+use crate::tui::state::{App, CompareView, Focus};
 
-pub fn draw(app: &App, versus: &Versus, area: Rect, screen: &mut Buffer) {
+pub fn draw(app: &App, versus: &CompareView, area: Rect, screen: &mut Buffer) {
     let (theme, count, first) = (&app.theme, versus.pairings.len(), versus.first_difference());
     let progress = if versus.judged < count {
         format!("comparing {}/{count}", versus.judged)

@@ -19,12 +19,14 @@ use super::pipeline::PipelineEditor;
 use super::quant::QuantView;
 use super::steps::StepList;
 use super::tour::Tour;
-use super::{CodeView, Inside, Layout, Popup, Tally, Versus};
+use super::{CodeView, CompareView, Inside, Layout, Popup, Tally};
 use crate::engine::protocol::{Position, Target, ViewStyle};
-use crate::engine::{Engines, Kind, Missing};
+use crate::engine::{Engine, Engines, Missing};
 use crate::export::{Destination, Format};
-use crate::pipeline::{Catalog, Plan};
-use crate::timeline::{Key, Leash, Live, PassChoice, Progress, Project, Route};
+use crate::passes::Catalog;
+use crate::pipeline::Plan;
+use crate::project::{PassChoice, Project};
+use crate::timeline::{CancelToken, Key, Live, Progress, Route};
 use crate::tui::look::{Highlighter, Theme};
 
 pub enum Event {
@@ -35,10 +37,10 @@ pub enum Event {
     Saved,
     Signal(i32),
     /// The last part of a background task.
-    Done(Deed),
+    Done(Callback),
 }
 
-pub type Deed = Box<dyn FnOnce(&mut App) + Send>;
+pub type Callback = Box<dyn FnOnce(&mut App) + Send>;
 
 /// What only the owner of the terminal can do.
 #[derive(Debug, PartialEq, Eq)]
@@ -78,7 +80,7 @@ pub struct App {
     pub choice: PassChoice,
     pub case: usize,
     /// An engine that planning needed and did not find.
-    pub missing: Option<Kind>,
+    pub missing: Option<Engine>,
     /// How far its installation has got.
     pub installation: Option<String>,
     /// Whether the recipe has yet to be made into a plan.
@@ -92,7 +94,7 @@ pub struct App {
     pub route: Arc<Route>,
     pub progress: Progress,
     pub pipeline: PipelineEditor,
-    pub catalogs: FxHashMap<Kind, Arc<Catalog>>,
+    pub catalogs: FxHashMap<Engine, Arc<Catalog>>,
 
     /// The selected state: 0 for the input, N for step N.
     pub state: usize,
@@ -110,7 +112,7 @@ pub struct App {
     pub lineage: Lineage,
     pub tally: Option<Tally>,
     pub inside: Option<Inside>,
-    pub versus: Option<Versus>,
+    pub versus: Option<CompareView>,
     pub quant: QuantView,
     pub tour: Tour,
     /// The user's own keys, each with its command's name.
@@ -126,7 +128,7 @@ pub struct App {
     /// The target whose blockers the user last chose to see.
     pub aim: Option<Format>,
     /// Stops the reduction that is under way, and says how far it has got.
-    pub reducing: Option<(Leash, String)>,
+    pub reducing: Option<(CancelToken, String)>,
 
     pub theme: Theme,
     pub highlighter: Highlighter,
@@ -140,7 +142,7 @@ pub struct App {
     /// Where the product goes once the export step has succeeded.
     pub pending_export: Option<Destination>,
     /// What to do once every step has run.
-    pub when_settled: Option<Deed>,
+    pub when_settled: Option<Callback>,
     pub recipe_path: Option<PathBuf>,
     /// States whose IR turned out to be invalid, and so are compared in generic form.
     pub(super) invalid: Vec<Key>,
@@ -309,7 +311,7 @@ impl App {
         self.complain(format!("{error:#}{key}"));
     }
 
-    pub fn missing_engine(&self) -> Option<Kind> {
+    pub fn missing_engine(&self) -> Option<Engine> {
         self.first_failure().and_then(|state| self.outcome(state)?.missing).or(self.missing)
     }
 }

@@ -30,7 +30,7 @@ pub struct Inside {
     batch: usize,
     made: FxHashMap<(usize, ViewStyle), Made>,
     is_comparing: bool,
-    /// Its leash holds the tracer's workers too.
+    /// Its cancel token holds the tracer's workers too.
     _job: Job,
 }
 
@@ -74,7 +74,7 @@ impl App {
             (self.route.clone(), self.state, self.outcome(self.state).cloned());
         let job = self.start_job(move |live, line| {
             let trace = || {
-                let walk = live.reach(&route, state - 1, &line.leash)?;
+                let walk = live.reach(&route, state - 1, &line.cancel_token)?;
                 let mut tracer = Tracer::new(walk, &route, state, outcome.as_deref())?;
                 anyhow::Ok((tracer.list()?, tracer))
             };

@@ -5,13 +5,13 @@ use std::sync::mpsc::Sender;
 use anyhow::Result;
 
 use super::{App, Event};
-use crate::timeline::{Leash, Live};
+use crate::timeline::{CancelToken, Live};
 
 /// Dropping it stops the work, and nothing more is heard from that.
-pub struct Job(Leash);
+pub struct Job(CancelToken);
 
 pub struct Line {
-    pub leash: Leash,
+    pub cancel_token: CancelToken,
     events: Sender<Event>,
 }
 
@@ -19,15 +19,15 @@ impl Line {
     /// Hears how many samples have been run, and of how many.
     pub fn watch(&self, hear: fn(&mut App, (usize, usize))) {
         let events = self.events.clone();
-        self.leash.watch(move |done, total| {
+        self.cancel_token.watch(move |done, total| {
             let _ = events.send(Event::Done(Box::new(move |app| hear(app, (done, total)))));
         });
     }
 
     pub fn post(&self, deed: impl FnOnce(&mut App) + Send + 'static) {
-        let leash = self.leash.clone();
+        let cancel_token = self.cancel_token.clone();
         let _ = self.events.send(Event::Done(Box::new(move |app| {
-            if !leash.is_pulled() {
+            if !cancel_token.is_cancelled() {
                 deed(app);
             }
         })));
@@ -40,8 +40,8 @@ impl App {
         &mut self,
         work: impl FnOnce(&Live, &Line) -> Result<()> + Send + 'static,
     ) -> Job {
-        let line = Line { leash: Leash::default(), events: self.events.clone() };
-        let job = Job(line.leash.clone());
+        let line = Line { cancel_token: CancelToken::default(), events: self.events.clone() };
+        let job = Job(line.cancel_token.clone());
         self.jobs += 1;
         let work = move |live: &Live| {
             if let Err(error) = work(live, &line) {
@@ -56,6 +56,6 @@ impl App {
 
 impl Drop for Job {
     fn drop(&mut self) {
-        self.0.interrupt();
+        self.0.cancel();
     }
 }

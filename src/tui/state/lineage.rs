@@ -7,10 +7,10 @@ use anyhow::ensure;
 use rustc_hash::FxHashMap;
 
 use super::App;
-use super::app::Deed;
+use super::app::Callback;
 use super::job::Job;
-use crate::debug::lineage::{Chapter, History, blame};
-use crate::debug::story::Story;
+use crate::debug::lineage::{History, StepLineage, blame};
+use crate::debug::op_history::OpHistory;
 use crate::engine::protocol::OpId;
 use crate::timeline::{Key, Outcome};
 
@@ -21,7 +21,7 @@ const TEXT_OPS_TRACED_UNASKED: usize = 200_000;
 
 #[derive(Default)]
 pub struct Lineage {
-    pub story: Option<Story>,
+    pub story: Option<OpHistory>,
     /// As far as it is known.
     pub history: History,
     /// How many states the whole history has.
@@ -31,9 +31,9 @@ pub struct Lineage {
     has_text: bool,
     pub is_wanted: bool,
     /// What to do once the history is whole.
-    pub when_traced: Option<Deed>,
+    pub when_traced: Option<Callback>,
     /// Each belongs to the outcome beside it, which a run may replace.
-    chapters: FxHashMap<Key, (Arc<Outcome>, Arc<Chapter>)>,
+    chapters: FxHashMap<Key, (Arc<Outcome>, Arc<StepLineage>)>,
     /// With the last outcome that it traces.
     job: Option<(Arc<Outcome>, Job)>,
 }
@@ -81,7 +81,7 @@ impl App {
                     .map(|known| known.1.clone()),
             };
         let history = History(outcomes.iter().enumerate().map_while(chapter).collect());
-        let is_alike = |(a, b): (&Arc<Chapter>, &Arc<Chapter>)| {
+        let is_alike = |(a, b): (&Arc<StepLineage>, &Arc<StepLineage>)| {
             Arc::ptr_eq(a, b) || (a.is_empty() && b.is_empty())
         };
         if history.0.len() != lineage.history.0.len()
@@ -113,7 +113,7 @@ impl App {
     pub(super) fn update_story(&mut self) {
         let op = self.cursor_op();
         if self.lineage.story.as_ref().map(|story| story.op) != op {
-            self.lineage.story = op.and_then(|op| Story::of(&self.lineage.history, op));
+            self.lineage.story = op.and_then(|op| OpHistory::of(&self.lineage.history, op));
         }
         if let Some(story) = &self.lineage.story {
             self.code.note_heirs(story.op, &story.stand_ins());
@@ -126,21 +126,21 @@ impl App {
         // The ops of a text are known only by tracing them from the start.
         let first = if has_text { 0 } else { self.lineage.history.0.len() };
         self.start_job(move |live, line| {
-            let file = |state: usize, chapter: Chapter| {
+            let file = |state: usize, chapter: StepLineage| {
                 let (key, entry) =
                     (route.keys[state], (outcomes[state].clone(), Arc::new(chapter)));
                 line.post(move |app| _ = app.lineage.chapters.insert(key, entry));
             };
             let follow = || {
-                let mut walk = live.reach(&route, first.saturating_sub(1), &line.leash)?;
-                let start = Chapter::of_start(&mut walk)?;
+                let mut walk = live.reach(&route, first.saturating_sub(1), &line.cancel_token)?;
+                let start = StepLineage::of_start(&mut walk)?;
                 if first == 0 {
                     file(0, start);
                 }
                 for state in
                     (first.max(1)..outcomes.len()).filter(|&state| route.action(state).is_some())
                 {
-                    let (again, chapter) = Chapter::of_step(&mut walk, &route, state)?;
+                    let (again, chapter) = StepLineage::of_step(&mut walk, &route, state)?;
                     let is_same = again
                         .is_none_or(|again| again.report.last_id == outcomes[state].report.last_id);
                     ensure!(

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::App;
 use crate::pipeline::{Action, Plan, Step};
-use crate::recorded::Recording;
+use crate::text_engine::log::Recording;
 
 /// While more keeps coming, what has been read is shown this often, or less as that gets slower.
 const SHOWING: Duration = Duration::from_millis(100);
@@ -24,7 +24,7 @@ impl App {
         let Some(log) = self.project.input.log.clone() else { return };
         self.reading = Some(self.start_job(move |_, line| {
             let (mut shown, mut wait) = (Instant::now(), FIRST_SHOWING);
-            while !line.leash.is_pulled() {
+            while !line.cancel_token.is_cancelled() {
                 let has_more = log.advance()?;
                 if !has_more || shown.elapsed() > wait || log.is_quiet_for(PAUSE) {
                     let started = Instant::now();
@@ -35,7 +35,7 @@ impl App {
                     });
                     // So that a long log does not keep the screen's thread busy.
                     while is_taken.recv_timeout(SHOWING) == Err(RecvTimeoutError::Timeout)
-                        && !line.leash.is_pulled()
+                        && !line.cancel_token.is_cancelled()
                     {}
                     (shown, wait) = (Instant::now(), SHOWING.max(started.elapsed() * 8));
                 }

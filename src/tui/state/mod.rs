@@ -24,7 +24,7 @@ mod versus;
 mod viewport;
 mod wrap;
 
-pub use app::{App, Deed, Effect, Event, Focus, Startup};
+pub use app::{App, Callback, Effect, Event, Focus, Startup};
 pub use code::CodeView;
 pub use diagnostics::{DiagnosticLine, Tone};
 pub use inside::Inside;
@@ -35,6 +35,6 @@ pub use selection::Standing;
 pub use steps::StepLine;
 pub use tally::Tally;
 pub use tour::Phase;
-pub use versus::Versus;
+pub use versus::CompareView;
 pub use viewport::Placed;
 pub use wrap::WrappedLine;

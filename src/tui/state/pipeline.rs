@@ -4,9 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::App;
-use crate::pipeline::{Flags, Plan, Recipe, meets};
+use crate::passes::Flags;
+use crate::pipeline::{Plan, Recipe, meets};
+use crate::project::{PassChoice, Project};
 use crate::teach::samples;
-use crate::timeline::{Key, PassChoice, Project, Route};
+use crate::timeline::{Key, Route};
 
 #[derive(Default)]
 pub struct PipelineEditor {

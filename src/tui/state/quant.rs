@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::App;
 use super::job::Job;
 use crate::present::quant::{Item, Page, Sheet};
-use crate::quant::{Activations, FloatModel, Study, Survey, Surveyor, file_size};
+use crate::quant::{Activations, FloatModel, Measurement, Survey, Surveyor, file_size};
 use crate::timeline::{Key, Outcome};
 
 type Made<T> = Result<Arc<T>, String>;
@@ -154,8 +154,9 @@ impl App {
                 next += 1;
             };
             // On a walk of its own, which still has each step's old constants after it.
-            let surveyed =
-                live.reach(&route, start.saturating_sub(1), &line.leash).and_then(|mut walk| {
+            let surveyed = live
+                .reach(&route, start.saturating_sub(1), &line.cancel_token)
+                .and_then(|mut walk| {
                     let mut surveyor = match last {
                         Some(Ok(last)) => Surveyor::resume(&mut walk, last)?,
                         _ => Surveyor::new(&walk, float.as_deref().filter(|_| start == 0))?,
@@ -191,9 +192,13 @@ impl App {
         let (route, float) = (self.route.clone(), self.quant.float.clone());
         let job = self.start_job(move |live, line| {
             line.watch(|app, counted| app.quant.progress = Some(counted));
-            let reach = |state: usize| live.reach(&route, state, &line.leash);
-            let study =
-                Study { route: &route, surveys: &surveys, float: float.as_deref(), reach: &reach };
+            let reach = |state: usize| live.reach(&route, state, &line.cancel_token);
+            let study = Measurement {
+                route: &route,
+                surveys: &surveys,
+                float: float.as_deref(),
+                reach: &reach,
+            };
             let made = study.measure().map_err(|error| format!("{error:#}")).transpose();
             line.post(move |app| {
                 app.quant.measured.extend(made.map(|made| (question, made.map(Arc::new))));
@@ -212,7 +217,7 @@ impl App {
         }
         let route = self.route.clone();
         let job = self.start_job(move |live, line| {
-            let walk = live.reach(&route, state, &line.leash).ok();
+            let walk = live.reach(&route, state, &line.cancel_token).ok();
             let size = walk.and_then(|mut walk| file_size(&mut walk, &route.source));
             line.post(move |app| {
                 app.quant.file_sizes.insert(key, size);

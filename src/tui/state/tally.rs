@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::App;
 use super::job::Job;
-use crate::debug::search::{Pattern, Turns};
+use crate::debug::search::{Pattern, Transitions};
 use crate::engine::protocol::ViewStyle;
 use crate::timeline::Key;
 
@@ -68,7 +68,7 @@ impl App {
         (0..tally.counts.len())
             .filter(|&state| !self.has_module(state))
             .for_each(|state| tally.counts[state] = None);
-        let turns = Turns::of(&tally.counts);
+        let turns = Transitions::of(&tally.counts);
         if let Some(&first) = turns.appears.first().filter(|_| tally.is_seeking) {
             (self.state, self.inside, self.versus, tally.is_seeking) = (first, None, None, false);
             self.code.aim_at_match();

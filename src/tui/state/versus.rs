@@ -10,13 +10,14 @@ use super::steps::Sublist;
 use crate::debug::compare::{self, Likeness, Pairing};
 use crate::diff::{Side, Sides};
 use crate::engine::protocol::ViewStyle;
-use crate::timeline::{Comparison, Live, Route, rival};
+use crate::project::second_run;
+use crate::timeline::{Comparison, Live, Route};
 
 const MOST_KEPT: usize = 8;
 
 type Made = Result<Arc<Comparison>, String>;
 
-pub struct Versus {
+pub struct CompareView {
     /// As the user typed it.
     pub others: Vec<String>,
     pub routes: Sides<Arc<Route>>,
@@ -30,7 +31,7 @@ pub struct Versus {
     _job: Job,
 }
 
-impl Versus {
+impl CompareView {
     pub fn pairing(&self) -> &Pairing {
         &self.pairings[self.list.selected]
     }
@@ -62,7 +63,7 @@ impl App {
         );
         self.say("opening the second run…");
         let open = move |live: &Live| {
-            Ok(rival::rival(&project, &choice, (case, &own.plan), &typed, live.engines())
+            Ok(second_run::route(&project, &choice, (case, &own.plan), &typed, live.engines())
                 .map(|other| Sides([own, Arc::new(other)])))
         };
         self.in_background(open, |app, routes| match routes {
@@ -76,10 +77,10 @@ impl App {
         let job = self.start_job(move |live, line| {
             let mut walks =
                 Sides([live.blank(&both[Side::Before])?, live.blank(&both[Side::After])?]);
-            walks.0.iter_mut().for_each(|walk| walk.tie(&line.leash));
+            walks.0.iter_mut().for_each(|walk| walk.set_cancel_token(&line.cancel_token));
             compare::judge(walks, Sides::from_fn(|side| &*both[side]), style, |pairing, _| {
                 line.post(|app| app.note_pairing(pairing));
-                anyhow::ensure!(!line.leash.is_pulled(), "stopped");
+                anyhow::ensure!(!line.cancel_token.is_cancelled(), "stopped");
                 Ok(())
             })
         });
@@ -87,7 +88,7 @@ impl App {
         (self.notice, self.inside, self.base, self.tally) = (None, None, None, None);
         self.code.start_afresh();
         let list = Sublist::new(pairings.len());
-        self.versus = Some(Versus {
+        self.versus = Some(CompareView {
             others,
             routes,
             pairings,

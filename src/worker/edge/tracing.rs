@@ -16,7 +16,7 @@ use super::module::Module;
 #[repr(u32)]
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[allow(dead_code)]
-pub enum Kind {
+pub enum EventKind {
     /// With the action's tag.
     ActionBegan,
     ActionEnded,
@@ -36,7 +36,7 @@ pub enum Kind {
 }
 
 pub enum Event<'a> {
-    Reported(Kind, Option<OperationRef<'static, 'a>>, &'a str),
+    Reported(EventKind, Option<OperationRef<'static, 'a>>, &'a str),
     /// Any memory, not only an op's.
     Freed(usize),
 }
@@ -50,7 +50,7 @@ thread_local! {
 unsafe extern "C" {
     fn passwalkTrace(
         context: MlirContext,
-        report: unsafe extern "C" fn(Kind, MlirOperation, MlirStringRef),
+        report: unsafe extern "C" fn(EventKind, MlirOperation, MlirStringRef),
     );
 }
 
@@ -65,7 +65,7 @@ impl Traced {
 
     /// The observer must keep no op beyond the event that gives it.
     pub fn run(self, manager: &PassManager, mut observer: &mut dyn FnMut(Event)) -> bool {
-        unsafe extern "C" fn report(kind: Kind, op: MlirOperation, text: MlirStringRef) {
+        unsafe extern "C" fn report(kind: EventKind, op: MlirOperation, text: MlirStringRef) {
             // SAFETY: the glue passes a live op or null, and a string that lives for this call.
             let (op, text) = unsafe { (OperationRef::from_option_raw(op), ffi::bytes(text)) };
             tell(Event::Reported(kind, op, &String::from_utf8_lossy(text)));

@@ -11,8 +11,9 @@ use anyhow::{Context as _, Result, bail, ensure};
 use melior::Context;
 use melior::ir::operation::OperationLike;
 use passwalk::engine::protocol::{
-    ALL_SIGNATURES, Bytes, Diagnostic, Import, ImportChoice, Model, Report, Severity, Shape,
+    ALL_SIGNATURES, Bytes, Diagnostic, Import, ImportChoice, Model, Report, Severity,
 };
+use passwalk::numerics::Shape;
 use passwalk::text::nearest_hint;
 
 use crate::census::Census;

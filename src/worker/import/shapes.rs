@@ -5,7 +5,8 @@ use melior::ir::attribute::TypeAttribute;
 use melior::ir::operation::{OperationBuilder, OperationLike, OperationMutLike};
 use melior::ir::r#type::FunctionType;
 use melior::ir::{BlockLike, Operation, Type, Value, ValueLike};
-use passwalk::engine::protocol::{ImportChoice, Parameter, Shape, TensorType};
+use passwalk::engine::protocol::{ImportChoice, Parameter};
+use passwalk::numerics::{Shape, TensorType};
 
 use super::{Notes, no_such};
 use crate::census::{arguments_of, blocks_of, text_of};

@@ -3,18 +3,18 @@
 mod portrait;
 pub mod sources;
 
-use passwalk::engine::protocol::{Birth, Bond, Delta, Link, OpId, Sources};
+use passwalk::engine::protocol::{Delta, Link, LinkKind, NewOp, OpId, Sources};
 use rustc_hash::FxHashMap;
 
 use crate::census::text_of;
 use crate::locations::Origins;
 use crate::near::ById;
 use crate::session::Session;
-pub use portrait::Album;
+pub use portrait::OpRecords;
 
 pub fn delta(session: &mut Session, sources: Option<&Sources>) -> Delta {
     let (old, records) = (std::mem::take(&mut session.album), &session.census.ops);
-    let now = Album::of(&session.module, &session.census, &old);
+    let now = OpRecords::of(&session.module, &session.census, &old);
     let (mut delta, mut origins) = (Delta::default(), Origins::default());
     let mut names = FxHashMap::default();
     for op in records {
@@ -25,7 +25,7 @@ pub fn delta(session: &mut Session, sources: Option<&Sources>) -> Delta {
             let name = names.entry(op.name.to_raw().ptr);
             let name = *name.or_insert_with(|| delta.texts.add(&text_of(op.name)));
             let origin = origins.of(op.location, &mut delta.texts);
-            delta.born.push(Birth { id: op.id, name, origin });
+            delta.born.push(NewOp { id: op.id, name, origin });
         }
     }
     delta.gone = old.ids().filter(|&id| !now.has(id)).collect();
@@ -36,7 +36,7 @@ pub fn delta(session: &mut Session, sources: Option<&Sources>) -> Delta {
         let link = |&(position, from): &(u32, OpId)| {
             let to = records[places[position as usize]?].id;
             // A pass that merges two ops may fuse their locations on the one that stays.
-            let bond = if old.has(to) { Bond::Absorbed } else { Bond::Made };
+            let bond = if old.has(to) { LinkKind::Absorbed } else { LinkKind::Made };
             (from != to).then_some(Link { from, to, bond, is_guess: !is_sure })
         };
         delta.links.extend(sources.parents.iter().filter_map(link));
@@ -54,13 +54,13 @@ pub fn delta(session: &mut Session, sources: Option<&Sources>) -> Delta {
 }
 
 /// An op whose location says nothing was probably made for the same op as its new neighbours.
-fn guess_parents(delta: &mut Delta, old: &Album, now: &Album) {
-    let made = delta.links.iter().filter(|link| link.bond == Bond::Made);
+fn guess_parents(delta: &mut Delta, old: &OpRecords, now: &OpRecords) {
+    let made = delta.links.iter().filter(|link| link.bond == LinkKind::Made);
     let mut parents: ById<OpId> = made.map(|link| (link.to, link.from)).collect();
     let mut guess = |parents: &mut ById<_>, to: OpId, from: OpId| {
         if !parents.contains_key(&to) && !old.has(to) {
             parents.insert(to, from);
-            delta.links.push(Link { from, to, bond: Bond::Made, is_guess: true });
+            delta.links.push(Link { from, to, bond: LinkKind::Made, is_guess: true });
         }
     };
     for user in delta.born.iter().rev() {
@@ -78,13 +78,13 @@ fn guess_parents(delta: &mut Delta, old: &Album, now: &Album) {
 }
 
 /// For the ops that went and that nothing was made from.
-fn find_heirs(delta: &mut Delta, old: &Album, now: &Album) {
+fn find_heirs(delta: &mut Delta, old: &OpRecords, now: &OpRecords) {
     let mut heirs: ById<OpId> = delta.links.iter().map(|link| (link.from, link.to)).collect();
     let mut links = Vec::new();
     let mut bequeath = |heirs: &mut ById<_>, from: OpId, to: OpId, is_guess: bool| {
         if !now.has(from) && !heirs.contains_key(&from) {
             heirs.insert(from, to);
-            links.push(Link { from, to, bond: Bond::Absorbed, is_guess });
+            links.push(Link { from, to, bond: LinkKind::Absorbed, is_guess });
         }
     };
     // Its users now use another op.

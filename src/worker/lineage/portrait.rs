@@ -20,7 +20,7 @@ type AttributesKey = (usize, [u64; 2]);
 
 /// The ops of one state. Types and attributes belong to the context, so they outlive the ops.
 #[derive(Default)]
-pub struct Album {
+pub struct OpRecords {
     /// In the order of a walk.
     pages: Vec<Page>,
     places: ById<u32>,
@@ -40,7 +40,7 @@ struct Page {
     types: [u32; 4],
 }
 
-pub struct Portrait<'a> {
+pub struct OpRecord<'a> {
     pub name: Identifier<'static>,
     /// The op that defines each operand. `None` for a block's argument.
     pub definers: &'a [Option<OpId>],
@@ -50,7 +50,7 @@ pub struct Portrait<'a> {
     types: [&'a [Type<'static>]; 3],
 }
 
-impl Album {
+impl OpRecords {
     pub fn of(module: &Module, census: &Census, earlier: &Self) -> Self {
         let ids = census.ids_by_address();
         let id_of = |op: Op| ids.get(&address_of(op)).copied();
@@ -93,10 +93,10 @@ impl Album {
         self.places.contains_key(&id)
     }
 
-    pub fn get(&self, id: OpId) -> Option<Portrait<'_>> {
+    pub fn get(&self, id: OpId) -> Option<OpRecord<'_>> {
         let page = self.page(id)?;
         let run = |at: usize| &self.types[page.types[at] as usize..page.types[at + 1] as usize];
-        Some(Portrait {
+        Some(OpRecord {
             name: page.name,
             definers: self.definers_on(page),
             holder: page.holder,
@@ -135,9 +135,9 @@ impl Page {
     }
 }
 
-impl Portrait<'_> {
+impl OpRecord<'_> {
     /// One phrase for each difference. `now` has the ops after the step.
-    pub fn changes_since(&self, old: &Self, now: &Album) -> Vec<String> {
+    pub fn changes_since(&self, old: &Self, now: &OpRecords) -> Vec<String> {
         let mut changes = Vec::new();
         if self.attributes != old.attributes {
             self.attribute_changes(old, &mut changes);

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result};
 use melior::Context;
 use melior::ir::operation::{OperationBuilder, OperationLike, OperationMutLike};
 use melior::ir::{Attribute, BlockLike, Region, Value, ValueLike};
-use passwalk::engine::protocol::TensorType;
+use passwalk::numerics::TensorType;
 
 use super::splice::{ops_named, replace, splice, splice_with, unknown_sizes, uses_of};
 use crate::census::{arguments_of, blocks_of, text_of};

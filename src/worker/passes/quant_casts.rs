@@ -5,8 +5,8 @@ use melior::Context;
 use melior::ir::attribute::TypeAttribute;
 use melior::ir::operation::{OperationLike, OperationMutLike};
 use melior::ir::{Type, Value, ValueLike};
-use passwalk::engine::protocol::TensorType;
-use passwalk::engine::scheme::{Grain, Scheme};
+use passwalk::numerics::TensorType;
+use passwalk::numerics::scheme::{Grain, Scheme};
 
 use super::splice::{ops_named, replace, splice, unknown_sizes};
 use crate::census::{arguments_of, blocks_of, text_of};
@@ -242,7 +242,7 @@ impl Element {
     }
 
     fn resize(self, float: &str) -> Self {
-        let bits = passwalk::engine::numbers::bits_of;
+        let bits = passwalk::numerics::numbers::bits_of;
         match bits(&self.value_type).cmp(&bits(float)) {
             std::cmp::Ordering::Less => self.convert("extf", float),
             std::cmp::Ordering::Equal => self,

@@ -2,7 +2,7 @@
 
 use melior::ir::operation::OperationLike;
 use melior::ir::{Value, ValueLike};
-use passwalk::engine::protocol::TensorType;
+use passwalk::numerics::TensorType;
 
 use crate::edge::editing::Op;
 

@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result, ensure};
 use melior::Context;
 use melior::ir::operation::{OperationLike, OperationMutLike};
 use melior::ir::{Attribute, ValueLike};
-use passwalk::engine::scheme::Storage;
+use passwalk::numerics::scheme::Storage;
 
 use super::splice::{ops_named, retype_result, splice, splice_with};
 use super::stablehlo::{Shaped, array, numbers, tensor};

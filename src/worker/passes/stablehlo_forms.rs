@@ -4,7 +4,7 @@ use anyhow::{Context as _, Result, ensure};
 use melior::Context;
 use melior::ir::operation::{OperationBuilder, OperationLike, OperationMutLike};
 use melior::ir::{Attribute, BlockLike, Identifier, Value, ValueLike};
-use passwalk::engine::protocol::TensorType;
+use passwalk::numerics::TensorType;
 
 use super::splice::{ops_named, replace, retype_result, splice};
 use super::stablehlo::numbers;

@@ -5,7 +5,7 @@ mod recorder;
 
 use anyhow::Result;
 use melior::ir::operation::OperationLike;
-use passwalk::engine::protocol::{Accused, Ending, Trace, TraceJob};
+use passwalk::engine::protocol::{Ending, IllegalOp, Trace, TraceJob};
 
 use crate::census::{address_of, text_of};
 use crate::describe;
@@ -38,7 +38,7 @@ pub fn trace(
     Ok(recorder.clock.trace)
 }
 
-fn accuse(recorder: &mut Recorder) -> Option<Accused> {
+fn accuse(recorder: &mut Recorder) -> Option<IllegalOp> {
     let last_old_id = recorder.clock.take_census();
     let session = &*recorder.clock.session;
     let mut errors = session.diagnostics.take([&session.census; 2]);
@@ -52,7 +52,7 @@ fn accuse(recorder: &mut Recorder) -> Option<Accused> {
             let mut within = Vec::new();
             walk(op, |inner| within.push(inner));
             let mut near = within.into_iter().chain(op.operands().filter_map(definer));
-            accused = Some(Accused {
+            accused = Some(IllegalOp {
                 name: text_of(op.name()),
                 id: Some(id).filter(|&id| id <= last_old_id),
                 operands,

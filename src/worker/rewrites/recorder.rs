@@ -14,7 +14,7 @@ use crate::census::{address_of, allocation};
 use crate::describe;
 use crate::edge::editing::{Op, at_address, previous, walk};
 use crate::edge::module::name_bytes;
-use crate::edge::tracing::{Event, Kind};
+use crate::edge::tracing::{Event, EventKind};
 use crate::locations::Origins;
 use crate::near::ByAddress;
 
@@ -104,18 +104,20 @@ impl<'a> Recorder<'a> {
         };
         let was_muted = self.muted > 0;
         match kind {
-            Kind::AttemptBegan | Kind::FoldBegan => self.muted += 1,
-            Kind::Matched
-            | Kind::Mismatched
-            | Kind::Folded
-            | Kind::FoldedInPlace
-            | Kind::NotFolded => self.muted -= 1,
+            EventKind::AttemptBegan | EventKind::FoldBegan => self.muted += 1,
+            EventKind::Matched
+            | EventKind::Mismatched
+            | EventKind::Folded
+            | EventKind::FoldedInPlace
+            | EventKind::NotFolded => self.muted -= 1,
             _ => {}
         }
         match (kind, op) {
-            (Kind::Crashed, _) => self.crashed(),
-            (Kind::Inserted | Kind::Modified, Some(op)) => self.touch(op, kind == Kind::Inserted),
-            (Kind::Reason, _) if self.muted == 1 => {
+            (EventKind::Crashed, _) => self.crashed(),
+            (EventKind::Inserted | EventKind::Modified, Some(op)) => {
+                self.touch(op, kind == EventKind::Inserted)
+            }
+            (EventKind::Reason, _) if self.muted == 1 => {
                 let reason = self.clock.trace.texts.add(&describe::short(text));
                 self.attempts
                     .iter_mut()
@@ -124,14 +126,18 @@ impl<'a> Recorder<'a> {
                     .for_each(|last| last.reason = Some(reason));
             }
             _ if was_muted && self.muted > 0 => {}
-            (Kind::ActionBegan, op) => self.begin_action(text, op),
-            (Kind::ActionEnded, _) => self.end_action(),
-            (Kind::AttemptBegan, Some(op)) => self.begin_attempt(text, op),
-            (Kind::Matched | Kind::Mismatched, _) => self.judge_attempt(kind == Kind::Matched),
-            (Kind::AttemptEnded, _) => self.end_attempt(),
+            (EventKind::ActionBegan, op) => self.begin_action(text, op),
+            (EventKind::ActionEnded, _) => self.end_action(),
+            (EventKind::AttemptBegan, Some(op)) => self.begin_attempt(text, op),
+            (EventKind::Matched | EventKind::Mismatched, _) => {
+                self.judge_attempt(kind == EventKind::Matched)
+            }
+            (EventKind::AttemptEnded, _) => self.end_attempt(),
             // A constant is asked for its value by the same call.
-            (Kind::FoldBegan, Some(op)) if op.operand_count() > 0 => self.begin_fold(op),
-            (Kind::Folded | Kind::FoldedInPlace | Kind::NotFolded, _) => self.end_fold(kind),
+            (EventKind::FoldBegan, Some(op)) if op.operand_count() > 0 => self.begin_fold(op),
+            (EventKind::Folded | EventKind::FoldedInPlace | EventKind::NotFolded, _) => {
+                self.end_fold(kind)
+            }
             _ => {}
         }
     }
@@ -239,10 +245,10 @@ impl<'a> Recorder<'a> {
         });
     }
 
-    fn end_fold(&mut self, kind: Kind) {
+    fn end_fold(&mut self, kind: EventKind) {
         let Some(fold) = self.fold.as_mut().filter(|fold| fold.is_running) else { return };
-        (fold.is_running, fold.has_succeeded) = (false, kind == Kind::Folded);
-        if let Some(fold) = self.fold.take_if(|_| kind == Kind::FoldedInPlace) {
+        (fold.is_running, fold.has_succeeded) = (false, kind == EventKind::Folded);
+        if let Some(fold) = self.fold.take_if(|_| kind == EventKind::FoldedInPlace) {
             let entry = self.entry(RewriteKind::Fold, fold.op);
             self.push(entry);
         }

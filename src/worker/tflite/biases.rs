@@ -6,8 +6,9 @@ use melior::ir::attribute::IntegerAttribute;
 use melior::ir::operation::{OperationLike, OperationMutLike};
 use melior::ir::r#type::{IntegerType, RankedTensorType};
 use melior::ir::{Type, Value, ValueLike};
-use passwalk::engine::protocol::{BIASED, TensorType};
-use passwalk::engine::scheme::{Grain, Scheme};
+use passwalk::engine::protocol::BIASED;
+use passwalk::numerics::TensorType;
+use passwalk::numerics::scheme::{Grain, Scheme};
 
 use super::constants;
 use super::flatbuffer::Table;

@@ -7,8 +7,8 @@ use half::f16;
 use melior::Context;
 use melior::ir::operation::OperationLike;
 use melior::ir::{Location, Type, Value, ValueLike};
-use passwalk::engine::protocol::TensorType;
-use passwalk::engine::scheme::Grain;
+use passwalk::numerics::TensorType;
+use passwalk::numerics::scheme::Grain;
 
 use super::biases::{scheme, shape_of};
 use super::constants;

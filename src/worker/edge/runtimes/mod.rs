@@ -4,7 +4,7 @@ pub mod native;
 pub mod xla;
 
 use anyhow::Result;
-use passwalk::engine::protocol::Tensor;
+use passwalk::numerics::Tensor;
 
 /// Takes an input for each of the program's ports, of that port's element type.
 pub type Runner = Box<dyn FnMut(&[&Tensor]) -> Result<Vec<Tensor>>>;

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, ensure};
 use libloading::os::unix::{Library, RTLD_NOW};
-use passwalk::engine::protocol::{Port, Program, Tensor};
+use passwalk::engine::protocol::{Port, Program};
+use passwalk::numerics::Tensor;
 
 use super::Runner;
 

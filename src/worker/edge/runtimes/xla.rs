@@ -4,7 +4,8 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
 
 use anyhow::{Result, bail};
-use passwalk::engine::protocol::{Program, Tensor};
+use passwalk::engine::protocol::Program;
+use passwalk::numerics::Tensor;
 
 use super::Runner;
 use crate::edge::optional::c_function;

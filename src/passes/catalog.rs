@@ -59,7 +59,7 @@ impl Catalog {
                 }
             }
         }
-        if *worker.kind == TENSORFLOW {
+        if *worker.engine == TENSORFLOW {
             catalog.passes.extend(Self::parse(CALIBRATE_HELP).passes);
         }
         Ok(catalog)

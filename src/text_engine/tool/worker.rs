@@ -9,10 +9,10 @@ use super::{Tool, contents};
 use crate::engine::protocol::{
     Bytes, Diagnostic, LoadJob, Message, PrintFlags, Report, Request, Settings, Severity, request,
 };
-use crate::engine::{Death, Failure, Launcher, StandIn};
-use crate::pipeline::{Flags, PassStep};
-use crate::recorded::{Log, RecordedStep, diagnostics};
-use crate::textual::TextWorker;
+use crate::engine::{Death, Failure, Launcher, TextEngine};
+use crate::passes::{Flags, PassStep};
+use crate::text_engine::log::{Log, RecordedStep, diagnostics};
+use crate::text_engine::module::TextWorker;
 
 #[derive(Clone)]
 pub struct ToolWorker {
@@ -110,7 +110,7 @@ impl ToolWorker {
     }
 }
 
-impl StandIn for ToolWorker {
+impl TextEngine for ToolWorker {
     fn answer(&mut self, message: &Message, launcher: &mut Launcher) -> Result<Vec<u8>> {
         match message {
             Message::PassHelp(request) => {
@@ -168,7 +168,7 @@ impl StandIn for ToolWorker {
         }
     }
 
-    fn copy(&self) -> Box<dyn StandIn> {
+    fn copy(&self) -> Box<dyn TextEngine> {
         Box::new(self.clone())
     }
 }

@@ -12,9 +12,9 @@ use tempfile::TempDir;
 
 use super::{Tool, contents};
 use crate::engine::protocol::{Diagnostic, Settings};
-use crate::engine::{Death, Errand, Finished, Launcher};
-use crate::pipeline::{Action, Flags, PassStep, Plan, Step, syntax};
-use crate::recorded::{Log, RecordedStep, Recording, Verdict, diagnostics};
+use crate::engine::{Death, Finished, Launcher, ToolRun};
+use crate::passes::{Flags, PassStep, syntax};
+use crate::text_engine::log::{Log, RecordedStep, Recording, Verdict, diagnostics};
 
 /// The tool reads the module from standard input, and calls it this.
 pub const STDIN: &str = "<stdin>";
@@ -63,7 +63,7 @@ impl Tool {
         flags: &[String],
     ) -> Result<Finished> {
         let command = self.running(module, script, flags)?;
-        launcher.run(command, &launcher.folder()?, Errand::Passes(script.len()))
+        launcher.run(command, &launcher.folder()?, ToolRun::Passes(script.len()))
     }
 
     pub fn running(
@@ -72,10 +72,7 @@ impl Tool {
         script: &[PassStep],
         flags: &[String],
     ) -> Result<Command> {
-        let plan = Plan {
-            steps: script.iter().map(|pass| Step::new(Action::Pass(pass.clone()))).collect(),
-        };
-        let calls = plan.calls(0..script.len());
+        let calls = PassStep::calls(script);
         let mut words: Vec<String> =
             Flags::words_for(module.settings).into_iter().map(Into::into).collect();
         words.extend(

@@ -6,12 +6,12 @@ use std::sync::Mutex;
 use anyhow::{Context, Result, bail};
 use etcetera::BaseStrategy;
 
-use super::{Ability, Failure, StandIn};
+use super::{Ability, Failure, TextEngine};
 use crate::sync::lock;
 use crate::text::nearest_hint;
 
 /// An engine is a `libMLIR-C.so` that offers MLIR's C API and our glue over one compiler.
-pub struct EngineKind {
+pub struct EngineSpec {
     pub name: &'static str,
     pub compiler: &'static str,
     /// The tool whose output it matches.
@@ -23,7 +23,7 @@ pub struct EngineKind {
     /// The glue depends on their exact layout in memory, so no other version will do.
     pub wheels: &'static [Wheel],
     /// Makes what answers in a worker's place, if this is not a compiler of ours.
-    pub(super) stand_in: Option<&'static (dyn Fn() -> Box<dyn StandIn> + Send + Sync)>,
+    pub(super) stand_in: Option<&'static (dyn Fn() -> Box<dyn TextEngine> + Send + Sync)>,
 }
 
 pub struct Wheel {
@@ -37,9 +37,9 @@ pub struct Wheel {
     pub python: Option<&'static str>,
 }
 
-pub type Kind = &'static EngineKind;
+pub type Engine = &'static EngineSpec;
 
-pub static MLIR: EngineKind = EngineKind {
+pub static MLIR: EngineSpec = EngineSpec {
     name: "mlir",
     compiler: "MLIR 22",
     opt_tool: "mlir-opt",
@@ -50,7 +50,7 @@ pub static MLIR: EngineKind = EngineKind {
     stand_in: None,
 };
 
-pub static TENSORFLOW: EngineKind = EngineKind {
+pub static TENSORFLOW: EngineSpec = EngineSpec {
     name: "tensorflow",
     compiler: "TensorFlow 2.21.0",
     opt_tool: "tf-opt",
@@ -80,7 +80,7 @@ pub static TENSORFLOW: EngineKind = EngineKind {
     stand_in: None,
 };
 
-pub static IREE: EngineKind = EngineKind {
+pub static IREE: EngineSpec = EngineSpec {
     name: "iree",
     compiler: "IREE 3.10.0",
     opt_tool: "iree-opt",
@@ -111,7 +111,7 @@ pub static IREE: EngineKind = EngineKind {
 };
 
 /// It runs TFLite models and has no passes, so it is not among [`ENGINES`].
-pub static LITERT: EngineKind = EngineKind {
+pub static LITERT: EngineSpec = EngineSpec {
     name: "litert",
     compiler: "LiteRT 2.5.1",
     opt_tool: "",
@@ -122,26 +122,26 @@ pub static LITERT: EngineKind = EngineKind {
     stand_in: None,
 };
 
-pub static ENGINES: [Kind; 3] = [&MLIR, &TENSORFLOW, &IREE];
+pub static ENGINES: [Engine; 3] = [&MLIR, &TENSORFLOW, &IREE];
 
 /// The engines that the user has named. Only a name that is here can be used in a recipe.
-static STAND_INS: Mutex<Vec<Kind>> = Mutex::new(Vec::new());
+static STAND_INS: Mutex<Vec<Engine>> = Mutex::new(Vec::new());
 
 /// An engine that is needed and not installed.
 #[derive(Debug)]
-pub struct Missing(pub Kind);
+pub struct Missing(pub Engine);
 
-impl EngineKind {
+impl EngineSpec {
     /// An engine, or the runtime that comes with one.
-    pub fn installable(name: &str) -> Result<Kind> {
+    pub fn installable(name: &str) -> Result<Engine> {
         if name == LITERT.name { Ok(&LITERT) } else { Self::named(name) }
     }
 
-    pub fn named(name: &str) -> Result<Kind> {
-        let kinds = [&ENGINES[..], &lock(&STAND_INS)].concat();
-        let names = || kinds.iter().map(|kind| kind.name);
-        match kinds.iter().find(|kind| kind.name == name) {
-            Some(kind) => Ok(kind),
+    pub fn named(name: &str) -> Result<Engine> {
+        let engines = [&ENGINES[..], &lock(&STAND_INS)].concat();
+        let names = || engines.iter().map(|engine| engine.name);
+        match engines.iter().find(|engine| engine.name == name) {
+            Some(engine) => Ok(engine),
             None => {
                 let all = names().collect::<Vec<_>>().join(", ");
                 bail!(
@@ -157,10 +157,10 @@ impl EngineKind {
         name: &str,
         command: &str,
         abilities: &'static [Ability],
-        make: impl Fn() -> Box<dyn StandIn> + Send + Sync + 'static,
-    ) -> Kind {
+        make: impl Fn() -> Box<dyn TextEngine> + Send + Sync + 'static,
+    ) -> Engine {
         let command = command.to_owned().leak();
-        let kind = Box::leak(Box::new(Self {
+        let engine = Box::leak(Box::new(Self {
             name: name.to_owned().leak(),
             compiler: command,
             opt_tool: command,
@@ -170,8 +170,8 @@ impl EngineKind {
             wheels: &[],
             stand_in: Some(Box::leak(Box::new(make))),
         }));
-        lock(&STAND_INS).push(kind);
-        kind
+        lock(&STAND_INS).push(engine);
+        engine
     }
 
     pub fn can(&self, ability: Ability) -> bool {
@@ -188,9 +188,9 @@ impl EngineKind {
     }
 
     /// The one that has most of these dialects. Of two that are as good, one that is installed.
-    pub fn for_dialects(dialects: &[String]) -> Kind {
-        let score = |kind: &Kind| {
-            (dialects.iter().filter(|dialect| kind.has(dialect)).count(), kind.is_installed())
+    pub fn for_dialects(dialects: &[String]) -> Engine {
+        let score = |engine: &Engine| {
+            (dialects.iter().filter(|dialect| engine.has(dialect)).count(), engine.is_installed())
         };
         ENGINES.into_iter().rev().max_by_key(score).unwrap_or(&MLIR)
     }
@@ -235,21 +235,21 @@ impl EngineKind {
     }
 }
 
-impl PartialEq for EngineKind {
+impl PartialEq for EngineSpec {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name
     }
 }
 
-impl Eq for EngineKind {}
+impl Eq for EngineSpec {}
 
-impl std::hash::Hash for EngineKind {
+impl std::hash::Hash for EngineSpec {
     fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
         self.name.hash(hasher);
     }
 }
 
-impl std::fmt::Debug for EngineKind {
+impl std::fmt::Debug for EngineSpec {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter.write_str(self.name)
     }

@@ -2,21 +2,21 @@
 
 mod blockers;
 mod lineage;
-mod module;
+mod parsed;
 
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::engine::protocol::{Identities, Message, OpId, OpIds, Report, Request, request};
-use crate::engine::{Ability, EngineKind, Kind, Launcher, StandIn};
+use crate::engine::{Ability, Engine, EngineSpec, Launcher, TextEngine};
 use crate::ir::{aliases, locations};
-use crate::recorded::RecordedStep;
-pub use module::TextModule;
+use crate::text_engine::log::RecordedStep;
+pub use parsed::TextModule;
 
-pub static TEXT: LazyLock<Kind> =
+pub static TEXT: LazyLock<Engine> =
     LazyLock::new(|| {
-        EngineKind::register("text", "no compiler", Ability::OF_TEXT, || {
+        EngineSpec::register("text", "no compiler", Ability::OF_TEXT, || {
             Box::new(TextWorker::default())
         })
     });
@@ -52,7 +52,7 @@ impl TextWorker {
     }
 
     pub fn hold(&mut self, step: Arc<RecordedStep>, inlines: bool) {
-        self.labels.take_if(|_| step.verdict != crate::recorded::Verdict::Unchanged);
+        self.labels.take_if(|_| step.verdict != crate::text_engine::log::Verdict::Unchanged);
         self.held = Some(Held::Step(step, inlines));
     }
 
@@ -97,7 +97,7 @@ impl TextWorker {
     }
 }
 
-impl StandIn for TextWorker {
+impl TextEngine for TextWorker {
     fn answer(&mut self, message: &Message, _: &mut Launcher) -> Result<Vec<u8>> {
         match message {
             Message::Ping(ping) => ping.encode(()),
@@ -117,7 +117,7 @@ impl StandIn for TextWorker {
                 view.encode(module.view(&ids, style.locations))
             }
             Message::View(view @ request::View(style)) => {
-                view.encode(module::plain_view(self.text()?, style.locations))
+                view.encode(parsed::plain_view(self.text()?, style.locations))
             }
             Message::Inventory(inventory) => inventory.encode(self.module()?.0.inventory()),
             Message::Ids(ids) => ids.encode(OpIds { ids: self.module()?.1.to_vec(), last: 0 }),
@@ -146,7 +146,7 @@ impl StandIn for TextWorker {
         }
     }
 
-    fn copy(&self) -> Box<dyn StandIn> {
+    fn copy(&self) -> Box<dyn TextEngine> {
         Box::new(self.clone())
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use bstr::ByteSlice;
 use rustc_hash::FxHashSet;
 
-use super::chronicle::Chronicle;
+use super::chronicle::StepAssembler;
 use super::dump::{Dump, Text};
 use super::header::{Pass, When};
 use super::order::{Nest, Sweep, UNLOGGED};
@@ -19,7 +19,7 @@ const HELD_BACK: &str =
 
 #[derive(Clone, Default)]
 pub struct Builder {
-    chronicle: Chronicle,
+    chronicle: StepAssembler,
     /// All since the last dump of the whole module.
     nest: Nest,
     /// The functions that are in inner modules, by which a dump of one is told from a dump of the whole.

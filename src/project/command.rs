@@ -5,8 +5,8 @@ use anyhow::{Result, ensure};
 use super::Project;
 use crate::engine::protocol::{ImportChoice, Settings};
 use crate::input::Form;
-use crate::pipeline::{Flags, syntax};
-use crate::textual::TEXT;
+use crate::passes::{Flags, syntax};
+use crate::text_engine::module::TEXT;
 use crate::timeline::Route;
 
 impl Project {

@@ -11,10 +11,10 @@ use bstr::ByteSlice;
 
 use super::run::Module;
 use super::{Tool, contents};
-use crate::engine::{Death, Errand, Finished, Launcher};
-use crate::pipeline::PassStep;
-use crate::recorded::{diagnostics, dump_files};
+use crate::engine::{Death, Finished, Launcher, ToolRun};
+use crate::passes::PassStep;
 use crate::sync::lock;
+use crate::text_engine::log::{diagnostics, dump_files};
 
 pub const TO_FILES: &str = "--mlir-print-ir-tree-dir";
 /// With threads, a diagnostic would come after the dumps of later passes.
@@ -53,7 +53,7 @@ impl Tool {
         std::fs::create_dir(&folder).context("cannot write to the scratch folder")?;
         let mut command = self.running(module, script, &FLAGS.map(Into::into))?;
         command.arg(format!("{TO_FILES}={}", folder.display()));
-        let finished = launcher.run(command, &scratch, Errand::Passes(1))?;
+        let finished = launcher.run(command, &scratch, ToolRun::Passes(1))?;
 
         // An error is from the pass that stopped the run. Nothing says which pass anything else is from.
         let said = contents(&finished.stderr)?;

@@ -2,26 +2,28 @@
 
 mod command;
 mod planning;
+pub mod second_run;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::Source;
 use crate::engine::protocol::{
     ALL_SIGNATURES, ImportChoice, Kernels, Model, PrintFlags, Settings, ViewStyle,
 };
-use crate::engine::{Ability, EngineKind, Kind, TENSORFLOW};
+use crate::engine::{Ability, Engine, EngineSpec, TENSORFLOW};
 use crate::eval::{SampleChoice, Samples};
 use crate::export::Format;
-use crate::external;
 use crate::input::{Case, Form, Input};
 use crate::ir::depth::{MOST_DEPTH, too_deep};
-use crate::pipeline::{Flags, Recipe, syntax};
-use crate::recorded::Recording;
+use crate::passes::{Flags, syntax};
+use crate::pipeline::Recipe;
 use crate::text::plural;
-use crate::textual::TEXT;
+use crate::text_engine::log::Recording;
+use crate::text_engine::module::TEXT;
+use crate::text_engine::tool;
+use crate::timeline::Source;
 
 const CONVERTER: &str = "tflite-converter";
 
@@ -55,7 +57,7 @@ pub struct Project {
     pub input: Arc<Input>,
     pub cases: Vec<Case>,
     /// The one that reads the input.
-    pub engine: Kind,
+    pub engine: Engine,
     dialects: Vec<String>,
     pub import: ImportChoice,
     pub samples: Option<Arc<Samples>>,
@@ -74,7 +76,7 @@ pub struct Project {
     pub recording: Option<Recording>,
     from: Option<usize>,
     /// The engine that the user chose.
-    pub chosen: Option<Kind>,
+    pub chosen: Option<Engine>,
 }
 
 impl PassChoice {
@@ -102,9 +104,9 @@ impl Project {
             "--from is for a log, and {} is not one",
             input.name
         );
-        let chosen_engine = choice.engine.as_deref().map(external::engine_named).transpose()?;
+        let chosen_engine = choice.engine.as_deref().map(tool::engine_named).transpose()?;
         if choice.recipe.is_some() {
-            external::register_configured()?;
+            tool::register_configured()?;
         }
         let recipe = choice.recipe.as_deref().map(Recipe::find).transpose()?;
         let add_chosen = |flags: &mut Flags| {
@@ -120,7 +122,7 @@ impl Project {
         let mut flags = Flags { case_marker: Some(Flags::CASE_MARKER.into()), ..Flags::default() };
         let (mut origin, mut problem, mut withheld) = (None, None, None);
         let is_text = chosen_engine == Some(*TEXT);
-        let is_guarded = chosen_engine.is_some_and(EngineKind::is_tool) && !choice.trusts_input;
+        let is_guarded = chosen_engine.is_some_and(EngineSpec::is_tool) && !choice.trusts_input;
         match input.embedded() {
             Some(embedded) if has_chosen || is_guarded || is_text => {
                 let calls = &embedded.flags.calls;
@@ -149,7 +151,7 @@ impl Project {
             (_, Form::Log) => *TEXT,
             (Some(engine), _) => engine,
             (None, Form::Model(_)) => &TENSORFLOW,
-            (None, _) => EngineKind::for_dialects(&dialects),
+            (None, _) => EngineSpec::for_dialects(&dialects),
         };
         if input.is_ir_text()
             && engine.can(Ability::HoldOps)

@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use super::dumps::TO_FILES;
 use super::{Tool, contents};
 use crate::engine::protocol::{ExpandedPass, Expansion, PassCall};
-use crate::engine::{Errand, Launcher};
-use crate::pipeline::{Catalog, syntax};
+use crate::engine::{Launcher, ToolRun};
+use crate::passes::{Catalog, syntax};
 use crate::sync::lock;
 
 const DUMP: &str = "--dump-pass-pipeline";
@@ -28,7 +28,7 @@ impl Tool {
         if let Some((help, _)) = &lock(&self.learnt).help {
             return Ok(help.clone());
         }
-        let help = contents(&self.ask(launcher, &["--help".into()], Errand::Passes(1))?.stdout)?
+        let help = contents(&self.ask(launcher, &["--help".into()], ToolRun::Passes(1))?.stdout)?
             .to_str_lossy()
             .into_owned();
         lock(&self.learnt).can_dump_to_files = help.contains(TO_FILES);
@@ -162,7 +162,7 @@ impl Tool {
         mut flags: Vec<String>,
     ) -> Result<(Option<Vec<PassCall>>, String)> {
         flags.extend([DUMP, "-o", "/dev/null"].map(Into::into));
-        let said = contents(&self.ask(launcher, &flags, Errand::Question)?.stderr)?
+        let said = contents(&self.ask(launcher, &flags, ToolRun::Question)?.stderr)?
             .to_str_lossy()
             .into_owned();
         let lines = said.lines().skip_while(|line| !line.starts_with("builtin.module("));

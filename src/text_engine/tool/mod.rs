@@ -19,9 +19,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::config::{self, Config};
 use crate::engine::protocol::PassCall;
-use crate::engine::{Ability, EngineKind, Errand, Finished, Kind, Launcher, Worker};
+use crate::engine::{Ability, Engine, EngineSpec, Finished, Launcher, ToolRun, Worker};
 use crate::files;
-use crate::textual::TEXT;
+use crate::text_engine::module::TEXT;
 pub use worker::ToolWorker;
 
 /// Of a tool's own words, only this much is read.
@@ -36,10 +36,10 @@ struct Tool {
 
 /// The engine that the user means: one of ours, one from the config file, or a program.
 /// Nothing that a file says may come here.
-pub fn engine_named(name: &str) -> Result<Kind> {
+pub fn engine_named(name: &str) -> Result<Engine> {
     register_configured()?;
-    let error = match EngineKind::named(name) {
-        Ok(kind) => return Ok(kind),
+    let error = match EngineSpec::named(name) {
+        Ok(engine) => return Ok(engine),
         Err(error) => error,
     };
     let on_path = || {
@@ -61,19 +61,19 @@ pub fn engine_named(name: &str) -> Result<Kind> {
 }
 
 /// Makes their names known. None is started until it is used.
-pub fn register_configured() -> Result<Vec<Kind>> {
-    let mut kinds = vec![*TEXT];
+pub fn register_configured() -> Result<Vec<Engine>> {
+    let mut engines = vec![*TEXT];
     let config = Config::get()?;
     for (name, tool) in &config.engines {
-        let kind = match (EngineKind::named(name).ok(), tool.get_ref()) {
-            (Some(kind), _) if kind.is_tool() => Ok(kind),
+        let engine = match (EngineSpec::named(name).ok(), tool.get_ref()) {
+            (Some(engine), _) if engine.is_tool() => Ok(engine),
             (Some(_), _) => Err(anyhow::anyhow!("passwalk has an engine '{name}' already")),
             (None, config::Tool::Program(program)) => register(name, std::slice::from_ref(program)),
             (None, config::Tool::Command(words)) => register(name, words),
         };
-        kinds.push(kind.map_err(|error| config.mistake(tool, error))?);
+        engines.push(engine.map_err(|error| config.mistake(tool, error))?);
     }
-    Ok(kinds)
+    Ok(engines)
 }
 
 /// Saves a process for each of these passes when it is expanded.
@@ -87,7 +87,7 @@ pub fn is_program(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }
 
-fn register(name: &str, words: &[String]) -> Result<Kind> {
+fn register(name: &str, words: &[String]) -> Result<Engine> {
     let (program, arguments) =
         words.split_first().with_context(|| format!("the engine '{name}' has no program"))?;
     let program = files::typed_path(program);
@@ -101,7 +101,7 @@ fn register(name: &str, words: &[String]) -> Result<Kind> {
         arguments: arguments.iter().map(Into::into).collect(),
         learnt: Mutex::default(),
     });
-    Ok(EngineKind::register(name, &command, Ability::OF_TOOL, move || {
+    Ok(EngineSpec::register(name, &command, Ability::OF_TOOL, move || {
         Box::new(ToolWorker::new(tool.clone()))
     }))
 }
@@ -114,7 +114,7 @@ impl Tool {
     }
 
     /// It gets an empty module.
-    fn ask(&self, launcher: &Launcher, arguments: &[String], errand: Errand) -> Result<Finished> {
+    fn ask(&self, launcher: &Launcher, arguments: &[String], errand: ToolRun) -> Result<Finished> {
         launcher.run(self.command(arguments), &launcher.folder()?, errand)
     }
 }

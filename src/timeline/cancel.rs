@@ -6,25 +6,25 @@ use crate::engine::{Interrupter, Worker};
 use crate::sync::lock;
 
 #[derive(Clone, Default)]
-pub struct Leash(Arc<Mutex<Held>>);
+pub struct CancelToken(Arc<Mutex<Held>>);
 
 #[derive(Default)]
 struct Held {
     workers: Vec<Interrupter>,
-    is_pulled: bool,
+    is_cancelled: bool,
     count: (usize, usize),
     watcher: Option<Arc<dyn Fn(usize, usize) + Send + Sync>>,
 }
 
-impl Leash {
-    pub fn interrupt(&self) {
+impl CancelToken {
+    pub fn cancel(&self) {
         let mut held = lock(&self.0);
-        held.is_pulled = true;
+        held.is_cancelled = true;
         held.workers.iter().for_each(Interrupter::interrupt);
     }
 
-    pub fn is_pulled(&self) -> bool {
-        lock(&self.0).is_pulled
+    pub fn is_cancelled(&self) -> bool {
+        lock(&self.0).is_cancelled
     }
 
     /// The watcher gets how many samples have been run, and of how many.
@@ -45,9 +45,9 @@ impl Leash {
         watcher.iter().for_each(|watcher| watcher(done, total));
     }
 
-    pub(super) fn hold(&self, worker: &Worker) {
+    pub(super) fn register(&self, worker: &Worker) {
         let mut held = lock(&self.0);
-        if held.is_pulled {
+        if held.is_cancelled {
             worker.interrupter().interrupt();
         }
         held.workers.retain(Interrupter::has_worker);

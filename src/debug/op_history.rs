@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::lineage::History;
-use crate::engine::protocol::{Bond, Frame, Link, OpId, Position};
+use crate::engine::protocol::{Frame, Link, LinkKind, OpId, Position};
 
 /// A function's story could otherwise take in the whole module.
 const MOST_RELATIVES: usize = 2000;
@@ -12,9 +12,9 @@ const MOST_NAMES: usize = 4;
 const MOST_CHANGED_ANCESTORS: usize = 2;
 
 /// Ops, each with whether it is only guessed to belong.
-pub type Kin = BTreeMap<OpId, bool>;
+pub type Relatives = BTreeMap<OpId, bool>;
 
-pub struct Story {
+pub struct OpHistory {
     pub op: OpId,
     pub name: String,
     /// The state in which it first exists, and the first in which it no longer does.
@@ -23,16 +23,16 @@ pub struct Story {
     /// From its own location, or else from the nearest ancestor's.
     pub source: Option<Position>,
     pub layer: Option<String>,
-    pub parents: Kin,
+    pub parents: Relatives,
     /// Ancestors and descendants, and the ops that were made along with it.
-    pub relatives: Kin,
+    pub relatives: Relatives,
     /// In the order of the steps.
-    pub episodes: Vec<Episode>,
+    pub episodes: Vec<OpEvent>,
 }
 
-pub struct Episode {
+pub struct OpEvent {
     pub state: usize,
-    pub turn: Turn,
+    pub turn: OpEventKind,
     /// Whether it is about the op itself, and not about a relative.
     pub is_own: bool,
     pub is_guess: bool,
@@ -43,14 +43,14 @@ pub struct Episode {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Turn {
+pub enum OpEventKind {
     Made,
     Changed,
     Replaced,
     Removed,
 }
 
-impl Story {
+impl OpHistory {
     /// `None` if the history does not reach the op yet.
     pub fn of(history: &History, op: OpId) -> Option<Self> {
         let born = history.birth_of(op)?;
@@ -61,8 +61,8 @@ impl Story {
             gone: history.0.iter().position(|chapter| chapter.removes(op)),
             source: None,
             layer: None,
-            parents: kin(history.0[born].links_to(op), Bond::Made, false, |link| link.from),
-            relatives: Kin::new(),
+            parents: kin(history.0[born].links_to(op), LinkKind::Made, false, |link| link.from),
+            relatives: Relatives::new(),
             episodes: Vec::new(),
         };
         story.note_origin(history.frame_of(op));
@@ -71,7 +71,7 @@ impl Story {
         story.episodes.sort_by_key(|episode| episode.state);
         for (&parent, &is_guess) in &story.parents {
             let siblings =
-                kin(history.0[born].links_from(parent), Bond::Made, is_guess, |link| link.to);
+                kin(history.0[born].links_from(parent), LinkKind::Made, is_guess, |link| link.to);
             merge(&mut story.relatives, siblings);
         }
         story.relatives.remove(&op);
@@ -86,7 +86,7 @@ impl Story {
                 .filter(move |episode| episode.turn == turn)
                 .map(|episode| episode.op)
         };
-        of(Turn::Replaced).chain(of(Turn::Made).rev()).collect()
+        of(OpEventKind::Replaced).chain(of(OpEventKind::Made).rev()).collect()
     }
 
     /// Its source and its layer.
@@ -102,17 +102,17 @@ impl Story {
     }
 
     fn look_back(&mut self, history: &History) {
-        let mut line = Kin::from([(self.op, false)]);
+        let mut line = Relatives::from([(self.op, false)]);
         for (state, chapter) in history.0.iter().enumerate().take(self.born + 1).rev() {
-            let made: Kin =
+            let made: Relatives =
                 line.extract_if(.., |&op, _| history.birth_of(op) == Some(state)).collect();
             self.note_changes(history, state, &line);
             let Some((&first, _)) = made.first_key_value() else { continue };
-            let mut parents = Kin::new();
+            let mut parents = Relatives::new();
             for (&op, &is_guess) in &made {
                 merge(
                     &mut parents,
-                    kin(chapter.links_to(op), Bond::Made, is_guess, |link| link.from),
+                    kin(chapter.links_to(op), LinkKind::Made, is_guess, |link| link.from),
                 );
             }
             let subject = self.subject(history, &made);
@@ -130,9 +130,9 @@ impl Story {
             };
             let is_guess = is_all_guessed(&made) || is_all_guessed(&parents);
             let is_own = first == self.op;
-            self.episodes.push(Episode {
+            self.episodes.push(OpEvent {
                 state,
-                turn: Turn::Made,
+                turn: OpEventKind::Made,
                 is_own,
                 is_guess,
                 text,
@@ -145,18 +145,18 @@ impl Story {
     }
 
     fn look_ahead(&mut self, history: &History) {
-        let mut line = Kin::from([(self.op, false)]);
+        let mut line = Relatives::from([(self.op, false)]);
         for (state, chapter) in history.0.iter().enumerate().skip(self.born) {
             if line.contains_key(&self.op) {
-                self.note_changes(history, state, &Kin::from([(self.op, false)]));
+                self.note_changes(history, state, &Relatives::from([(self.op, false)]));
                 let absorbed =
-                    kin(chapter.links_to(self.op), Bond::Absorbed, false, |link| link.from);
+                    kin(chapter.links_to(self.op), LinkKind::Absorbed, false, |link| link.from);
                 if !absorbed.is_empty() {
                     let text = format!("gave it the work of {}", names(history, &absorbed));
                     self.tell(
                         state,
-                        Turn::Changed,
-                        &Kin::from([(self.op, false)]),
+                        OpEventKind::Changed,
+                        &Relatives::from([(self.op, false)]),
                         &absorbed,
                         text,
                     );
@@ -164,28 +164,33 @@ impl Story {
                 }
             }
             // The ops of the line that something came from, by whether they went, and their heirs.
-            let mut fates: BTreeMap<(bool, Option<Bond>), [Kin; 2]> = BTreeMap::new();
+            let mut fates: BTreeMap<(bool, Option<LinkKind>), [Relatives; 2]> = BTreeMap::new();
             for (&op, &is_guess) in &line {
                 let (went, links) = (chapter.removes(op), chapter.links_from(op));
                 let bond = links.iter().map(|link| link.bond).min();
                 if went || bond.is_some() {
                     let [ops, heirs] = fates.entry((went, bond)).or_default();
                     ops.insert(op, is_guess);
-                    merge(heirs, kin(links, bond.unwrap_or(Bond::Made), is_guess, |link| link.to));
+                    merge(
+                        heirs,
+                        kin(links, bond.unwrap_or(LinkKind::Made), is_guess, |link| link.to),
+                    );
                 }
             }
             line.retain(|&op, _| !chapter.removes(op));
             for ((went, bond), [ops, heirs]) in fates {
                 let (subject, heirs_text) = (self.subject(history, &ops), names(history, &heirs));
                 let (turn, text) = match (went, bond) {
-                    (_, None) => (Turn::Removed, format!("removed {subject}")),
-                    (true, Some(Bond::Made)) => {
-                        (Turn::Replaced, format!("replaced {subject} with {heirs_text}"))
+                    (_, None) => (OpEventKind::Removed, format!("removed {subject}")),
+                    (true, Some(LinkKind::Made)) => {
+                        (OpEventKind::Replaced, format!("replaced {subject} with {heirs_text}"))
                     }
-                    (true, Some(Bond::Absorbed)) => {
-                        (Turn::Replaced, format!("merged {subject} into {heirs_text}"))
+                    (true, Some(LinkKind::Absorbed)) => {
+                        (OpEventKind::Replaced, format!("merged {subject} into {heirs_text}"))
                     }
-                    (false, _) => (Turn::Changed, format!("made {heirs_text} from {subject}")),
+                    (false, _) => {
+                        (OpEventKind::Changed, format!("made {heirs_text} from {subject}"))
+                    }
                 };
                 self.tell(state, turn, &ops, &heirs, text);
                 merge(&mut self.relatives, heirs.clone());
@@ -194,23 +199,30 @@ impl Story {
         }
     }
 
-    fn note_changes(&mut self, history: &History, state: usize, line: &Kin) {
+    fn note_changes(&mut self, history: &History, state: usize, line: &Relatives) {
         for (&op, &is_guess) in line.iter().filter(|_| line.len() <= MOST_CHANGED_ANCESTORS) {
             let changes: Vec<&str> = history.0[state].changes_of(op).collect();
             if !changes.is_empty() {
-                let ops = Kin::from([(op, is_guess)]);
+                let ops = Relatives::from([(op, is_guess)]);
                 let text =
                     format!("changed {}: {}", self.subject(history, &ops), changes.join("; "));
-                self.tell(state, Turn::Changed, &ops, &Kin::new(), text);
+                self.tell(state, OpEventKind::Changed, &ops, &Relatives::new(), text);
             }
         }
     }
 
-    fn tell(&mut self, state: usize, turn: Turn, ops: &Kin, others: &Kin, text: String) {
+    fn tell(
+        &mut self,
+        state: usize,
+        turn: OpEventKind,
+        ops: &Relatives,
+        others: &Relatives,
+        text: String,
+    ) {
         let is_guess = is_all_guessed(ops) || is_all_guessed(others);
-        let shown = if turn == Turn::Replaced { others } else { ops };
+        let shown = if turn == OpEventKind::Replaced { others } else { ops };
         let op = shown.keys().next_back().copied().unwrap_or(self.op);
-        self.episodes.push(Episode {
+        self.episodes.push(OpEvent {
             state,
             turn,
             is_own: ops.contains_key(&self.op),
@@ -220,18 +232,18 @@ impl Story {
         });
     }
 
-    fn subject(&self, history: &History, ops: &Kin) -> String {
+    fn subject(&self, history: &History, ops: &Relatives) -> String {
         if ops.keys().eq([&self.op]) { "this op".into() } else { names(history, ops) }
     }
 }
 
-impl std::fmt::Display for Episode {
+impl std::fmt::Display for OpEvent {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(formatter, "{}{}", self.text, if self.is_guess { " (a guess)" } else { "" })
     }
 }
 
-fn kin(links: &[Link], bond: Bond, is_guess: bool, end: fn(&Link) -> OpId) -> Kin {
+fn kin(links: &[Link], bond: LinkKind, is_guess: bool, end: fn(&Link) -> OpId) -> Relatives {
     links
         .iter()
         .filter(|link| link.bond == bond)
@@ -241,17 +253,17 @@ fn kin(links: &[Link], bond: Bond, is_guess: bool, end: fn(&Link) -> OpId) -> Ki
 }
 
 /// An op that one sure way leads to is sure.
-fn merge(into: &mut Kin, more: Kin) {
+fn merge(into: &mut Relatives, more: Relatives) {
     for (op, is_guess) in more.into_iter().take(MOST_RELATIVES.saturating_sub(into.len())) {
         *into.entry(op).or_insert(is_guess) &= is_guess;
     }
 }
 
-fn is_all_guessed(ops: &Kin) -> bool {
+fn is_all_guessed(ops: &Relatives) -> bool {
     !ops.is_empty() && ops.values().all(|&is_guess| is_guess)
 }
 
-fn names(history: &History, ops: &Kin) -> String {
+fn names(history: &History, ops: &Relatives) -> String {
     let [sure, guessed] = [false, true].map(|wanted| {
         let ops = ops.iter().filter(|(_, is_guess)| **is_guess == wanted);
         counted(ops.map(|(&op, _)| history.name_of(op)))

@@ -5,13 +5,13 @@ use half::{bf16, f16};
 #[derive(Clone, Copy)]
 pub struct Numbers<'a> {
     data: &'a [u8],
-    kind: Kind,
+    kind: Encoding,
     /// Zero for a splat, which stores one element for all.
     stride: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum Encoding {
     Half,
     Brain,
     Single,
@@ -38,12 +38,12 @@ impl<'a> Numbers<'a> {
     pub fn new(data: &'a [u8], element: &str, count: u64) -> Option<Self> {
         let bits = bits_of(element).filter(|bits| (1..=64).contains(bits))?;
         let kind = match element {
-            "f16" => Kind::Half,
-            "bf16" => Kind::Brain,
-            "f32" => Kind::Single,
-            "f64" => Kind::Double,
+            "f16" => Encoding::Half,
+            "bf16" => Encoding::Brain,
+            "f32" => Encoding::Single,
+            "f64" => Encoding::Double,
             _ if is_float(element) => return None,
-            _ => Kind::Integer { bits, is_signed: bits > 1 && !element.starts_with('u') },
+            _ => Encoding::Integer { bits, is_signed: bits > 1 && !element.starts_with('u') },
         };
         let width = bits.div_ceil(8) as usize;
         let is_whole = count.checked_mul(width as u64) == Some(data.len() as u64);
@@ -56,7 +56,7 @@ impl<'a> Numbers<'a> {
 
     /// MLIR's integers need not say whether they have a sign.
     pub fn with_sign(mut self, has_sign: bool) -> Self {
-        if let Kind::Integer { is_signed, .. } = &mut self.kind {
+        if let Encoding::Integer { is_signed, .. } = &mut self.kind {
             *is_signed = has_sign;
         }
         self
@@ -73,11 +73,11 @@ impl<'a> Numbers<'a> {
         }
         let bytes = &self.data[index * self.stride..];
         match self.kind {
-            Kind::Single => f32::from_le_bytes(first(bytes)).into(),
-            Kind::Double => f64::from_le_bytes(first(bytes)),
-            Kind::Half => f16::from_le_bytes(first(bytes)).into(),
-            Kind::Brain => bf16::from_le_bytes(first(bytes)).into(),
-            Kind::Integer { bits, is_signed } => {
+            Encoding::Single => f32::from_le_bytes(first(bytes)).into(),
+            Encoding::Double => f64::from_le_bytes(first(bytes)),
+            Encoding::Half => f16::from_le_bytes(first(bytes)).into(),
+            Encoding::Brain => bf16::from_le_bytes(first(bytes)).into(),
+            Encoding::Integer { bits, is_signed } => {
                 let own = bytes[..bits.div_ceil(8) as usize].iter().rev();
                 let word = own.fold(0, |word, &byte| word << 8 | u64::from(byte)) << (64 - bits);
                 match is_signed {

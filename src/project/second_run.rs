@@ -5,23 +5,25 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
-use super::{PassChoice, Project, Route, Walk};
-use crate::engine::{EngineKind, Engines};
+use super::{PassChoice, Project};
+use crate::engine::{EngineSpec, Engines};
+use crate::files;
 use crate::input::{Form, Input};
 use crate::pipeline::{Plan, Recipe};
-use crate::{external, files};
+use crate::text_engine::tool;
+use crate::timeline::{Route, Walk};
 
 pub const SYNTAX: &str = "Another input, log, recipe, engine, tool or pipeline. input:, recipe:, engine: or passes: in front settles which.";
 
 /// `plan` is the first run's, and serves where that has been edited and nothing here replaces it.
-pub fn rival(
+pub fn route(
     first: &Project,
     choice: &PassChoice,
     (case, plan): (usize, &Plan),
     others: &[String],
     engines: &Engines,
 ) -> Result<Route> {
-    external::register_configured()?;
+    tool::register_configured()?;
     let (mut input, mut choice, mut has_own_passes) = (first.input.clone(), choice.clone(), false);
     for other in others {
         let (kind, text) = classify(other.trim());
@@ -90,14 +92,14 @@ fn classify(text: &str) -> (&'static str, &str) {
     stated.unwrap_or_else(|| {
         let kind = match () {
             () if has_ending(&["toml"]) => "recipe",
-            () if external::is_program(Path::new(&path))
+            () if tool::is_program(Path::new(&path))
                 && path.extension().is_none_or(|ending| ending != "mlir" && ending != "log") =>
             {
                 "engine"
             }
             () if path.exists() || is_path || text == "-" => "input",
-            () if EngineKind::named(text).is_ok()
-                || (text.contains("-opt") && external::engine_named(text).is_ok()) =>
+            () if EngineSpec::named(text).is_ok()
+                || (text.contains("-opt") && tool::engine_named(text).is_ok()) =>
             {
                 "engine"
             }

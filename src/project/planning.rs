@@ -6,12 +6,12 @@ use anyhow::{Result, ensure};
 
 use super::Project;
 use crate::engine::protocol::{Inventory, KeptLayers};
-use crate::engine::{EngineKind, Engines, Kind, Missing};
-use crate::external;
+use crate::engine::{Engine, EngineSpec, Engines, Missing};
 use crate::pipeline::{Action, Plan, Stage, Step, meets};
-use crate::recorded::{RecordedStep, Recording, Verdict};
 use crate::text::plural;
-use crate::textual::TextModule;
+use crate::text_engine::log::{RecordedStep, Recording, Verdict};
+use crate::text_engine::module::TextModule;
+use crate::text_engine::tool;
 
 impl Project {
     /// The recipe's steps, with an error that says where a wrong pass came from.
@@ -39,7 +39,7 @@ impl Project {
             op.split_once('.').is_some_and(|(dialect, _)| scanned.ops.contains_key(dialect))
         };
         let may_apply = |stage: &&Stage| {
-            stage.engine.is_none_or(EngineKind::is_built_in)
+            stage.engine.is_none_or(EngineSpec::is_built_in)
                 || stage.when.iter().any(|wanted| wanted == "tensor" || may_have(wanted))
                 || meets(&scanned, &stage.when)
         };
@@ -83,7 +83,7 @@ impl Project {
             );
             let module = TextModule::new(start.text(true)?).inventory();
             let engine =
-                self.chosen.unwrap_or_else(|| EngineKind::for_dialects(&module.dialects()));
+                self.chosen.unwrap_or_else(|| EngineSpec::for_dialects(&module.dialects()));
             self.foresee(engines, engine)?;
             steps.extend(Plan::continuing(engines, engine, &self.recipe, &module)?.steps);
         }
@@ -91,13 +91,13 @@ impl Project {
     }
 
     /// A tool is asked about all of its passes at once.
-    fn foresee(&self, engines: &Engines, engine: Kind) -> Result<()> {
+    fn foresee(&self, engines: &Engines, engine: Engine) -> Result<()> {
         let stages =
             self.recipe.stages.iter().filter(|stage| stage.engine.is_none_or(|own| own == engine));
         let calls: Vec<_> =
             stages.flat_map(|stage| &stage.passes).map(|entry| entry.call.clone()).collect();
         match engine.is_tool() && !calls.is_empty() {
-            true => engines.with_blank(engine, |worker| external::foresee(worker, &calls)),
+            true => engines.with_blank(engine, |worker| tool::foresee(worker, &calls)),
             false => Ok(()),
         }
     }

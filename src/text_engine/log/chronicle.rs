@@ -19,7 +19,7 @@ use crate::engine::protocol::{Diagnostic, Severity};
 use crate::ir::aliases;
 
 #[derive(Clone, Default)]
-pub struct Chronicle {
+pub struct StepAssembler {
     pub inlines: bool,
     input: RecordedStep,
     steps: Vec<Arc<RecordedStep>>,
@@ -33,7 +33,7 @@ pub struct Chronicle {
     is_in_doubt: bool,
 }
 
-impl Chronicle {
+impl StepAssembler {
     pub fn is_empty(&self) -> bool {
         self.steps.is_empty() && self.module.is_none()
     }

@@ -10,7 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::TextModule;
 use crate::diff::Side::{After, Before};
 use crate::diff::{Diff, Mark, Side};
-use crate::engine::protocol::{Birth, Bond, Delta, Link, OpId, Skeleton, Sources};
+use crate::engine::protocol::{Delta, Link, LinkKind, NewOp, OpId, Skeleton, Sources};
 use crate::text::shortened;
 
 const LONGEST_CHANGE: usize = 120;
@@ -38,7 +38,7 @@ pub fn follow(old: Option<&Traced>, module: TextModule, last_foreign_id: OpId) -
                 last_id += 1;
                 let (name, origin) =
                     (delta.texts.add(&name), delta.texts.add_origin(module.frame(at)));
-                delta.born.push(Birth { id: last_id, name, origin });
+                delta.born.push(NewOp { id: last_id, name, origin });
                 last_id
             })
     };
@@ -104,7 +104,7 @@ fn describe(old: &Traced, new: &Traced, diff: &Diff, delta: &mut Delta) {
         delta.links.extend(parent.map(|parent| Link {
             from: old.ids[parent],
             to: id,
-            bond: Bond::Made,
+            bond: LinkKind::Made,
             is_guess,
         }));
     }

@@ -1,0 +1,10 @@
+//! How passes are spelled in pipelines and in flags, and which ones an engine has.
+
+mod catalog;
+mod flags;
+mod step;
+pub mod syntax;
+
+pub use catalog::{Catalog, PassInfo, PassOption};
+pub use flags::Flags;
+pub use step::PassStep;

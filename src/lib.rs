@@ -40,6 +40,8 @@ pub mod quant;
 
 pub mod teach;
 
+pub mod session;
+
 pub mod present;
 
 pub mod report;

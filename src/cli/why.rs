@@ -74,8 +74,8 @@ pub fn why(args: &args::Why) -> Result<Passed> {
             .origin()
             .iter()
             .try_for_each(|origin| out.line(Style::new(), &format!("  from {origin}")))?;
-        for episode in &story.episodes {
-            let style = if episode.is_own { Style::new() } else { DIM };
+        for episode in &story.events {
+            let style = if episode.is_direct { Style::new() } else { DIM };
             out.line(style, &format!("  {}: {episode}", reached.route.label(episode.state)))?;
         }
         out.line(DIM, "")?;
@@ -97,12 +97,12 @@ fn story_json(
         let source = history.frame_of(op).and_then(|frame| frame.position).map(|at| at.to_string());
         json!({ "name": history.name_of(op), "source": source, "guess": is_guess })
     });
-    let episodes = story.episodes.iter().map(|episode| {
+    let episodes = story.events.iter().map(|episode| {
         json!({
             "index": episode.state,
             "pass": reached.route.step(episode.state).map(|step| step.name()),
-            "event": episode.turn,
-            "own": episode.is_own,
+            "event": episode.kind,
+            "own": episode.is_direct,
             "guess": episode.is_guess,
             "text": episode.text,
         })

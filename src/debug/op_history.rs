@@ -27,14 +27,14 @@ pub struct OpHistory {
     /// Ancestors and descendants, and the ops that were made along with it.
     pub relatives: Relatives,
     /// In the order of the steps.
-    pub episodes: Vec<OpEvent>,
+    pub events: Vec<OpEvent>,
 }
 
 pub struct OpEvent {
     pub state: usize,
-    pub turn: OpEventKind,
+    pub kind: OpEventKind,
     /// Whether it is about the op itself, and not about a relative.
-    pub is_own: bool,
+    pub is_direct: bool,
     pub is_guess: bool,
     pub text: String,
     /// The op to look at in that state.
@@ -63,12 +63,12 @@ impl OpHistory {
             layer: None,
             parents: kin(history.0[born].links_to(op), LinkKind::Made, false, |link| link.from),
             relatives: Relatives::new(),
-            episodes: Vec::new(),
+            events: Vec::new(),
         };
         story.note_origin(history.frame_of(op));
         story.look_back(history);
         story.look_ahead(history);
-        story.episodes.sort_by_key(|episode| episode.state);
+        story.events.sort_by_key(|event| event.state);
         for (&parent, &is_guess) in &story.parents {
             let siblings =
                 kin(history.0[born].links_from(parent), LinkKind::Made, is_guess, |link| link.to);
@@ -80,12 +80,8 @@ impl OpHistory {
 
     /// The op to look at in a step that does not have this one: its heirs, then its ancestors.
     pub fn stand_ins(&self) -> Vec<OpId> {
-        let of = |turn| {
-            self.episodes
-                .iter()
-                .filter(move |episode| episode.turn == turn)
-                .map(|episode| episode.op)
-        };
+        let of =
+            |kind| self.events.iter().filter(move |event| event.kind == kind).map(|event| event.op);
         of(OpEventKind::Replaced).chain(of(OpEventKind::Made).rev()).collect()
     }
 
@@ -129,11 +125,11 @@ impl OpHistory {
                 (_, false) => format!("made {subject} from {}", names(history, &parents)),
             };
             let is_guess = is_all_guessed(&made) || is_all_guessed(&parents);
-            let is_own = first == self.op;
-            self.episodes.push(OpEvent {
+            let is_direct = first == self.op;
+            self.events.push(OpEvent {
                 state,
-                turn: OpEventKind::Made,
-                is_own,
+                kind: OpEventKind::Made,
+                is_direct,
                 is_guess,
                 text,
                 op: first,
@@ -180,7 +176,7 @@ impl OpHistory {
             line.retain(|&op, _| !chapter.removes(op));
             for ((went, bond), [ops, heirs]) in fates {
                 let (subject, heirs_text) = (self.subject(history, &ops), names(history, &heirs));
-                let (turn, text) = match (went, bond) {
+                let (kind, text) = match (went, bond) {
                     (_, None) => (OpEventKind::Removed, format!("removed {subject}")),
                     (true, Some(LinkKind::Made)) => {
                         (OpEventKind::Replaced, format!("replaced {subject} with {heirs_text}"))
@@ -192,7 +188,7 @@ impl OpHistory {
                         (OpEventKind::Changed, format!("made {heirs_text} from {subject}"))
                     }
                 };
-                self.tell(state, turn, &ops, &heirs, text);
+                self.tell(state, kind, &ops, &heirs, text);
                 merge(&mut self.relatives, heirs.clone());
                 merge(&mut line, heirs);
             }
@@ -214,18 +210,18 @@ impl OpHistory {
     fn tell(
         &mut self,
         state: usize,
-        turn: OpEventKind,
+        kind: OpEventKind,
         ops: &Relatives,
         others: &Relatives,
         text: String,
     ) {
         let is_guess = is_all_guessed(ops) || is_all_guessed(others);
-        let shown = if turn == OpEventKind::Replaced { others } else { ops };
+        let shown = if kind == OpEventKind::Replaced { others } else { ops };
         let op = shown.keys().next_back().copied().unwrap_or(self.op);
-        self.episodes.push(OpEvent {
+        self.events.push(OpEvent {
             state,
-            turn,
-            is_own: ops.contains_key(&self.op),
+            kind,
+            is_direct: ops.contains_key(&self.op),
             is_guess,
             text,
             op,

@@ -16,8 +16,10 @@ use serde_json::{Value, json};
 use crate::debug::lineage::{History, StepLineage};
 use crate::diff::Counts;
 use crate::engine::protocol::{Diagnostic, Frame, Inventory, View, ViewStyle, request};
+use crate::export::Product;
 use crate::pipeline::Note;
 use crate::quant::FloatModel;
+use crate::session::export::ExportRequest;
 use crate::sync::both;
 use crate::teach::summary;
 use crate::text::shortened;
@@ -47,6 +49,19 @@ struct Drawn {
     counts: Counts,
     /// Invalid IR prints only in generic form, and custom syntax may hide a change.
     needs_generic_form: bool,
+}
+
+/// The report of all of a route's steps, for a walk that has no module yet.
+pub fn export(
+    mut walk: Walk,
+    route: &Route,
+    notes: &[Note],
+    request: &ExportRequest,
+) -> Result<Product> {
+    let float = request.float.as_deref().map(FloatModel::new);
+    let subject = Subject { route, last: route.last_state(), notes, float: float.as_ref() };
+    let loaded = walk.load(&route.source, true);
+    Ok(html(&mut walk, loaded, &subject, |_, _| Ok(()))?.into())
 }
 
 /// `walk` has loaded the input, following its ops, and `loaded` came of that.

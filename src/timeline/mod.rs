@@ -16,6 +16,7 @@ mod route;
 mod runner;
 mod saving;
 mod snapshot;
+pub mod stepper;
 mod viewer;
 mod walk;
 mod watched;

@@ -32,7 +32,7 @@ pub fn why(app: &mut App) {
 fn show_story(app: &mut App, story: OpHistory) {
     app.notice = None;
     let input = &app.project.input;
-    let choices = story.episodes.iter().map(|episode| {
+    let choices = story.events.iter().map(|episode| {
         let step = app.route.step(episode.state).map_or("input".into(), |step| step.name());
         let text = input.without_folder(&episode.to_string());
         let manual = format!("{} {text}", app.route.label(episode.state));
@@ -40,9 +40,9 @@ fn show_story(app: &mut App, story: OpHistory) {
     });
     let origin = story.origin().map(|origin| format!(", from {origin}")).unwrap_or_default();
     let title = input.without_folder(&format!("{}{origin}", story.name));
-    let birth = story.episodes.iter().position(|episode| episode.is_own).unwrap_or(0);
+    let birth = story.events.iter().position(|episode| episode.is_direct).unwrap_or(0);
     Picker::open(app, &title, choices.collect(), move |app, choice| {
-        let episode = &story.episodes[choice];
+        let episode = &story.events[choice];
         (app.state, app.base, app.focus) =
             (episode.state.min(app.route.last_state()), None, Focus::Code);
         app.code.aim_at(episode.op);

@@ -149,10 +149,10 @@ fn draw_step(
             .lineage
             .story
             .iter()
-            .flat_map(|story| &story.episodes)
+            .flat_map(|story| &story.events)
             .filter(|episode| episode.state == state);
         let kinship =
-            episodes.map(|episode| (episode.is_own, !episode.is_guess)).max().map(|kinship| {
+            episodes.map(|episode| (episode.is_direct, !episode.is_guess)).max().map(|kinship| {
                 match kinship {
                     (true, _) => " ◆",
                     (false, true) => " ◇",

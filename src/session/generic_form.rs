@@ -1,0 +1,51 @@
+//! When two states have to be compared in generic form, although custom form was asked for.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::diff::Side;
+use crate::engine::protocol::ViewStyle;
+use crate::sync::both;
+use crate::timeline::{Comparison, Snapshot};
+
+/// Why a comparison in custom form does not show what a step did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fallback {
+    /// MLIR prints invalid IR only in generic form, and both sides need the same form.
+    InvalidIr,
+    /// The step changed something that custom syntax does not print.
+    HiddenChange,
+}
+
+impl Fallback {
+    /// `has_changed` is whether the engine saw a change between the two states.
+    pub fn of(comparison: &Comparison, has_changed: bool) -> Option<Self> {
+        let is_hidden = has_changed && comparison.diff.is_empty();
+        Self::for_state(&comparison.snapshots[Side::After])
+            .or(is_hidden.then_some(Self::HiddenChange))
+    }
+
+    /// The style in which to compare the states again.
+    pub fn style(self, asked: ViewStyle) -> ViewStyle {
+        ViewStyle { generic: true, ..asked }
+    }
+
+    fn for_state(after: &Snapshot) -> Option<Self> {
+        after.is_invalid.then_some(Self::InvalidIr)
+    }
+}
+
+/// Compares two states in one form: the style that is asked for, unless the later state is invalid.
+pub fn compare(
+    style: ViewStyle,
+    print: impl Fn(Side, ViewStyle) -> Result<Arc<Snapshot>> + Sync,
+) -> Result<Comparison> {
+    let (before, after) = both(|| print(Side::Before, style), || print(Side::After, style));
+    let after = after?;
+    let before = match Fallback::for_state(&after) {
+        Some(fallback) => print(Side::Before, fallback.style(style))?,
+        None => before?,
+    };
+    Ok(Comparison::new(before, after))
+}

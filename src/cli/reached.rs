@@ -104,7 +104,7 @@ impl Reached {
             .walk
             .text()
             .into_iter()
-            .for_each(|text| text.labels = self.history.labels(state));
+            .for_each(|text| text.label(self.history.labels(state)));
         Ok(())
     }
 

@@ -7,10 +7,10 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 
 use crate::diff::Diff;
+use crate::engine::PassStep;
 use crate::engine::protocol::{
     Ending, Moment, Rewrite, RewriteKind, Trace, TraceGoal, TraceJob, ViewStyle, request,
 };
-use crate::passes::PassStep;
 use crate::text::plural;
 use crate::timeline::{Comparison, Outcome, Route, Snapshot, Walk};
 

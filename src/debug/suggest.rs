@@ -13,7 +13,6 @@ use crate::export::Format;
 use crate::passes::{Catalog, syntax};
 use crate::pipeline::{self, Plan, Step};
 use crate::sync::lock;
-use crate::text_engine::tool;
 use crate::timeline::{Comparison, Route, Snapshot, Walk};
 
 /// A candidate gets this long, and a little more for each op.
@@ -106,7 +105,7 @@ pub fn suggest(
     );
 
     let singles: Vec<PassCall> = queue.iter().map(|entry| entry.0.call.clone()).collect();
-    tool::foresee(&mut walk.worker, &singles)?;
+    walk.worker.foresee(&singles)?;
     let trials = Trials { base: Mutex::new(walk), route, inquiry, before, snapshot, tell };
     let follow_ups = trials.follow_ups(state, engine);
 

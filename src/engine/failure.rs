@@ -3,6 +3,8 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::messages;
+
 #[derive(Debug)]
 pub enum Failure {
     /// The worker said no, and can go on.
@@ -65,7 +67,7 @@ impl std::error::Error for Failure {}
 
 /// Keeps the frames of LLVM's stack dump that have a name, and drops their addresses.
 pub fn tidy_stack(output: &str) -> String {
-    let Some((printed, dump)) = output.split_once("Stack dump without symbol names") else {
+    let Some((printed, dump)) = output.split_once(messages::RAW_STACK) else {
         return output.into();
     };
     let mut tidy = format!("{printed}Stack, innermost first:\n");
@@ -76,7 +78,7 @@ pub fn tidy_stack(output: &str) -> String {
         match function.map(|function| function.rsplit_once(" + ").map_or(function, |parts| parts.0))
         {
             _ if !is_frame => tidy.extend([line, "\n"]),
-            Some(function) if !function.starts_with("llvm::sys::") => {
+            Some(function) if !messages::is_crash_handler(function) => {
                 tidy.extend(["  ", function, "\n"])
             }
             _ => {}

@@ -7,10 +7,13 @@ mod index;
 pub mod install;
 mod litert;
 pub mod memory;
+pub mod messages;
+mod pass_step;
 mod process;
 pub mod protocol;
 mod sandbox;
 mod specs;
+mod text_engine;
 mod tool;
 pub mod wire;
 mod worker;
@@ -21,9 +24,11 @@ use anyhow::Result;
 
 pub use ability::Ability;
 pub use failure::{Death, Failure};
+pub use pass_step::PassStep;
 pub use specs::{ENGINES, Engine, EngineSpec, IREE, LITERT, MLIR, Missing, TENSORFLOW};
+pub use text_engine::{Dump, ModuleText, TextEngine, TextOutcome, Verdict};
 pub use tool::{Finished, Launcher, ToolRun};
-pub use worker::{Interrupter, Output, TextEngine, Worker};
+pub use worker::{Interrupter, Output, Worker};
 
 use crate::sync::lock;
 use protocol::request;
@@ -96,7 +101,7 @@ impl Engines {
         self.sandbox.clear();
     }
 
-    /// A stand-in costs nothing to start, so it has none.
+    /// A text engine costs nothing to start, so it has none.
     fn blank(&self, engine: Engine) -> Option<MutexGuard<'_, Option<Worker>>> {
         Some(lock(&self.blanks[ENGINES.iter().position(|other| *other == engine)?]))
     }

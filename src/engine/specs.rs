@@ -23,7 +23,7 @@ pub struct EngineSpec {
     /// The glue depends on their exact layout in memory, so no other version will do.
     pub wheels: &'static [Wheel],
     /// Makes what answers in a worker's place, if this is not a compiler of ours.
-    pub(super) stand_in: Option<&'static (dyn Fn() -> Box<dyn TextEngine> + Send + Sync)>,
+    pub(super) make_text_engine: Option<&'static (dyn Fn() -> Box<dyn TextEngine> + Send + Sync)>,
 }
 
 pub struct Wheel {
@@ -47,7 +47,7 @@ pub static MLIR: EngineSpec = EngineSpec {
     dialects: &[],
     library: include_bytes!(concat!(env!("OUT_DIR"), "/mlir/libMLIR-C.so")),
     wheels: &[],
-    stand_in: None,
+    make_text_engine: None,
 };
 
 pub static TENSORFLOW: EngineSpec = EngineSpec {
@@ -77,7 +77,7 @@ pub static TENSORFLOW: EngineSpec = EngineSpec {
         libraries: &["tensorflow/libtensorflow_cc.so.2", "tensorflow/libtensorflow_framework.so.2"],
         python: None,
     }],
-    stand_in: None,
+    make_text_engine: None,
 };
 
 pub static IREE: EngineSpec = EngineSpec {
@@ -107,7 +107,7 @@ pub static IREE: EngineSpec = EngineSpec {
         libraries: &["iree/compiler/_mlir_libs/libIREECompiler.so"],
         python: None,
     }],
-    stand_in: None,
+    make_text_engine: None,
 };
 
 /// It runs TFLite models and has no passes, so it is not among [`ENGINES`].
@@ -119,13 +119,13 @@ pub static LITERT: EngineSpec = EngineSpec {
     dialects: &[],
     library: &[],
     wheels: super::litert::WHEELS,
-    stand_in: None,
+    make_text_engine: None,
 };
 
 pub static ENGINES: [Engine; 3] = [&MLIR, &TENSORFLOW, &IREE];
 
 /// The engines that the user has named. Only a name that is here can be used in a recipe.
-static STAND_INS: Mutex<Vec<Engine>> = Mutex::new(Vec::new());
+static TEXT_ENGINES: Mutex<Vec<Engine>> = Mutex::new(Vec::new());
 
 /// An engine that is needed and not installed.
 #[derive(Debug)]
@@ -138,7 +138,7 @@ impl EngineSpec {
     }
 
     pub fn named(name: &str) -> Result<Engine> {
-        let engines = [&ENGINES[..], &lock(&STAND_INS)].concat();
+        let engines = [&ENGINES[..], &lock(&TEXT_ENGINES)].concat();
         let names = || engines.iter().map(|engine| engine.name);
         match engines.iter().find(|engine| engine.name == name) {
             Some(engine) => Ok(engine),
@@ -168,9 +168,9 @@ impl EngineSpec {
             dialects: &[],
             library: &[],
             wheels: &[],
-            stand_in: Some(Box::leak(Box::new(make))),
+            make_text_engine: Some(Box::leak(Box::new(make))),
         }));
-        lock(&STAND_INS).push(engine);
+        lock(&TEXT_ENGINES).push(engine);
         engine
     }
 

@@ -1,6 +1,5 @@
-//! Whatever holds a module and answers requests: a compiler's process, or a stand-in that works on text.
+//! Whatever holds a module and answers requests: a compiler's process, or a text engine.
 
-use std::any::Any;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,10 +7,10 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::process::{Line, Process};
-use super::protocol::{Message, Request};
+use super::protocol::{PassCall, Request};
 use super::sandbox::Sandbox;
 use super::tool::Launcher;
-use super::{Engine, Failure};
+use super::{Engine, Failure, TextEngine};
 
 /// Dropping it kills its process.
 pub struct Worker {
@@ -22,13 +21,6 @@ pub struct Worker {
 enum Body {
     Process(Process),
     TextEngine(Box<dyn TextEngine>, Launcher),
-}
-
-/// Answers in passwalk's own process, for a module that no compiler of ours holds.
-pub trait TextEngine: Any + Send {
-    /// Returns what [`Request::encode`] makes of the answer.
-    fn answer(&mut self, message: &Message, launcher: &mut Launcher) -> anyhow::Result<Vec<u8>>;
-    fn copy(&self) -> Box<dyn TextEngine>;
 }
 
 /// Ends a worker's request from another thread.
@@ -50,7 +42,7 @@ pub struct Output {
 
 impl Worker {
     pub(super) fn start(engine: Engine, sandbox: Arc<Sandbox>) -> anyhow::Result<Self> {
-        let body = match &engine.stand_in {
+        let body = match &engine.make_text_engine {
             Some(make) => Body::TextEngine(make(), Launcher::new(sandbox)),
             None => Body::Process(Process::spawn(engine, sandbox)?),
         };
@@ -62,9 +54,7 @@ impl Worker {
     pub fn fork(&mut self) -> Option<Self> {
         let body = match &mut self.body {
             Body::Process(process) => Body::Process(process.fork()?),
-            Body::TextEngine(stand_in, launcher) => {
-                Body::TextEngine(stand_in.copy(), launcher.copy())
-            }
+            Body::TextEngine(text, launcher) => Body::TextEngine(text.copy(), launcher.copy()),
         };
         Some(Self { engine: self.engine, body })
     }
@@ -81,9 +71,9 @@ impl Worker {
         self.engine.require(R::NEEDS)?;
         match &mut self.body {
             Body::Process(process) => process.ask(request, limit),
-            Body::TextEngine(stand_in, launcher) => {
+            Body::TextEngine(text, launcher) => {
                 launcher.limit = limit;
-                let answer = stand_in
+                let answer = text
                     .answer(&request.into(), launcher)
                     .and_then(|bytes| Ok(postcard::from_bytes(&bytes)?));
                 answer.map_err(|error| {
@@ -107,10 +97,15 @@ impl Worker {
         }
     }
 
-    /// For what only one kind of stand-in does.
-    pub fn stand_in<T: TextEngine>(&mut self) -> Option<(&mut T, &mut Launcher)> {
-        let Body::TextEngine(stand_in, launcher) = &mut self.body else { return None };
-        Some(((&mut **stand_in as &mut dyn Any).downcast_mut()?, launcher))
+    /// Tells of passes that are about to be expanded. A tool asks about them all at once.
+    pub fn foresee(&mut self, calls: &[PassCall]) -> anyhow::Result<()> {
+        self.text_engine().map_or(Ok(()), |(engine, launcher)| engine.foresee(calls, launcher))
+    }
+
+    /// `None` for a compiler's process.
+    pub fn text_engine(&mut self) -> Option<(&mut dyn TextEngine, &mut Launcher)> {
+        let Body::TextEngine(engine, launcher) = &mut self.body else { return None };
+        Some((&mut **engine, launcher))
     }
 
     /// What it has printed since the last call.

@@ -2,9 +2,7 @@
 
 mod catalog;
 mod flags;
-mod step;
 pub mod syntax;
 
 pub use catalog::{Catalog, PassInfo, PassOption};
 pub use flags::Flags;
-pub use step::PassStep;

@@ -7,9 +7,9 @@ use anyhow::{Result, anyhow};
 
 use super::{Entry, QuantStep, Recipe, Stage, meets};
 use crate::engine::protocol::{ExpandedPass, Expansion, Inventory, PassCall, request};
-use crate::engine::{Engine, Engines, Failure, TENSORFLOW, Worker};
+use crate::engine::{Engine, Engines, Failure, PassStep, TENSORFLOW, Worker};
 use crate::export::{ExportStep, Format};
-use crate::passes::{Catalog, PassStep, syntax};
+use crate::passes::{Catalog, syntax};
 use crate::text_engine::log::RecordedStep;
 use crate::text_engine::module::TEXT;
 

@@ -11,7 +11,6 @@ use crate::pipeline::{Action, Plan, Stage, Step, meets};
 use crate::text::plural;
 use crate::text_engine::log::{RecordedStep, Recording, Verdict};
 use crate::text_engine::module::TextModule;
-use crate::text_engine::tool;
 
 impl Project {
     /// The recipe's steps, with an error that says where a wrong pass came from.
@@ -96,9 +95,9 @@ impl Project {
             self.recipe.stages.iter().filter(|stage| stage.engine.is_none_or(|own| own == engine));
         let calls: Vec<_> =
             stages.flat_map(|stage| &stage.passes).map(|entry| entry.call.clone()).collect();
-        match engine.is_tool() && !calls.is_empty() {
-            true => engines.with_blank(engine, |worker| tool::foresee(worker, &calls)),
-            false => Ok(()),
+        if calls.is_empty() || !engine.is_tool() {
+            return Ok(());
         }
+        engines.with_blank(engine, |worker| worker.foresee(&calls))
     }
 }

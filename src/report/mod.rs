@@ -123,7 +123,7 @@ fn run(
         history.0.push(chapter.into());
         outcome.iter().filter(|_| state > 0).try_for_each(|outcome| seen(state, outcome))?;
         if outcome.is_some_and(|own| own.has_module() && (shown.is_none() || own.report.changed)) {
-            walk.text().into_iter().for_each(|text| text.labels = history.labels(state));
+            walk.text().into_iter().for_each(|text| text.label(history.labels(state)));
             views.send((state, walk.ask(request::View(ViewStyle::default()))?))?;
             let inventory = walk.inventory()?;
             step["dialects"] = json!(inventory.by_dialect());

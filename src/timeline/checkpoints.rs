@@ -106,9 +106,7 @@ impl Checkpoints {
     }
 
     fn label(&self, walk: &mut Walk, key: Key) {
-        walk.text()
-            .into_iter()
-            .for_each(|text| text.labels = lock(&self.labels).get(&key).cloned());
+        walk.text().into_iter().for_each(|text| text.label(lock(&self.labels).get(&key).cloned()));
     }
 
     fn find(&self, key: Key) -> Option<Shared<Option<Walk>>> {

@@ -5,14 +5,11 @@ use anyhow::Result;
 use super::Walk;
 use super::program::Runner;
 use crate::engine::protocol::{Diagnostic, EntryPoint, Kernels, LitertJob, Parameter, Severity};
-use crate::engine::{Failure, TENSORFLOW};
+use crate::engine::{Failure, TENSORFLOW, messages};
 use crate::export::Format;
 
 /// Sizes to try for an unknown batch and for the other unknown sizes. A layer may need either.
 const TRIAL_SIZES: [(u64, u64); 4] = [(1, 64), (1, 1), (1, 256), (12, 96)];
-
-/// What LiteRT says of a model whose ops need code that an application adds.
-const NEEDS_MORE_OPS: [&str; 2] = ["unresolved custom op", "Select TensorFlow op"];
 
 /// An error if the runtime refuses the file, and a warning if it could not be tried in full.
 pub fn try_out(
@@ -34,7 +31,7 @@ pub fn try_out(
         .any(|shape| shape.as_ref().is_none_or(|shape| shape.iter().skip(1).any(Option::is_none)));
 
     let Some(reason) = refusal(walk, file, kernels)? else { return Ok(None) };
-    let (severity, message) = if NEEDS_MORE_OPS.iter().any(|words| reason.contains(words)) {
+    let (severity, message) = if messages::needs_more_ops(&reason) {
         (Severity::Warning, "LiteRT read the file, but could not prepare it: its custom or TensorFlow ops need code that the application must add".into())
     } else if refusal(walk, file, kernels.other())?.is_none() {
         (

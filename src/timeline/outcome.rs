@@ -1,9 +1,8 @@
 //! What came of one step.
 
 use crate::engine::protocol::{Diagnostic, Report, Severity};
-use crate::engine::{Death, Engine, Failure, Missing, Output};
+use crate::engine::{Death, Engine, Failure, Missing, Output, TextOutcome, Verdict};
 use crate::export::Product;
-use crate::text_engine::log::{RecordedStep, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -24,7 +23,7 @@ pub struct Outcome {
     pub report: Report,
     pub output: Output,
     pub death: Option<Death>,
-    /// Of an export step.
+    /// What an export step made.
     pub product: Option<Product>,
     /// The engine that it needs and that is not installed.
     pub missing: Option<Engine>,
@@ -67,26 +66,24 @@ impl Outcome {
         }
     }
 
-    /// `is_last` is for a step that nothing recorded follows, which can stop the run.
-    pub fn of_recorded(step: RecordedStep, is_last: bool) -> Self {
-        let logged = match step.verdict {
+    /// A log goes on after a failure, so that stops the run only if `is_last`.
+    pub fn of_text(culprit: &str, said: TextOutcome, is_last: bool) -> Self {
+        let TextOutcome { mut report, verdict, stack, death } = said;
+        let logged = match verdict {
             Verdict::Changed | Verdict::Unchanged => None,
             Verdict::Unknown => Some(Status::Unknown),
             Verdict::Failed => Some(Status::Failed),
             Verdict::Crashed => Some(Status::Crashed),
         };
-        let report = Report {
-            succeeded: !(is_last && matches!(step.verdict, Verdict::Failed | Verdict::Crashed)),
-            changed: step.verdict != Verdict::Unchanged && step.op_count.is_some(),
-            locations_changed: step.moves_locations,
-            op_count: step.op_count,
-            diagnostics: step.diagnostics,
-            ..Report::default()
-        };
+        report.succeeded |= !is_last;
+        report.diagnostics.extend(
+            death.into_iter().flat_map(|death| Self::of_death(culprit, death).report.diagnostics),
+        );
         Self {
             report,
             logged,
-            output: Output { stdout: Vec::new(), stderr: step.output },
+            death,
+            output: Output { stdout: Vec::new(), stderr: stack },
             ..Self::default()
         }
     }

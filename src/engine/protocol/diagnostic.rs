@@ -6,10 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::OpId;
+use crate::engine::messages;
 use crate::ir::{Outline, locations};
-
-/// MLIR adds this note, with the whole op, to whatever an op reports.
-const CURRENT_OP: &str = "see current operation: ";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -24,6 +22,8 @@ pub enum Severity {
 pub struct Diagnostic {
     pub severity: Severity,
     pub message: String,
+    /// Set for those of passwalk's own notes that later code must find again.
+    pub kind: Option<NoteKind>,
     /// Where it happened, then each call site that led there.
     pub frames: Vec<Frame>,
     /// The name of the op that it is about.
@@ -31,6 +31,21 @@ pub struct Diagnostic {
     /// That op before the step, and after it.
     pub op_ids: [Option<OpId>; 2],
     pub notes: Vec<Diagnostic>,
+}
+
+/// What a note says about the gaps in a log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum NoteKind {
+    /// The log has only some parts of the module so far.
+    PartsOnly,
+    /// The pass ran on the module, and only its functions were dumped.
+    DumpedByParts,
+    /// The pass's place among the others is inferred.
+    InferredOrder,
+    /// A dump is left out, so the module is not what the compiler had.
+    DumpLeftOut,
+    /// Any other gap.
+    Gap,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,6 +68,7 @@ impl Diagnostic {
         Self {
             severity,
             message,
+            kind: None,
             frames: Vec::new(),
             op: None,
             op_ids: [None; 2],
@@ -64,20 +80,13 @@ impl Diagnostic {
         self.severity == Severity::Error
     }
 
-    /// As in "'scf.for' op expects…" and "failed to legalize operation 'scf.for'".
     pub fn op_in_message(&self) -> Option<String> {
-        let name = match self.message.split_once("' op ") {
-            Some((before, _)) => before.rsplit_once('\'')?.1,
-            None => self.message.split_once("operation '")?.1.split_once('\'')?.0,
-        };
-        name.contains('.').then(|| name.to_owned())
+        messages::named_op(&self.message).map(Into::into)
     }
 
     /// If this is the note that quotes the op, that op's name.
     pub fn quoted_op(&self) -> Option<Option<String>> {
-        let line =
-            self.message.strip_prefix(CURRENT_OP)?.trim_start().lines().next().unwrap_or_default();
-        let outline = Outline::parse(line.into());
+        let outline = Outline::parse(messages::quoted_op(&self.message)?.into());
         Some(
             outline
                 .ids()
@@ -90,7 +99,7 @@ impl Diagnostic {
     pub fn add_note(&mut self, note: Self) {
         match note.quoted_op() {
             Some(op) => self.op = op.or(self.op.take()),
-            None if note.message == "called from" => self.frames.extend(note.frames),
+            None if messages::is_call_site(&note.message) => self.frames.extend(note.frames),
             None => self.notes.push(note),
         }
     }

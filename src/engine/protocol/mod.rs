@@ -25,7 +25,7 @@ use serde::{Deserialize, Serialize};
 pub use blockers::{Blocker, BlockingOp, CAST, Keeper};
 pub use compile::{Code, Compile, Extension, Function, Target};
 pub use cuts::{Cut, CutJob};
-pub use diagnostic::{Diagnostic, Frame, Position, Severity};
+pub use diagnostic::{Diagnostic, Frame, NoteKind, Position, Severity};
 pub use entry::{ALL_SIGNATURES, EntryPoint, Parameter};
 pub use errors::{Depth, Errors, POOR, Place, Probe, Run, Slice, Tally, Trial};
 pub use flow::{BIASED, Elements, FUSED_RECURRENT, Flow, Node, NodeId, Rewiring, Wire, WireId};

@@ -1,4 +1,4 @@
-//! Takes a log's dumps one by one, and hands the passes that are complete to the chronicle.
+//! Takes a log's dumps one by one, and hands the passes that are complete to the assembler.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use anyhow::Result;
 use bstr::ByteSlice;
 use rustc_hash::FxHashSet;
 
-use super::chronicle::StepAssembler;
+use super::assembler::StepAssembler;
 use super::dump::{Dump, Text};
 use super::header::{Pass, When};
 use super::order::{Nest, Sweep, UNLOGGED};
@@ -19,7 +19,7 @@ const HELD_BACK: &str =
 
 #[derive(Clone, Default)]
 pub struct Builder {
-    chronicle: StepAssembler,
+    assembler: StepAssembler,
     /// All since the last dump of the whole module.
     nest: Nest,
     /// The functions that are in inner modules, by which a dump of one is told from a dump of the whole.
@@ -34,7 +34,7 @@ impl Builder {
     /// For a log whose start is known.
     pub fn start_from(&mut self, input: Arc<Text>) -> Result<()> {
         self.note_modules(&input, true);
-        self.chronicle.add(unlogged(input), false)
+        self.assembler.add(unlogged(input), false)
     }
 
     /// For lines that are not IR.
@@ -63,10 +63,10 @@ impl Builder {
                 let is_first = self.nest.unit_counts.is_empty();
                 match surroundings.filter(|_| is_first) {
                     Some(whole) if when == When::Before => self.see_whole(whole)?,
-                    Some(whole) => self.chronicle.suppose(whole),
+                    Some(whole) => self.assembler.suppose(whole),
                     None => {}
                 }
-                self.chronicle.inlines = true;
+                self.assembler.inlines = true;
                 let (own, earlier) = self.nest.add(when, pass, &text);
                 self.attach(if when == When::Before { earlier } else { Some(own) });
             }
@@ -91,7 +91,7 @@ impl Builder {
                     ..Sweep::default()
                 };
                 sweep.diagnostics = std::mem::take(&mut self.diagnostics);
-                self.chronicle.add(sweep, false)?;
+                self.assembler.add(sweep, false)?;
             }
         }
         self.hear(&rest);
@@ -109,7 +109,7 @@ impl Builder {
             ending.attach_late(open);
         }
         ending.close_nest()?;
-        Ok(ending.chronicle.finish(is_complete, ending.diagnostics, ending.stack))
+        Ok(ending.assembler.finish(is_complete, ending.diagnostics, ending.stack))
     }
 
     fn add_whole(&mut self, when: When, pass: &Pass, text: Arc<Text>) -> Result<()> {
@@ -134,7 +134,7 @@ impl Builder {
             diagnostics: std::mem::take(&mut self.diagnostics),
             ..Sweep::default()
         };
-        self.chronicle.add(sweep, false)
+        self.assembler.add(sweep, false)
     }
 
     /// The module as it is before a pass is what the last one left, or else what the log left out.
@@ -142,7 +142,7 @@ impl Builder {
         self.attach_late(self.nest.order.last().copied());
         let Some(open) = self.nest.open_end() else {
             self.close_nest()?;
-            return self.chronicle.add(unlogged(text), false);
+            return self.assembler.add(unlogged(text), false);
         };
         open.whole = Some(text);
         self.close_nest()
@@ -159,7 +159,7 @@ impl Builder {
         let is_uncertain = is_whole_run && order.len() > 1 && sweeps.iter().any(is_partial);
         order.into_iter().try_for_each(|at| {
             let is_doubtful = is_uncertain && is_partial(&sweeps[at]);
-            self.chronicle.add(std::mem::take(&mut sweeps[at]), is_doubtful)
+            self.assembler.add(std::mem::take(&mut sweeps[at]), is_doubtful)
         })
     }
 
@@ -185,8 +185,8 @@ impl Builder {
                 sweep.diagnostics.append(&mut self.diagnostics);
                 sweep.output.append(&mut self.stack);
             }
-            None if self.chronicle.is_empty() => {
-                self.chronicle.hear_before_all(&mut self.diagnostics)
+            None if self.assembler.is_empty() => {
+                self.assembler.hear_before_all(&mut self.diagnostics)
             }
             None => {}
         }

@@ -5,14 +5,13 @@ use std::sync::LazyLock;
 use bstr::ByteSlice;
 use regex::Regex;
 
+use crate::engine::messages;
 use crate::engine::protocol::{Diagnostic, Frame, Position, Severity};
 use crate::ir::locations;
 
 /// A build log has the diagnostics of other compilers too.
 const OTHER_SOURCES: [&str; 10] =
     [".c", ".cc", ".cpp", ".cxx", ".cu", ".h", ".hpp", ".inc", ".rs", ".td"];
-const CRASH_MARKS: [&str; 3] =
-    ["PLEASE submit a bug report", "Please report issues to", "Stack dump:"];
 const LONGEST_STACK: usize = 64 << 10;
 
 pub fn parse(text: &[u8]) -> Vec<Diagnostic> {
@@ -39,11 +38,7 @@ pub fn parse(text: &[u8]) -> Vec<Diagnostic> {
 
 /// From where the tool began to report its own crash.
 pub fn stack_in(text: &[u8]) -> Option<Vec<u8>> {
-    let start = CRASH_MARKS.iter().filter_map(|mark| text.find(mark)).min()?;
-    // A failed assertion is on the line before.
-    let before = text[..start].trim_end();
-    let line_start = before.rfind_byte(b'\n').map_or(0, |end| end + 1);
-    let start = if before[line_start..].contains_str("Assertion") { line_start } else { start };
+    let start = messages::crash_start(text)?;
     Some(text[start..].iter().copied().take(LONGEST_STACK).collect())
 }
 

@@ -1,12 +1,12 @@
 //! Reads a timeline out of a compiler's log or dump folder, with no engine.
 //!
 //! A `stream` is cut at each `header`, and `scan` finds the IR in each part and sums it up as a
-//! `Dump`. `order` sorts the dumps of single functions into passes, and `chronicle` makes steps of
+//! `Dump`. `order` sorts the dumps of single functions into passes, and `assembler` makes steps of
 //! those. A step holds only where its text is: `module` puts that together when it is asked for.
 
+mod assembler;
 mod builder;
 mod change;
-mod chronicle;
 pub mod diagnostics;
 mod dump;
 mod folder;
@@ -27,4 +27,6 @@ pub use folder::{dump_files, has_dumps};
 pub use reader::Log;
 pub use reproducer::find_reproducer;
 pub use sniff::Sniffed;
-pub use step::{RecordedStep, Recording, Verdict};
+pub use step::{RecordedStep, Recording};
+
+pub use crate::engine::Verdict;

@@ -2,15 +2,29 @@
 
 use super::order::{Sweep, UNLOGGED};
 use super::{RecordedStep, Verdict};
-use crate::engine::protocol::{Diagnostic, Severity};
+use crate::engine::protocol::{Diagnostic, NoteKind, Severity};
 
-pub const AFTER_PARTS: &str = "until now the log showed only parts of the module, so what differs outside them may be older than this pass";
-const INSIDE_INLINE: &str =
-    "inline runs passes on functions itself, so those just after this step may be part of it";
-pub const INFERRED: &str =
-    "only some ops have a dump of this pass, so its place among the passes around it is inferred";
-pub const PARTS_ONLY: &str = "the log shows only these parts of the module, and not their order";
-pub const BY_PARTS: &str = "the log shows only the functions after this pass; its other changes appear with the next dump of the module";
+pub struct Note(pub NoteKind, pub &'static str);
+
+pub const AFTER_PARTS: Note = gap(
+    "until now the log showed only parts of the module, so what differs outside them may be older than this pass",
+);
+const INSIDE_INLINE: Note =
+    gap("inline runs passes on functions itself, so those just after this step may be part of it");
+const INFERRED: Note = Note(
+    NoteKind::InferredOrder,
+    "only some ops have a dump of this pass, so its place among the passes around it is inferred",
+);
+pub const PARTS_ONLY: Note =
+    Note(NoteKind::PartsOnly, "the log shows only these parts of the module, and not their order");
+const BY_PARTS: Note = Note(
+    NoteKind::DumpedByParts,
+    "the log shows only the functions after this pass; its other changes appear with the next dump of the module",
+);
+
+pub const fn gap(text: &'static str) -> Note {
+    Note(NoteKind::Gap, text)
+}
 
 /// What the steps around one say about it.
 pub struct Setting {
@@ -31,29 +45,45 @@ pub fn explain(step: &mut RecordedStep, sweep: &Sweep, setting: Setting) {
         step.diagnostics.push(Diagnostic::new(Severity::Error, format!("'{}' crashed", step.name)));
     }
     let notes = [
-        (sweep.is_cut, "its dump is cut off"),
-        (!sweep.is_cut && step.op_count.is_none(), "the log does not show the IR after this pass"),
+        (sweep.is_cut, gap("its dump is cut off")),
+        (
+            !sweep.is_cut && step.op_count.is_none(),
+            gap("the log does not show the IR after this pass"),
+        ),
         (
             is_unfinished && step.op_count.is_some(),
-            "the log does not show what this pass left of every op",
+            gap("the log does not show what this pass left of every op"),
         ),
-        (is_start && step.op_count.is_some(), "the log does not show the IR before this pass"),
+        (is_start && step.op_count.is_some(), gap("the log does not show the IR before this pass")),
         (
             sweep.pass.name == UNLOGGED,
-            "the IR changed between two dumps, in passes that the log leaves out",
+            gap("the IR changed between two dumps, in passes that the log leaves out"),
         ),
         (sweep.anchor.is_empty() && sweep.inferred > 0 && !step.is_whole, BY_PARTS),
         (is_doubtful, INFERRED),
         (step.name == "inline" && sweep.inferred > 0 && step.is_partial, INSIDE_INLINE),
         (
             step.name == "inline" && sweep.begun == 0 && follows_parts,
-            "inline runs passes on functions itself, so those just before this step may be part of it",
+            gap(
+                "inline runs passes on functions itself, so those just before this step may be part of it",
+            ),
         ),
         (is_start && step.op_count.is_some() && step.module.whole.is_none(), PARTS_ONLY),
     ];
-    notes.into_iter().filter(|found| found.0).for_each(|(_, text)| note(step, text));
+    notes.into_iter().filter(|(applies, _)| *applies).for_each(|(_, found)| note(step, found));
 }
 
-pub fn note(step: &mut RecordedStep, text: impl Into<String>) {
-    step.diagnostics.push(Diagnostic::new(Severity::Note, text));
+pub fn note(step: &mut RecordedStep, Note(kind, text): Note) {
+    add_note(step, kind, text.into());
+}
+
+pub fn note_left_out(step: &mut RecordedStep, op: &str) {
+    let text = format!(
+        "the module has several of {op}, and the log does not say which this is, so that dump is left out"
+    );
+    add_note(step, NoteKind::DumpLeftOut, text);
+}
+
+fn add_note(step: &mut RecordedStep, kind: NoteKind, text: String) {
+    step.diagnostics.push(Diagnostic { kind: Some(kind), ..Diagnostic::new(Severity::Note, text) });
 }

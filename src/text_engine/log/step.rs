@@ -7,10 +7,8 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::module::{self, Module};
-use crate::engine::protocol::{Diagnostic, Severity};
-
-/// Ends the one note that says that a module is not what the compiler had.
-pub(super) const LEFT_OUT: &str = "so that dump is left out";
+use crate::engine::protocol::{Diagnostic, NoteKind, Report, Severity};
+use crate::engine::{Dump, TextOutcome, Verdict};
 
 /// All that a log has shown so far.
 #[derive(Clone, Default)]
@@ -49,18 +47,29 @@ pub struct RecordedStep {
     pub(super) identity: u64,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub enum Verdict {
-    Changed,
-    #[default]
-    Unchanged,
-    /// The IR before it or after it is missing.
-    Unknown,
-    Failed,
-    Crashed,
-}
-
 impl RecordedStep {
+    /// The module after this step, for a text engine to hold.
+    pub fn dump(self: &Arc<Self>, inlines: bool) -> Dump {
+        let step = self.clone();
+        Dump {
+            text: Arc::new(move || step.text(inlines)),
+            is_missing: self.op_count.is_none(),
+            is_unchanged: self.verdict == Verdict::Unchanged,
+        }
+    }
+
+    pub fn outcome(&self) -> TextOutcome {
+        let report = Report {
+            succeeded: !matches!(self.verdict, Verdict::Failed | Verdict::Crashed),
+            changed: self.verdict != Verdict::Unchanged && self.op_count.is_some(),
+            locations_changed: self.moves_locations,
+            op_count: self.op_count,
+            diagnostics: self.diagnostics.clone(),
+            ..Report::default()
+        };
+        TextOutcome { report, verdict: self.verdict, stack: self.output.clone(), death: None }
+    }
+
     /// The module after it, or else the last that is known. Empty if none is.
     pub fn text(&self, inlines: bool) -> Result<Vec<u8>> {
         match self.module.whole.is_none() && self.module.patches.is_empty() {
@@ -102,7 +111,9 @@ impl RecordedStep {
             && inner.iter().any(|step| step.verdict == Verdict::Changed);
         let said = inner.iter().flat_map(|step| &step.diagnostics).chain(&own.diagnostics);
         let diagnostics = said
-            .filter(|said| said.severity != Severity::Note || said.message.ends_with(LEFT_OUT))
+            .filter(|said| {
+                said.severity != Severity::Note || said.kind == Some(NoteKind::DumpLeftOut)
+            })
             .cloned()
             .collect();
         Self {

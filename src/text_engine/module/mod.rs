@@ -9,9 +9,8 @@ use std::sync::{Arc, LazyLock};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::engine::protocol::{Identities, Message, OpId, OpIds, Report, Request, request};
-use crate::engine::{Ability, Engine, EngineSpec, Launcher, TextEngine};
+use crate::engine::{Ability, Dump, Engine, EngineSpec, Launcher, ModuleText, TextEngine};
 use crate::ir::{aliases, locations};
-use crate::text_engine::log::RecordedStep;
 pub use parsed::TextModule;
 
 pub static TEXT: LazyLock<Engine> =
@@ -28,7 +27,7 @@ const UNTRACED: OpId = 1 << 63;
 pub struct TextWorker {
     held: Option<Held>,
     /// The ID of each op in text order, if that is known.
-    pub labels: Option<Arc<[OpId]>>,
+    labels: Option<Arc<[OpId]>>,
     follows_ops: bool,
     /// What the text calls the input, and what it should.
     pub renaming: Option<(&'static str, String)>,
@@ -40,8 +39,7 @@ pub struct TextWorker {
 #[derive(Clone)]
 enum Held {
     File(Arc<[u8]>),
-    /// With whether its aliases are inlined.
-    Step(Arc<RecordedStep>, bool),
+    Dump(Dump),
 }
 
 impl TextWorker {
@@ -49,11 +47,6 @@ impl TextWorker {
         let last_foreign_id =
             if let Identities::Inherited(inherited) = identities { inherited.last } else { 0 };
         Self { follows_ops: *identities != Identities::None, last_foreign_id, ..Self::default() }
-    }
-
-    pub fn hold(&mut self, step: Arc<RecordedStep>, inlines: bool) {
-        self.labels.take_if(|_| step.verdict != crate::text_engine::log::Verdict::Unchanged);
-        self.held = Some(Held::Step(step, inlines));
     }
 
     pub fn hold_text(&mut self, text: &[u8]) {
@@ -64,7 +57,7 @@ impl TextWorker {
     pub fn text(&self) -> Result<Vec<u8>> {
         let text = match self.held.as_ref().context("no module is loaded")? {
             Held::File(text) => text.to_vec(),
-            Held::Step(step, inlines) => step.text(*inlines)?,
+            Held::Dump(dump) => (dump.text)()?,
         };
         Ok(self.renamed(text))
     }
@@ -78,7 +71,7 @@ impl TextWorker {
         }
     }
 
-    fn module(&self) -> Result<(TextModule, Arc<[OpId]>)> {
+    fn parsed(&self) -> Result<(TextModule, Arc<[OpId]>)> {
         let module = TextModule::new(self.text()?);
         let labels = self.labels.clone().filter(|labels| labels.len() == module.ops.len());
         let ids = labels.unwrap_or_else(|| {
@@ -87,9 +80,28 @@ impl TextWorker {
         });
         Ok((module, ids))
     }
+}
 
-    pub fn print(&self, with_locations: bool, inlines: bool) -> Result<Vec<u8>> {
-        let is_missing = matches!(&self.held, Some(Held::Step(step, _)) if step.op_count.is_none());
+impl ModuleText for TextWorker {
+    fn reset(&mut self, identities: &Identities) {
+        *self = Self::new(identities);
+    }
+
+    fn hold(&mut self, dump: Dump) {
+        self.labels.take_if(|_| !dump.is_unchanged);
+        self.held = Some(Held::Dump(dump));
+    }
+
+    fn label(&mut self, ids: Option<Arc<[OpId]>>) {
+        self.labels = ids;
+    }
+
+    fn labels(&self) -> Option<Arc<[OpId]>> {
+        self.labels.clone()
+    }
+
+    fn print(&self, with_locations: bool, inlines: bool) -> Result<Vec<u8>> {
+        let is_missing = matches!(&self.held, Some(Held::Dump(dump)) if dump.is_missing);
         ensure!(!is_missing, "the log does not show the IR at this step");
         let text = if inlines { aliases::inlined(self.text()?) } else { self.text()? };
         let is_stripped = !with_locations && locations::has_any(&text);
@@ -98,6 +110,10 @@ impl TextWorker {
 }
 
 impl TextEngine for TextWorker {
+    fn module(&mut self) -> &mut dyn ModuleText {
+        self
+    }
+
     fn answer(&mut self, message: &Message, _: &mut Launcher) -> Result<Vec<u8>> {
         match message {
             Message::Ping(ping) => ping.encode(()),
@@ -106,29 +122,29 @@ impl TextEngine for TextWorker {
             Message::Load(load @ request::Load(job)) => {
                 *self = Self::new(&job.identities);
                 self.hold_text(&job.bytes);
-                let op_count = Some(self.module()?.0.ops.len());
+                let op_count = Some(self.parsed()?.0.ops.len());
                 load.encode(Report { succeeded: true, op_count, ..Report::default() })
             }
             Message::Print(print @ request::Print(flags)) => print.encode(
                 [self.print(flags.locations, flags.local_scope)?, b"\n".into()].concat().into(),
             ),
             Message::View(view @ request::View(style)) if self.follows_ops => {
-                let (module, ids) = self.module()?;
+                let (module, ids) = self.parsed()?;
                 view.encode(module.view(&ids, style.locations))
             }
             Message::View(view @ request::View(style)) => {
                 view.encode(parsed::plain_view(self.text()?, style.locations))
             }
-            Message::Inventory(inventory) => inventory.encode(self.module()?.0.inventory()),
-            Message::Ids(ids) => ids.encode(OpIds { ids: self.module()?.1.to_vec(), last: 0 }),
+            Message::Inventory(inventory) => inventory.encode(self.parsed()?.0.inventory()),
+            Message::Ids(ids) => ids.encode(OpIds { ids: self.parsed()?.1.to_vec(), last: 0 }),
             Message::Name(name @ request::Name(wanted)) => {
-                let (module, ids) = self.module()?;
+                let (module, ids) = self.parsed()?;
                 let at =
                     ids.iter().position(|id| id == wanted).context("this step has no such op")?;
                 name.encode(module.name(at))
             }
             Message::Blockers(list @ request::Blockers(code, most)) => {
-                let (module, ids) = self.module()?;
+                let (module, ids) = self.parsed()?;
                 list.encode(blockers::list(&module, &ids, *code, *most))
             }
             Message::Delta(request) => {
@@ -139,7 +155,7 @@ impl TextEngine for TextWorker {
                 request.encode(delta)
             }
             Message::Sources(sources) => {
-                let (module, ids) = self.module()?;
+                let (module, ids) = self.parsed()?;
                 sources.encode(lineage::sources(&module, &ids))
             }
             _ => bail!(Ability::HoldOps.lack(TEXT.name)),

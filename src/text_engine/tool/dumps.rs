@@ -11,8 +11,7 @@ use bstr::ByteSlice;
 
 use super::run::Module;
 use super::{Tool, contents};
-use crate::engine::{Death, Finished, Launcher, ToolRun};
-use crate::passes::PassStep;
+use crate::engine::{Death, Finished, Launcher, PassStep, ToolRun};
 use crate::sync::lock;
 use crate::text_engine::log::{diagnostics, dump_files};
 

@@ -6,13 +6,13 @@ use rustc_hash::FxHashMap;
 
 use super::dumps::TO_FILES;
 use super::{Tool, contents};
+use crate::engine::messages;
 use crate::engine::protocol::{ExpandedPass, Expansion, PassCall};
 use crate::engine::{Launcher, ToolRun};
 use crate::passes::{Catalog, syntax};
 use crate::sync::lock;
 
 const DUMP: &str = "--dump-pass-pipeline";
-const FOR_INTERFACE: &str = "unable to schedule pass";
 
 #[derive(Default)]
 pub struct Learnt {
@@ -112,10 +112,10 @@ impl Tool {
             passes.iter().map(|pass| &pass.name).eq(calls.iter().map(|call| &call.name))
         });
         match (&mut passes, calls.len()) {
-            (Some(passes), 1) if said.contains(FOR_INTERFACE) => {
+            (Some(passes), 1) if messages::is_unschedulable(&said) => {
                 passes[0].nesting.push("any".into())
             }
-            (Some(_), _) if !said.contains(FOR_INTERFACE) => {}
+            (Some(_), _) if !messages::is_unschedulable(&said) => {}
             (_, 1) => return Ok(()),
             (_, count) => {
                 return [&calls[..count / 2], &calls[count / 2..]]
@@ -146,7 +146,7 @@ impl Tool {
             bail!("the tool refuses it");
         };
         if let [only] = &mut passes[..]
-            && said.contains(FOR_INTERFACE)
+            && messages::is_unschedulable(&said)
             && only.nesting.is_empty()
         {
             only.nesting.push("any".into());

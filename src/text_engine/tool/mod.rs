@@ -18,11 +18,10 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::config::{self, Config};
-use crate::engine::protocol::PassCall;
-use crate::engine::{Ability, Engine, EngineSpec, Finished, Launcher, ToolRun, Worker};
+use crate::engine::{Ability, Engine, EngineSpec, Finished, Launcher, ToolRun};
 use crate::files;
 use crate::text_engine::module::TEXT;
-pub use worker::ToolWorker;
+use worker::ToolWorker;
 
 /// Of a tool's own words, only this much is read.
 const MOST_BYTES_READ: u64 = 2 << 30;
@@ -74,13 +73,6 @@ pub fn register_configured() -> Result<Vec<Engine>> {
         engines.push(engine.map_err(|error| config.mistake(tool, error))?);
     }
     Ok(engines)
-}
-
-/// Saves a process for each of these passes when it is expanded.
-pub fn foresee(worker: &mut Worker, calls: &[PassCall]) -> Result<()> {
-    worker
-        .stand_in::<ToolWorker>()
-        .map_or(Ok(()), |(own, launcher)| own.tool.foresee(launcher, calls))
 }
 
 pub fn is_program(path: &Path) -> bool {

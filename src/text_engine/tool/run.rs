@@ -12,8 +12,8 @@ use tempfile::TempDir;
 
 use super::{Tool, contents};
 use crate::engine::protocol::{Diagnostic, Settings};
-use crate::engine::{Death, Finished, Launcher, ToolRun};
-use crate::passes::{Flags, PassStep, syntax};
+use crate::engine::{Death, Finished, Launcher, PassStep, ToolRun};
+use crate::passes::{Flags, syntax};
 use crate::text_engine::log::{Log, RecordedStep, Recording, Verdict, diagnostics};
 
 /// The tool reads the module from standard input, and calls it this.

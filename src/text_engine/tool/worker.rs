@@ -1,4 +1,4 @@
-//! Stands in for a worker: it keeps the input and the passes so far, and has the tool do the rest.
+//! A tool as an engine. This keeps the input and the passes so far, and has the tool do the rest.
 
 use std::sync::Arc;
 
@@ -7,17 +7,18 @@ use anyhow::{Context, Result, ensure};
 use super::run::{Module, Run, STDIN};
 use super::{Tool, contents};
 use crate::engine::protocol::{
-    Bytes, Diagnostic, LoadJob, Message, PrintFlags, Report, Request, Settings, Severity, request,
+    Bytes, Diagnostic, LoadJob, Message, PassCall, PrintFlags, Report, Request, Settings, Severity,
+    request,
 };
-use crate::engine::{Death, Failure, Launcher, TextEngine};
-use crate::passes::{Flags, PassStep};
-use crate::text_engine::log::{Log, RecordedStep, diagnostics};
+use crate::engine::{Death, Failure, Launcher, ModuleText, PassStep, TextEngine, TextOutcome};
+use crate::passes::Flags;
+use crate::text_engine::log::{Log, diagnostics};
 use crate::text_engine::module::TextWorker;
 
 #[derive(Clone)]
 pub struct ToolWorker {
-    pub text: TextWorker,
-    pub(super) tool: Arc<Tool>,
+    text: TextWorker,
+    tool: Arc<Tool>,
     module: Option<Arc<Module>>,
     done: Vec<PassStep>,
     run: Option<Arc<Run>>,
@@ -26,30 +27,6 @@ pub struct ToolWorker {
 impl ToolWorker {
     pub(super) fn new(tool: Arc<Tool>) -> Self {
         Self { text: TextWorker::default(), tool, module: None, done: Vec::new(), run: None }
-    }
-
-    /// Takes the first of these passes. The tool runs them all, so that the rest are ready.
-    pub fn step(
-        &mut self,
-        launcher: &Launcher,
-        ahead: &[PassStep],
-    ) -> Result<(RecordedStep, Option<Death>)> {
-        let module = self.module.clone().context("no module is loaded")?;
-        let script = [&self.done, ahead].concat();
-        let run = match self.run.take().filter(|run| run.script == script) {
-            Some(run) => run,
-            None => Arc::new(self.tool.record(launcher, &module, script)?),
-        };
-        let at = self.done.len();
-        let step =
-            run.steps.get(at).context("an earlier step failed when the tool ran it again")?.clone();
-        let death = run.death.filter(|_| at + 1 == run.steps.len());
-        self.text.hold(step.clone(), run.inlines);
-        self.done.push(ahead[0].clone());
-        self.run = Some(run);
-        let mut step = RecordedStep::clone(&step);
-        step.diagnostics.iter_mut().for_each(|said| module.rename(said));
-        Ok((step, death))
     }
 
     fn load(
@@ -80,7 +57,7 @@ impl ToolWorker {
                 let input = Log::of_module(&module.printed())?;
                 (report.succeeded, report.op_count) = (true, input.op_count);
                 self.text.renaming = Some((STDIN, name.into()));
-                self.text.hold(input, false);
+                self.text.hold(input.dump(false));
                 (self.module, self.done, self.run) = (Some(Arc::new(module)), Vec::new(), None);
             }
             Some(Death::Exit(_)) if report.diagnostics.is_empty() => {
@@ -111,6 +88,33 @@ impl ToolWorker {
 }
 
 impl TextEngine for ToolWorker {
+    fn module(&mut self) -> &mut dyn ModuleText {
+        &mut self.text
+    }
+
+    fn foresee(&mut self, calls: &[PassCall], launcher: &mut Launcher) -> Result<()> {
+        self.tool.foresee(launcher, calls)
+    }
+
+    fn run_pass(&mut self, ahead: &[PassStep], launcher: &mut Launcher) -> Result<TextOutcome> {
+        let module = self.module.clone().context("no module is loaded")?;
+        let script = [&self.done, ahead].concat();
+        let run = match self.run.take().filter(|run| run.script == script) {
+            Some(run) => run,
+            None => Arc::new(self.tool.record(launcher, &module, script)?),
+        };
+        let at = self.done.len();
+        let step =
+            run.steps.get(at).context("an earlier step failed when the tool ran it again")?.clone();
+        let death = run.death.filter(|_| at + 1 == run.steps.len());
+        self.text.hold(step.dump(run.inlines));
+        self.done.push(ahead[0].clone());
+        self.run = Some(run);
+        let mut outcome = step.outcome();
+        outcome.report.diagnostics.iter_mut().for_each(|said| module.rename(said));
+        Ok(TextOutcome { death, ..outcome })
+    }
+
     fn answer(&mut self, message: &Message, launcher: &mut Launcher) -> Result<Vec<u8>> {
         match message {
             Message::PassHelp(request) => {

@@ -1,30 +1,25 @@
 //! One module going through steps in order, from engine to engine.
 
+mod actions;
 mod moving;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
-use super::{CancelToken, Outcome, Route, Snapshot, Source, calibration, litert_steps, loading};
+use super::{CancelToken, Outcome, Route, Snapshot, Source};
 use crate::engine::protocol::{
-    Diagnostic, EntryPoint, Identities, Inventory, LoadJob, OpId, PassCall, PassPart, PrintFlags,
-    Report, Request, RunJob, Settings, Severity, ViewStyle, request,
+    Diagnostic, EntryPoint, Identities, Inventory, LoadJob, OpId, PassCall, PrintFlags, Report,
+    Request, Settings, Severity, ViewStyle, request,
 };
-use crate::engine::{Engine, Engines, Worker};
-use crate::export::{self, Product};
+use crate::engine::{Engine, Engines, ModuleText, Worker, messages};
+use crate::export::Product;
 use crate::input::Form;
-use crate::pipeline::{Action, Plan, QuantStep, Step};
-use crate::text_engine::log::RecordedStep;
-use crate::text_engine::module::TextWorker;
-use crate::text_engine::tool::ToolWorker;
+use crate::pipeline::{Action, Plan, Step};
 
 const UNKNOWN_DIALECT: &str = "--engine with the path of its own *-opt tool steps through it, and --engine text reads it as it is";
-
-const NOTHING_QUANTIZED: &str = "nothing was quantized. A layer needs an integer kernel and the ranges of its values, from \
-    calibration or from FakeQuant ops. Weights alone are quantized only if they have 1,024 elements or more";
 
 pub struct Walk {
     pub worker: Worker,
@@ -81,9 +76,9 @@ impl Walk {
         (self.settings, self.follows_ops) = (source.settings, follows_ops);
         let identities = if follows_ops { Identities::Fresh } else { Identities::None };
         if let Some(((input, inlines), text)) = source.recorded.clone().zip(self.text()) {
-            *text = TextWorker::new(&identities);
-            text.hold(input.clone(), inlines);
-            return Outcome::of_recorded(RecordedStep::clone(&input), false);
+            text.reset(&identities);
+            text.hold(input.dump(inlines));
+            return Outcome::of_text("the input", input.outcome(), false);
         }
         let loaded = self.try_load(source, identities);
         let entry = loaded.is_ok().then(|| self.ask(request::EntryPoint).ok());
@@ -96,7 +91,7 @@ impl Walk {
         let loaded = loaded.map(|report| self.reported(report, None));
         let mut outcome = self.outcome(culprit, loaded);
         let said = &mut outcome.report.diagnostics;
-        if said.iter().any(|said| said.message.starts_with("Dialect `")) {
+        if said.iter().any(|said| messages::is_unknown_dialect(&said.message)) {
             said.push(Diagnostic::new(Severity::Note, UNKNOWN_DIALECT));
         }
         outcome
@@ -134,91 +129,9 @@ impl Walk {
         Some(outcome)
     }
 
-    fn take(
-        &mut self,
-        route: &Route,
-        state: usize,
-        action: &Action,
-        culprit: &str,
-    ) -> Result<Outcome> {
-        let (mut report, product) = match action {
-            Action::Recorded(step) => {
-                let inlines = route.source.recorded.as_ref().is_some_and(|recorded| recorded.1);
-                self.text()
-                    .context("a log's step cannot follow a pass")?
-                    .hold(step.clone(), inlines);
-                let is_last = route.step(state + 1).is_none_or(|next| next.recorded().is_none());
-                return Ok(Outcome::of_recorded(RecordedStep::clone(step), is_last));
-            }
-            Action::Pass(pass)
-                if let Some((tool, launcher)) = self.worker.stand_in::<ToolWorker>() =>
-            {
-                let later = route.plan.steps[state - 1..].iter().filter(|step| step.is_enabled);
-                let ahead: Vec<_> = later
-                    .map_while(|step| step.pass().filter(|next| next.engine == pass.engine))
-                    .cloned()
-                    .collect();
-                launcher.limit = self.limit;
-                let (step, death) = tool.step(launcher, &ahead)?;
-                let mut outcome = Outcome::of_recorded(step, true);
-                outcome.report.diagnostics.extend(
-                    death
-                        .into_iter()
-                        .flat_map(|death| Outcome::of_death(culprit, death).report.diagnostics),
-                );
-                return Ok(Outcome { death, ..outcome });
-            }
-            Action::Pass(pass) => {
-                let pass = PassPart { call: pass.call.clone(), part: pass.part };
-                (
-                    self.ask(request::Run(RunJob { pass, is_mid_nest: route.is_mid_nest(state) }))?,
-                    None,
-                )
-            }
-            Action::Quant(QuantStep::Calibrate { is_symmetric }) => {
-                (calibration::calibrate(self, route, state, *is_symmetric)?, None)
-            }
-            Action::Quant(QuantStep::KeepFloat(layers)) => {
-                (self.ask(request::KeepFloat(layers.clone()))?, None)
-            }
-            Action::Quant(QuantStep::Quantize16x8 { is_per_channel }) => {
-                (litert_steps::quantize_16x8(self, *is_per_channel)?, None)
-            }
-            Action::Export(export) => {
-                let entry = self.entry_point().ok().or(self.loaded_entry.as_deref().cloned());
-                let (mut report, mut product) =
-                    export::compile(&mut self.worker, export, entry.as_ref(), self.limit)?;
-                if let Some(made) = product.as_ref().filter(|_| !export.target.is_for_running) {
-                    report.diagnostics.extend(loading::try_out(
-                        self,
-                        export.format,
-                        &made.bytes,
-                        route.source.kernels,
-                    )?);
-                    report.succeeded = !report.diagnostics.iter().any(Diagnostic::is_error);
-                    report
-                        .diagnostics
-                        .extend(entry.and_then(|entry| loading::order(&entry, export.format)));
-                }
-                product.take_if(|_| !report.succeeded);
-                (report, product)
-            }
-        };
-        if report.succeeded && route.ends_quantizing(state) {
-            let module = self.inventory()?;
-            if module.by_dialect().contains_key("tfl") && !module.may_be_quantized() {
-                report.diagnostics.push(Diagnostic::new(Severity::Warning, NOTHING_QUANTIZED));
-            }
-        }
-        Ok(self.reported(report, product))
-    }
-
-    /// What holds the module, if that is only text.
-    pub fn text(&mut self) -> Option<&mut TextWorker> {
-        match self.worker.engine.is_tool() {
-            true => Some(&mut self.worker.stand_in::<ToolWorker>()?.0.text),
-            false => Some(self.worker.stand_in::<TextWorker>()?.0),
-        }
+    /// The module's text, if the engine has nothing else of it.
+    pub fn text(&mut self) -> Option<&mut dyn ModuleText> {
+        Some(self.worker.text_engine()?.0.module())
     }
 
     /// Runs steps that have been run before, from a state or from no module, and prepares for the rest.

@@ -1,7 +1,7 @@
 //! One pass of a pipeline, as an engine can build it.
 
-use crate::engine::Engine;
-use crate::engine::protocol::PassCall;
+use super::Engine;
+use super::protocol::PassCall;
 
 /// The engine builds the pass from `call` and `part`. Its text might not: a pipeline can hold
 /// passes that have no name, and arguments that do not print.

@@ -9,13 +9,12 @@ use bstr::ByteSlice;
 use super::change::{self, Change};
 use super::dump::Text;
 use super::module::{Module, Pieces, are_same_ops};
-use super::notes::{AFTER_PARTS, BY_PARTS, INFERRED, PARTS_ONLY, Setting, explain, note};
+use super::notes::{AFTER_PARTS, PARTS_ONLY, Setting, explain, gap, note, note_left_out};
 use super::order::{Sweep, UNLOGGED};
 use super::prefix::Prefix;
 use super::scan::scan;
-use super::step::LEFT_OUT;
 use super::{RecordedStep, Recording, Verdict};
-use crate::engine::protocol::{Diagnostic, Severity};
+use crate::engine::protocol::{Diagnostic, NoteKind, Severity};
 use crate::ir::aliases;
 
 #[derive(Clone, Default)]
@@ -81,7 +80,9 @@ impl StepAssembler {
                 false if is_start => {}
                 false => note(
                     &mut step,
-                    "the IR before this pass is missing, so the diff is from the last that the log shows",
+                    gap(
+                        "the IR before this pass is missing, so the diff is from the last that the log shows",
+                    ),
                 ),
             }
         }
@@ -136,13 +137,15 @@ impl StepAssembler {
             step.diagnostics.extend(diagnostics);
             note(
                 &mut step,
-                "the last diagnostics come after the last dump, and may be from something later",
+                gap(
+                    "the last diagnostics come after the last dump, and may be from something later",
+                ),
             );
             *last = Arc::new(sealed(step));
         }
         match (self.input.op_count, &self.input.module.whole) {
             (None, _) => {
-                note(&mut self.input, "the log does not show the IR before its first pass")
+                note(&mut self.input, gap("the log does not show the IR before its first pass"))
             }
             (Some(_), None) => note(&mut self.input, PARTS_ONLY),
             _ => {}
@@ -209,7 +212,7 @@ impl StepAssembler {
         let surround = |step: &mut RecordedStep| {
             step.module.whole = step.op_count.map(|_| whole.clone());
             (step.op_count, step.is_partial) = (step.op_count.map(|own| own + gain), false);
-            step.diagnostics.retain(|said| said.message != PARTS_ONLY);
+            step.diagnostics.retain(|said| said.kind != Some(NoteKind::PartsOnly));
             *step = sealed(std::mem::take(step));
         };
         surround(&mut self.input);
@@ -231,12 +234,7 @@ impl StepAssembler {
         let (assembled, old_count) = (new.assemble(true)?, self.op_count);
         self.op_count = scan(&assembled.text, &Prefix::default(), true).summary.op_count;
         if let Some(op) = assembled.unplaced.first() {
-            note(
-                step,
-                format!(
-                    "the module has several of {op}, and the log does not say which this is, {LEFT_OUT}"
-                ),
-            );
+            note_left_out(step, op);
         }
         Ok(match old_count == self.op_count {
             true => change::between_texts(&old.assemble(true)?.text, &assembled.text),
@@ -257,7 +255,9 @@ impl StepAssembler {
         self.is_in_doubt = false;
         self.steps.extend(inner.iter().map(|step| {
             let mut step = RecordedStep::clone(step);
-            step.diagnostics.retain(|said| ![BY_PARTS, INFERRED].contains(&&*said.message));
+            step.diagnostics.retain(|said| {
+                !matches!(said.kind, Some(NoteKind::DumpedByParts | NoteKind::InferredOrder))
+            });
             if step.name == UNLOGGED || step.name == outer.name {
                 (step.name, step.groups) = ("its own work".into(), Vec::new());
                 step.diagnostics.retain(|said| said.severity != Severity::Note);

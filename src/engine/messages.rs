@@ -1,0 +1,74 @@
+//! The wording of other programs' messages. It is matched only here, since it changes with their versions.
+
+use bstr::ByteSlice;
+
+/// MLIR adds this note, with the whole op, to whatever an op reports.
+const CURRENT_OP: &str = "see current operation: ";
+const CRASH_STARTS: [&str; 3] =
+    ["PLEASE submit a bug report", "Please report issues to", "Stack dump:"];
+
+/// The line after which LLVM lists a stack's frames, when it has no symbolizer.
+pub const RAW_STACK: &str = "Stack dump without symbol names";
+
+/// The op in "'scf.for' op expects…" or in "failed to legalize operation 'scf.for'".
+pub fn named_op(message: &str) -> Option<&str> {
+    let name = match message.split_once("' op ") {
+        Some((before, _)) => before.rsplit_once('\'')?.1,
+        None => message.split_once("operation '")?.1.split_once('\'')?.0,
+    };
+    Some(name).filter(|name| name.contains('.'))
+}
+
+/// The first line of the op that a note quotes.
+pub fn quoted_op(note: &str) -> Option<&str> {
+    Some(note.strip_prefix(CURRENT_OP)?.trim_start().lines().next().unwrap_or_default())
+}
+
+pub fn is_call_site(note: &str) -> bool {
+    note == "called from"
+}
+
+pub fn is_from_verifier(message: &str) -> bool {
+    message.contains("' op ")
+}
+
+pub fn is_illegal_op(message: &str) -> bool {
+    message.starts_with("failed to legalize operation")
+}
+
+pub fn is_unknown_dialect(message: &str) -> bool {
+    message.starts_with("Dialect `")
+}
+
+/// A tool says this of a pass that runs on an interface, and not on modules.
+pub fn is_unschedulable(output: &str) -> bool {
+    output.contains("unable to schedule pass")
+}
+
+/// Where a tool began to report its own crash. A failed assertion is on the line before.
+pub fn crash_start(output: &[u8]) -> Option<usize> {
+    let start = CRASH_STARTS.iter().filter_map(|words| output.find(words)).min()?;
+    let before = output[..start].trim_end();
+    let line_start = before.rfind_byte(b'\n').map_or(0, |end| end + 1);
+    Some(if before[line_start..].contains_str("Assertion") { line_start } else { start })
+}
+
+/// Whether a line of a stack is LLVM's crash handler or its heading, and says nothing of the crash.
+pub fn is_crash_handler(line: &str) -> bool {
+    line.contains("llvm::sys::") || line.contains("Program arguments")
+}
+
+/// TFLite's quantizer warns of each such range.
+pub fn is_range_too_wide(message: &str) -> bool {
+    message.starts_with("Tensor range is too wide")
+}
+
+/// XLA's refinement says this where sizes depend on more than the shapes of the inputs.
+pub fn has_dynamic_shapes(message: &str) -> bool {
+    message.contains("has dynamic shapes")
+}
+
+/// LiteRT says this of a model whose ops need code that an application adds.
+pub fn needs_more_ops(message: &str) -> bool {
+    ["unresolved custom op", "Select TensorFlow op"].iter().any(|words| message.contains(words))
+}

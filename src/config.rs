@@ -56,7 +56,9 @@ impl Config {
         // A later format may have keys that this one would call mistakes.
         let format = toml::from_slice::<toml::Table>(bytes)?.remove("format");
         ensure!(
-            format.and_then(|own| own.as_integer()).is_none_or(|own| own <= FORMAT.into()),
+            format
+                .and_then(|version| version.as_integer())
+                .is_none_or(|version| version <= FORMAT.into()),
             "it is for a newer passwalk, and this one reads format {FORMAT}"
         );
         Ok(toml::from_slice(bytes)?)
@@ -71,8 +73,9 @@ impl Config {
 
     /// How long a step may take. Zero is no limit.
     pub fn timeout(&self, chosen: Option<Duration>) -> Option<Duration> {
-        let own = self.limits.timeout_seconds.map(|own| Duration::from_secs(own.into()));
-        Some(chosen.or(own).unwrap_or(TIMEOUT)).filter(|limit| !limit.is_zero())
+        let configured =
+            self.limits.timeout_seconds.map(|seconds| Duration::from_secs(seconds.into()));
+        Some(chosen.or(configured).unwrap_or(TIMEOUT)).filter(|limit| !limit.is_zero())
     }
 
     fn read() -> Result<Self> {

@@ -70,7 +70,7 @@ pub fn plural(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// At most six columns.
+/// The text takes at most six columns.
 pub fn short_duration(time: Duration) -> String {
     match time.as_secs_f64() {
         seconds if seconds < 0.00995 => format!("{:.1}ms", seconds * 1e3),

@@ -33,7 +33,9 @@ pub fn group_limit(groups: &str, root: &Path) -> Option<usize> {
             _ => return None,
         };
         Some(
-            Path::new(group).ancestors().map(move |own| root.join(controller).join(own).join(file)),
+            Path::new(group)
+                .ancestors()
+                .map(move |folder| root.join(controller).join(folder).join(file)),
         )
     });
     files.flatten().filter_map(|file| fs::read_to_string(file).ok()?.trim().parse().ok()).min()

@@ -68,7 +68,7 @@ impl Engines {
         self.alive_or_new(self.blank(engine).and_then(|mut blank| blank.take()), engine)
     }
 
-    /// For questions that need no module.
+    /// Lends a worker that holds no module, for questions that need none.
     pub fn with_blank<T>(
         &self,
         engine: Engine,

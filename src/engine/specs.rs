@@ -231,7 +231,7 @@ impl EngineSpec {
     fn has(&self, dialect: &str) -> bool {
         self.dialects
             .iter()
-            .any(|own| *own == dialect || (own.ends_with('_') && dialect.starts_with(own)))
+            .any(|known| *known == dialect || (known.ends_with('_') && dialect.starts_with(known)))
     }
 }
 

@@ -32,7 +32,7 @@ pub fn receive(mut socket: &UnixStream) -> io::Result<Vec<u8>> {
     Ok(frame)
 }
 
-/// At most three.
+/// It sends at most three descriptors.
 pub fn send_descriptors(socket: &UnixStream, descriptors: &[BorrowedFd]) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
     let mut control = SendAncillaryBuffer::new(&mut space);

@@ -101,7 +101,7 @@ fn list(path: &Path) -> Result<Vec<Vec<Place>>> {
 }
 
 fn ends_in(path: &Path, ending: &str) -> bool {
-    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(ending))
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(ending))
 }
 
 /// Has all of them open at once.

@@ -54,7 +54,7 @@ impl Samples {
             (file.len(), file.modified()?).hash(&mut hasher);
         }
         samples.digest = hasher.finish();
-        Ok(Some(samples).filter(|own| own.random > 0 || !own.arguments.is_empty()))
+        Ok(Some(samples).filter(|samples| samples.random > 0 || !samples.arguments.is_empty()))
     }
 
     pub fn files(&self) -> impl Iterator<Item = PathBuf> {
@@ -180,8 +180,8 @@ fn group(entry: &EntryPoint, places: Vec<Place>, splits: bool) -> Result<Group> 
 /// How many samples an array holds, and the shape of one.
 fn divide(wanted: &TensorType, given: &[u64], splits: bool) -> Option<(u64, Vec<u64>)> {
     let whole = Some((1, given.to_vec()));
-    let batches = wanted.shape.as_ref().filter(|own| own.len() > 1).and_then(|own| {
-        let (batch, (&rows, rest)) = (own[0].unwrap_or(1), given.split_first()?);
+    let batches = wanted.shape.as_ref().filter(|sizes| sizes.len() > 1).and_then(|sizes| {
+        let (batch, (&rows, rest)) = (sizes[0].unwrap_or(1), given.split_first()?);
         (rows.checked_rem(batch)? == 0).then(|| (rows / batch, [&[batch], rest].concat()))
     });
     let stack = given.split_first().map(|(&count, rest)| (count, rest.to_vec()));
@@ -198,7 +198,7 @@ fn divide(wanted: &TensorType, given: &[u64], splits: bool) -> Option<(u64, Vec<
 }
 
 impl Feed {
-    /// As in "100 random samples".
+    /// A phrase such as "100 random samples".
     pub fn label(&self) -> String {
         plural(self.count, if self.is_random { "random sample" } else { "sample" })
     }
@@ -216,7 +216,7 @@ impl Feed {
         self.inputs.len()
     }
 
-    /// The same samples each time.
+    /// It visits the same samples at each call.
     pub fn for_each(&self, mut visit: impl FnMut(Sample) -> Result<()>) -> Result<()> {
         let mut random = fastrand::Rng::with_seed(0);
         for _ in (0..self.count).filter(|_| self.is_random) {

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use object::{Object, ObjectSymbol};
 
-/// By name, the definitions so far.
+/// The routines that have been defined so far, by name.
 #[derive(Default)]
 pub struct Runtime(BTreeMap<String, String>);
 

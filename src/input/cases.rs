@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Case {
     pub bytes: Range<usize>,
-    /// Counts from 0.
+    /// The file's first line is 0.
     pub first_line: usize,
 }
 

@@ -43,7 +43,7 @@ pub struct Input {
 /// What a file says about how it is run.
 pub struct Embedded {
     pub flags: Flags,
-    /// Such as "its RUN line".
+    /// Where the passes were found, such as "its RUN line".
     pub origin: &'static str,
     /// The part that could not be read. It matters only if the passes are wanted.
     pub problem: Option<anyhow::Error>,
@@ -178,7 +178,7 @@ impl Input {
         Some(Embedded { flags, origin, problem: read.err() })
     }
 
-    /// At least one. With no marker, the whole file.
+    /// There is at least one case. With no marker, it is the whole file.
     pub fn cases(&self, marker: Option<&str>) -> Vec<Case> {
         cases::split(&self.bytes, marker.filter(|_| self.is_ir_text()))
     }

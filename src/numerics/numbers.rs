@@ -78,8 +78,9 @@ impl<'a> Numbers<'a> {
             Encoding::Half => f16::from_le_bytes(first(bytes)).into(),
             Encoding::Brain => bf16::from_le_bytes(first(bytes)).into(),
             Encoding::Integer { bits, is_signed } => {
-                let own = bytes[..bits.div_ceil(8) as usize].iter().rev();
-                let word = own.fold(0, |word, &byte| word << 8 | u64::from(byte)) << (64 - bits);
+                let high_first = bytes[..bits.div_ceil(8) as usize].iter().rev();
+                let word =
+                    high_first.fold(0, |word, &byte| word << 8 | u64::from(byte)) << (64 - bits);
                 match is_signed {
                     true => (word as i64 >> (64 - bits)) as f64,
                     false => (word >> (64 - bits)) as f64,

@@ -38,7 +38,7 @@ pub enum Grain {
 }
 
 impl Storage {
-    /// With its whole range.
+    /// The storage type of this name, with its whole range.
     pub fn named(name: &str) -> Option<Self> {
         let name = name.replace("ui", "u").replace("si", "i");
         let bits = bits_of(&name.replace('u', "i")).filter(|bits| (1..=32).contains(bits))?;
@@ -149,7 +149,7 @@ impl Scheme {
 
     /// Over all slots.
     pub fn range(&self) -> Option<[f64; 2]> {
-        self.ranges().reduce(|all, own| [all[0].min(own[0]), all[1].max(own[1])])
+        self.ranges().reduce(|all, range| [all[0].min(range[0]), all[1].max(range[1])])
     }
 
     /// What a real value is stored as, and whether it was beyond the range.
@@ -165,7 +165,7 @@ impl Scheme {
     /// Whether both give the same real values, though perhaps from other integers.
     pub fn has_scales_of(&self, other: &Self) -> bool {
         self.scales.len() == other.scales.len()
-            && self.scales.iter().zip(&other.scales).all(|(&own, &other)| is_near(own, other))
+            && self.scales.iter().zip(&other.scales).all(|(&scale, &other)| is_near(scale, other))
     }
 }
 

@@ -14,7 +14,7 @@ pub type Shape = Vec<Option<u64>>;
 pub struct TensorType {
     /// `None` if even the rank is not known.
     pub shape: Option<Shape>,
-    /// In MLIR's syntax.
+    /// The element type, in MLIR's syntax.
     pub element: String,
 }
 
@@ -58,7 +58,7 @@ impl Element {
         ELEMENTS.iter().position(|row| row.0 == name).map(Self)
     }
 
-    /// Such as `f4`, without the byte order.
+    /// `code` is NumPy's, such as `f4`, without the byte order.
     pub fn of_numpy(code: &str) -> Option<Self> {
         ELEMENTS.iter().position(|row| row.1 == code).map(Self)
     }
@@ -87,8 +87,8 @@ impl Element {
 impl TensorType {
     /// A tensor or a memref without a layout. `None` for any other type.
     pub fn parse(mlir: &str) -> Option<Self> {
-        if let Some(own) = Self::of_torch(mlir) {
-            return Some(own);
+        if let Some(tensor) = Self::of_torch(mlir) {
+            return Some(tensor);
         }
         let mut rest =
             mlir.strip_prefix("tensor<").or(mlir.strip_prefix("memref<"))?.strip_suffix('>')?;
@@ -127,10 +127,10 @@ impl TensorType {
 
     /// Whether the other's shape is this one's, or a more exact one.
     pub fn admits(&self, other: &Self) -> bool {
-        self.shape.as_ref().is_none_or(|own| {
+        self.shape.as_ref().is_none_or(|shape| {
             let fits = |other: &Shape| {
-                own.len() == other.len()
-                    && own.iter().zip(other).all(|(own, other)| own.is_none() || own == other)
+                shape.len() == other.len()
+                    && shape.iter().zip(other).all(|(size, other)| size.is_none() || size == other)
             };
             other.shape.as_ref().is_some_and(fits)
         })
@@ -167,7 +167,7 @@ impl Tensor {
     pub fn singles(&self) -> Cow<'_, [f32]> {
         match self.element.mlir() {
             "f32" if let Ok(same) = bytemuck::try_cast_slice(&self.data) => Cow::Borrowed(same),
-            "i8" => self.data.iter().map(|&own| f32::from(own as i8)).collect(),
+            "i8" => self.data.iter().map(|&byte| f32::from(byte as i8)).collect(),
             _ => self.values().map(|value| value as f32).collect(),
         }
     }

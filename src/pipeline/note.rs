@@ -35,7 +35,8 @@ impl Note {
     /// The ops that it speaks of: each `dialect.op` in backticks.
     pub fn ops(&self) -> impl Iterator<Item = &str> {
         let is_word = |word: &str| {
-            word.chars().all(|own| own.is_ascii_alphanumeric() || own == '_') && !word.is_empty()
+            word.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+                && !word.is_empty()
         };
         let is_op = move |name: &&str| {
             name.contains('.')

@@ -32,7 +32,7 @@ const BUILT_IN: &[(&str, &str)] = &[
     ("xla", include_str!("../../recipes/xla.toml")),
 ];
 
-/// In the order to take them.
+/// The tours, in the order to take them.
 pub const TOURS: &[(&str, &str)] = &[
     ("basics", include_str!("../../tours/basics.toml")),
     ("matmul", include_str!("../../tours/matmul.toml")),
@@ -136,12 +136,13 @@ impl Recipe {
 
     /// The user's recipes, and the built-in ones that they do not replace.
     pub fn all() -> Vec<RecipeListing> {
-        let own = files::user_files("recipes", "toml");
-        let mut all: Vec<RecipeListing> = own
+        let user_files = files::user_files("recipes", "toml");
+        let mut all: Vec<RecipeListing> = user_files
             .iter()
             .map(|(name, path)| RecipeListing { name: name.clone(), recipe: Self::read(path) })
             .collect();
-        for &(name, _) in BUILT_IN.iter().filter(|recipe| own.iter().all(|file| file.0 != recipe.0))
+        for &(name, _) in
+            BUILT_IN.iter().filter(|recipe| user_files.iter().all(|file| file.0 != recipe.0))
         {
             all.push(RecipeListing { name: name.into(), recipe: Self::built_in(name) });
         }

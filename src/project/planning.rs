@@ -91,8 +91,11 @@ impl Project {
 
     /// A tool is asked about all of its passes at once.
     fn foresee(&self, engines: &Engines, engine: Engine) -> Result<()> {
-        let stages =
-            self.recipe.stages.iter().filter(|stage| stage.engine.is_none_or(|own| own == engine));
+        let stages = self
+            .recipe
+            .stages
+            .iter()
+            .filter(|stage| stage.engine.is_none_or(|named| named == engine));
         let calls: Vec<_> =
             stages.flat_map(|stage| &stage.passes).map(|entry| entry.call.clone()).collect();
         if calls.is_empty() || !engine.is_tool() {

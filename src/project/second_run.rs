@@ -85,7 +85,7 @@ fn classify(text: &str) -> (&'static str, &str) {
         .find_map(|kind| Some((kind, text.strip_prefix(kind)?.strip_prefix(':')?)));
     let path = files::typed_path(text);
     let has_ending = |endings: &[&str]| {
-        path.extension().is_some_and(|own| endings.iter().any(|ending| own == *ending))
+        path.extension().is_some_and(|extension| endings.iter().any(|ending| extension == *ending))
     };
     let is_path = (text.contains('/') && !text.contains(['{', '(']))
         || has_ending(&["mlir", "mlirbc", "log", "txt", "pb", "pbtxt", "tflite"]);

@@ -17,12 +17,12 @@ use crate::timeline::Source;
 const SOUND: f64 = 30.0;
 
 pub struct Activations {
-    /// In the order of the model.
+    /// The layers are in the order of the model.
     pub layers: Vec<Layer>,
     pub outputs: Vec<Output>,
     pub findings: Vec<Finding>,
     pub sample_count: usize,
-    /// As in "100 random samples".
+    /// A phrase such as "100 random samples".
     pub sample_label: String,
     pub is_random: bool,
     pub unmeasured: Unmeasured,
@@ -76,7 +76,7 @@ pub struct Output {
     /// Integers and booleans are equal or not, and have no SQNR.
     pub is_integer: bool,
     pub tally: Tally,
-    /// Only if the other kernels disagree.
+    /// The figures on LiteRT's other kernels, if those disagree.
     pub on_other_kernels: Option<Tally>,
     /// Its SQNR in the copy that shows each layer, if showing them changed that much.
     pub when_exposed: Option<f64>,
@@ -101,12 +101,12 @@ pub fn measure(
         Side { graph: float_graph, names: &float_names },
     )?;
     let feed = samples.feed(&names, true)?;
-    let mut bench = Probes::new(quantized, float, &pairing, source)?;
-    let (tallies, other_kernels) = bench.run(&feed)?;
+    let mut probes = Probes::new(quantized, float, &pairing, source)?;
+    let (tallies, other_kernels) = probes.run(&feed)?;
 
     let mut layers: Vec<Layer> = Vec::new();
     for (pair, tallies) in pairing.layers.iter().zip(tallies.layers) {
-        let is_isolated = pair.requantized.is_some() || is_cut_off(float_graph, pair, &bench.cuts);
+        let is_isolated = pair.requantized.is_some() || is_cut_off(float_graph, pair, &probes.cuts);
         layers.push(Layer::new(survey, &layers, pair, tallies, is_isolated));
     }
     let outputs = pairing.outputs.iter().zip(tallies.outputs);
@@ -134,9 +134,9 @@ pub fn measure(
         sample_label: feed.label(),
         is_random: feed.is_random,
         unmeasured: pairing.unmeasured,
-        kernels: bench.kernels(),
+        kernels: probes.kernels(),
         refusal,
-        obstacle: bench.obstacle,
+        obstacle: probes.obstacle,
     })
 }
 

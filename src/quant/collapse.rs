@@ -17,7 +17,7 @@ pub struct Collapse {
     pub is_total: bool,
     /// A softmax's unlikely classes and a layer's faint channels round away in any sound model.
     pub is_serious: bool,
-    /// As in "index 3 of axis 1 has collapsed to 0".
+    /// A phrase such as "index 3 of axis 1 has collapsed to 0".
     pub effect: String,
     /// What is known of the reason, as whole sentences.
     pub cause: String,

@@ -63,6 +63,8 @@ pub fn toggle_per_channel(engines: &Engines, plan: &Plan, is_on: bool) -> Result
 }
 
 fn find(steps: &[Step], pass: &str) -> Option<(usize, PassCall)> {
-    let enabled = steps.iter().zip(1..).filter(|own| own.0.is_enabled);
-    enabled.filter_map(|(step, state)| Some((state, step.call()?))).find(|own| own.1.name == pass)
+    let enabled = steps.iter().zip(1..).filter(|(step, _)| step.is_enabled);
+    enabled
+        .filter_map(|(step, state)| Some((state, step.call()?)))
+        .find(|(_, call)| call.name == pass)
 }

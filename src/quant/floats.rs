@@ -69,11 +69,11 @@ fn reason(graph: &Graph, layer: NodeId, folded: &[(u64, usize)]) -> String {
         let held =
             graph.constant(graph.root(wire)).and_then(|node| flow.nodes[node].elements.as_ref());
         reasons.push(match held.map(|held| &flow.types[held.type_index]) {
-            Some(own) => {
-                let fold = folded.iter().find(|fold| Some(fold.0) == own.count());
+            Some(held_type) => {
+                let fold = folded.iter().find(|fold| Some(fold.0) == held_type.count());
                 let cause = fold.map(|fold| format!(": step {} folded its FakeQuant away", fold.1));
                 format!(
-                    "operand {at} is a constant {own} with no scale{}",
+                    "operand {at} is a constant {held_type} with no scale{}",
                     cause.unwrap_or_default()
                 )
             }
@@ -96,8 +96,10 @@ pub fn folded(tensors: &[Quantized], previous: Option<&Survey>, state: usize) ->
         old.kind.is_constant() && matches!(old.source, ScaleSource::FakeQuant(_))
     };
     let is_gone = |old: &&Quantized| {
-        !tensors.iter().any(|own| {
-            own.kind.is_constant() && own.count() == old.count() && own.source == old.source
+        !tensors.iter().any(|tensor| {
+            tensor.kind.is_constant()
+                && tensor.count() == old.count()
+                && tensor.source == old.source
         })
     };
     let gone = previous.tensors.iter().filter(is_trained).filter(is_gone);

@@ -54,7 +54,7 @@ impl Graph {
             if !graph.is_wrapping(node) {
                 Vec::from_iter(graph.operands(node))
                     .into_iter()
-                    .for_each(|own| graph.users[own].push(node));
+                    .for_each(|wire| graph.users[wire].push(node));
             }
         }
         graph
@@ -186,7 +186,7 @@ impl Graph {
         self.callee(node).filter(|name| is_library(name)).unwrap_or(self.flow.name(node))
     }
 
-    /// Of a layer's result, a constant or an input.
+    /// The name of a layer's result, a constant or an input.
     pub fn name_of(&self, wire: WireId) -> String {
         let owner = self.flow.wires[wire].owner;
         let node = &self.flow.nodes[owner];
@@ -216,7 +216,8 @@ impl Graph {
     pub fn weighted(&self, node: NodeId) -> Option<[WireId; 3]> {
         let name = self.op_name(node);
         let lifted = (is_library(name) && name.contains("with_bias")).then_some([0, 1, 2]);
-        let places = BIASED.iter().find(|own| own.0 == name).map(|own| own.1).or(lifted)?;
+        let places =
+            BIASED.iter().find(|(op, _)| *op == name).map(|&(_, places)| places).or(lifted)?;
         let [input, weights, bias] = places.map(|at| self.operand(node, at));
         Some([input?, weights?, bias?])
     }
@@ -256,7 +257,7 @@ impl Graph {
             "scast" | "ReadVariableOp" | "read_variable" => Role::Other,
             _ if self.results(node).all(|wire| self.is_float(wire))
                 && schemes::integers_behind(self, node)
-                    .is_some_and(|own| self.schemes[own].is_some()) =>
+                    .is_some_and(|wire| self.schemes[wire].is_some()) =>
             {
                 Role::Other
             }
@@ -277,7 +278,7 @@ fn is_library(function: &str) -> bool {
 fn unwrapped(flow: &Flow) -> Vec<WireId> {
     let mut real: Vec<WireId> = (0..flow.wires.len()).collect();
     for (id, node) in
-        flow.nodes.iter().enumerate().filter(|own| WRAPPERS.contains(&flow.name(own.0)))
+        flow.nodes.iter().enumerate().filter(|&(node, _)| WRAPPERS.contains(&flow.name(node)))
     {
         let given = flow.children(id).last().map_or(node, |last| &flow.nodes[last]);
         let pairs = node
@@ -288,8 +289,9 @@ fn unwrapped(flow: &Flow) -> Vec<WireId> {
         pairs.for_each(|(wire, &other)| real[wire] = other);
     }
     let last = |wire: WireId| {
-        let chain =
-            std::iter::successors(Some(wire), |&own| Some(real[own]).filter(|&next| next != own));
+        let chain = std::iter::successors(Some(wire), |&current| {
+            Some(real[current]).filter(|&next| next != current)
+        });
         chain.take(64).last().unwrap_or(wire)
     };
     (0..real.len()).map(last).collect()

@@ -14,7 +14,7 @@ const SHARE_GAP: f64 = 0.1;
 /// What the kernels that were not chosen make of the model.
 pub enum OtherKernels {
     Agree,
-    /// With their reason.
+    /// They cannot run the model, for this reason.
     Refuse(String),
     Disagree(Tallies),
 }

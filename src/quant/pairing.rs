@@ -7,7 +7,7 @@ use super::graph::{Graph, Role};
 use crate::engine::protocol::{EntryPoint, NodeId, Parameter, Rewiring, WireId};
 
 pub struct Pairing {
-    /// In the order of the quantized model.
+    /// The layers are in the order of the quantized model.
     pub layers: Vec<LayerPair>,
     pub outputs: Vec<OutputPair>,
     /// For each input of the float model, its place among the quantized model's.
@@ -93,10 +93,10 @@ pub fn pair(quantized: Side, float: Side) -> Result<Pairing> {
         left.iter().for_each(|&wire| alike.entry(key(quantized, wire)).or_default()[0].push(wire));
         right.iter().for_each(|&wire| alike.entry(key(float, wire)).or_default()[1].push(wire));
         // A guess would show as an error of the layer.
-        for [own, other] in alike.into_values().filter(|[own, other]| own.len() == other.len()) {
-            left.retain(|wire| !own.contains(wire));
+        for [ours, other] in alike.into_values().filter(|[ours, other]| ours.len() == other.len()) {
+            left.retain(|wire| !ours.contains(wire));
             right.retain(|wire| !other.contains(wire));
-            pairs.extend(own.into_iter().zip(other));
+            pairs.extend(ours.into_iter().zip(other));
         }
     }
     let layer = |&(result, twin): &(WireId, WireId)| LayerPair {
@@ -181,8 +181,9 @@ fn before_casts(graph: &Graph, wire: WireId) -> WireId {
         flow.nodes[cast].operands.first().copied()
     };
     let chain = std::iter::successors(Some(wire), earlier).take(64);
-    let alike = chain.filter(|&own| {
-        graph.is_float(own) && flow.type_of(own).element == flow.type_of(wire).element
+    let alike = chain.filter(|&earlier_wire| {
+        graph.is_float(earlier_wire)
+            && flow.type_of(earlier_wire).element == flow.type_of(wire).element
     });
     alike.last().unwrap_or(wire)
 }
@@ -193,7 +194,7 @@ fn layer_results(graph: &Graph, entry: NodeId) -> Vec<WireId> {
     results
         .filter(|&wire| {
             graph.is_float(wire)
-                || graph.schemes[wire].as_ref().is_some_and(|own| !own.scales.is_empty())
+                || graph.schemes[wire].as_ref().is_some_and(|scheme| !scheme.scales.is_empty())
         })
         .collect()
 }

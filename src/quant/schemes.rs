@@ -17,7 +17,7 @@ pub fn is_fake_quant(op: &str) -> bool {
 pub fn of_wires(graph: &Graph) -> Vec<Option<Arc<Scheme>>> {
     let flow = &graph.flow;
     let typed: Vec<_> =
-        flow.types.iter().map(|own| Scheme::parse(&own.element).map(Arc::new)).collect();
+        flow.types.iter().map(|tensor| Scheme::parse(&tensor.element).map(Arc::new)).collect();
     let mut schemes: Vec<_> =
         flow.wires.iter().map(|wire| typed[wire.type_index].clone()).collect();
     for node in 0..flow.nodes.len() {
@@ -214,7 +214,8 @@ impl Op<'_> {
 
     fn storage(&self, wire: WireId) -> Option<Storage> {
         let element = &self.graph.flow.type_of(wire).element;
-        let storage = Scheme::parse(element).map(|own| own.storage).or(Storage::named(element));
+        let storage =
+            Scheme::parse(element).map(|scheme| scheme.storage).or(Storage::named(element));
         storage.filter(|storage| !storage.is_float())
     }
 
@@ -244,10 +245,10 @@ impl Op<'_> {
         self.numbers(attribute)?.first().copied()
     }
 
-    /// Of `1.5 : f32`, or of an array of such.
+    /// The numbers in an attribute such as `1.5 : f32`, or in an array of those.
     fn numbers(&self, attribute: &str) -> Option<Vec<f64>> {
         let all =
             self.graph.flow.attribute(self.node, attribute)?.trim_matches(['[', ']']).split(',');
-        all.map(|own| parse_number(own.split(':').next()?)).collect()
+        all.map(|item| parse_number(item.split(':').next()?)).collect()
     }
 }

@@ -30,7 +30,7 @@ const FIXED_RANGES: [(&str, f64); 5] = [
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ScaleSource {
-    /// With its place.
+    /// A FakeQuant op at this place.
     FakeQuant(String),
     Calibration([f64; 2]),
     Weights,
@@ -43,7 +43,7 @@ pub enum ScaleSource {
     },
     /// It has none.
     Nothing,
-    /// With the state that first had it.
+    /// The scale first appeared in this state, and nothing explains it.
     Unknown(usize),
 }
 
@@ -72,7 +72,7 @@ pub fn trace(graph: &Graph, tensors: &mut [Quantized], previous: Option<&Survey>
     let spread = |tensors: &mut [Quantized], unexplained: &mut [bool], start: usize| {
         let source = match tensors[start].source.clone() {
             ScaleSource::Neighbour { source, .. } => source,
-            own => Box::new(own),
+            source => Box::new(source),
         };
         let mut waiting = VecDeque::from([start]);
         while let Some(from) = waiting.pop_front() {
@@ -88,8 +88,8 @@ pub fn trace(graph: &Graph, tensors: &mut [Quantized], previous: Option<&Survey>
     };
     for at in 0..tensors.len() {
         let is_linked = !links[at].is_empty();
-        let own = || own_source(graph, &tensors[at], is_linked, previous, &ranges);
-        if let Some(source) = unexplained[at].then(own).flatten() {
+        let find_source = || own_source(graph, &tensors[at], is_linked, previous, &ranges);
+        if let Some(source) = unexplained[at].then(find_source).flatten() {
             (tensors[at].source, unexplained[at]) = (source, false);
         }
         if !unexplained[at] {
@@ -108,18 +108,18 @@ fn inherit(tensors: &mut [Quantized], earlier: &[Quantized], unexplained: &mut [
     let mut is_taken = vec![false; earlier.len()];
     let mut is_placed = vec![false; tensors.len()];
     for (by_name, by_scale) in [(true, true), (false, true), (true, false)] {
-        let key = |own: &Quantized| {
-            let first = own
+        let key = |tensor: &Quantized| {
+            let first = tensor
                 .scheme
                 .scales
                 .first()
                 .filter(|_| by_scale)
                 .map(|&scale| (scale as f32).to_bits());
-            (by_name.then(|| own.name.clone()), own.kind.is_constant(), first, own.count())
+            (by_name.then(|| tensor.name.clone()), tensor.kind.is_constant(), first, tensor.count())
         };
         let mut waiting: FxHashMap<_, Vec<usize>> = FxHashMap::default();
-        for (at, own) in earlier.iter().enumerate().rev().filter(|own| !is_taken[own.0]) {
-            waiting.entry(key(own)).or_default().push(at);
+        for (at, tensor) in earlier.iter().enumerate().rev().filter(|&(at, _)| !is_taken[at]) {
+            waiting.entry(key(tensor)).or_default().push(at);
         }
         for (at, tensor) in tensors.iter_mut().enumerate() {
             let found = waiting.get_mut(&key(tensor)).filter(|_| !is_placed[at]).and_then(Vec::pop);
@@ -154,18 +154,20 @@ fn own_source(
             && old.scheme.has_scales_of(scheme)
     });
     let width = scheme.range().map_or(0.0, |[low, high]| high - low);
-    let is_fixed = FIXED_RANGES.iter().any(|(op, own)| {
+    let is_fixed = FIXED_RANGES.iter().any(|(op, fixed_width)| {
         // In 16 bits they are symmetric.
         *op == tensor.op
-            && [1.0, 2.0].iter().any(|times| (width / (own * times) - 1.0).abs() < 0.005)
+            && [1.0, 2.0].iter().any(|times| (width / (fixed_width * times) - 1.0).abs() < 0.005)
     });
-    let fitting = || ranges.iter().filter(|own| gives(own.1, scheme));
+    let fitting = || ranges.iter().filter(|(_, range)| gives(*range, scheme));
     // Lifting renames layers, but a range that fits another's scale is no chance.
-    let range = fitting().find(|own| own.0 == tensor.name).or(fitting().find(|_| !is_linked));
+    let range = fitting().find(|(name, _)| *name == tensor.name).or(fitting().find(|_| !is_linked));
     let fits_bias = |layer: NodeId| bias_mismatch(graph, layer) == Some(None);
     match tensor.kind {
         _ if let Some(fake) = fake.filter(|&fake| {
-            graph.schemes[fake].as_ref().is_some_and(|own| own.has_scales_of(scheme))
+            graph.schemes[fake]
+                .as_ref()
+                .is_some_and(|fake_scheme| fake_scheme.has_scales_of(scheme))
         }) =>
         {
             Some(ScaleSource::FakeQuant(graph.name_of(fake)))
@@ -177,7 +179,7 @@ fn own_source(
         }
         TensorKind::Activation if is_fixed => Some(ScaleSource::FixedRange),
         TensorKind::Activation | TensorKind::Input => {
-            range.map(|own| ScaleSource::Calibration(own.1))
+            range.map(|&(_, range)| ScaleSource::Calibration(range))
         }
         // Their figures tell whether they fill the range.
         TensorKind::Weights | TensorKind::Bias => None,
@@ -186,7 +188,7 @@ fn own_source(
 
 pub fn keeps_scale(graph: &Graph, layer: NodeId) -> bool {
     let name = graph.flow.name(layer).rsplit('.').next().unwrap_or_default();
-    SAME_SCALE.split_whitespace().any(|own| own == name)
+    SAME_SCALE.split_whitespace().any(|listed| listed == name)
 }
 
 /// The ranges that a state records, each with its value's name.

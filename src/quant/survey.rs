@@ -71,7 +71,7 @@ pub struct Finding {
 }
 
 impl Survey {
-    /// Without the figures of weights.
+    /// The figures of weights are added later.
     pub(super) fn new(flow: Flow, state: usize, previous: Option<&Self>) -> Self {
         let graph = Graph::new(flow);
         let mut tensors = tensors(&graph, state);
@@ -97,7 +97,7 @@ impl Survey {
         let flow = &self.graph.flow;
         let mut names =
             self.graph.with_role(Role::Layer).filter_map(|layer| flow.nodes[layer].origin.layer);
-        names.any(|own| flow.texts[own] == *name)
+        names.any(|layer| flow.texts[layer] == *name)
     }
 
     /// The state that holds the float model.
@@ -176,7 +176,7 @@ fn tensors(graph: &Graph, state: usize) -> Vec<Quantized> {
         };
         // A FakeQuant and the casts that were made from it are one tensor.
         let is_twin =
-            |own: &Quantized| own.is_simulated && own.scheme.has_scales_of(&tensor.scheme);
+            |other: &Quantized| other.is_simulated && other.scheme.has_scales_of(&tensor.scheme);
         match by_root.get(&root).filter(|&&at| is_twin(&tensors[at])) {
             Some(&at) => tensors[at] = tensor,
             None => {
@@ -199,7 +199,7 @@ fn totals(graph: &Graph, tensors: usize) -> Totals {
     let mut seen = FxHashSet::default();
     for node in graph.with_role(Role::Constant) {
         let Some(held) = &flow.nodes[node].elements else { continue };
-        let own = &flow.types[held.type_index];
+        let held_type = &flow.types[held.type_index];
         let cast = graph
             .results(node)
             .flat_map(|wire| graph.users(wire))
@@ -207,12 +207,13 @@ fn totals(graph: &Graph, tensors: usize) -> Totals {
         let mut wires =
             graph.results(node).chain(cast.filter(|&wire| graph.constant(wire) == Some(node)));
         let scheme = wires.find_map(|wire| graph.schemes[wire].as_ref());
-        let bits = scheme.map(|scheme| scheme.storage.bits).or(bits_of(&own.element)).unwrap_or(64);
+        let bits =
+            scheme.map(|scheme| scheme.storage.bits).or(bits_of(&held_type.element)).unwrap_or(64);
         // A file has equal constants once.
         if held.digest.is_none_or(|digest| seen.insert(digest)) {
-            let count = own.count().unwrap_or(0);
-            let is_weight =
-                scheme.is_some() || (count > 1 && crate::numerics::numbers::is_float(&own.element));
+            let count = held_type.count().unwrap_or(0);
+            let is_weight = scheme.is_some()
+                || (count > 1 && crate::numerics::numbers::is_float(&held_type.element));
             totals.bytes =
                 totals.bytes.saturating_add(count.saturating_mul(bits.into()).div_ceil(8));
             for (total, counts) in totals.weights.iter_mut().zip([scheme.is_some(), is_weight]) {

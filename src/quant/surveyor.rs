@@ -45,7 +45,7 @@ impl Surveyor {
         Ok(surveyor)
     }
 
-    /// For a walk at a state that has been surveyed.
+    /// Goes on from a state that has been surveyed already.
     pub fn resume(walk: &mut Walk, survey: Arc<Survey>) -> Result<Self> {
         Ok(Self { last: Some(survey), holder: describe(walk)?.1, is_foreign: false })
     }
@@ -92,8 +92,10 @@ impl Surveyor {
             Balance { graph: &survey.graph, previous, walk, holder, fetched: FxHashMap::default() };
         for tensor in survey.tensors.iter_mut().filter(|tensor| tensor.kind.is_constant()) {
             tensor.weights = scales.weigh(tensor)?;
-            let fills_range =
-                tensor.weights.as_ref().is_some_and(|own| own.fills_range && own.clipped == 0.0);
+            let fills_range = tensor
+                .weights
+                .as_ref()
+                .is_some_and(|weights| weights.fills_range && weights.clipped == 0.0);
             if fills_range && matches!(tensor.source, ScaleSource::Unknown(_)) {
                 tensor.source = ScaleSource::Weights;
             }
@@ -133,28 +135,31 @@ impl Balance<'_> {
         else {
             return Ok(None);
         };
-        let earlier = self
-            .previous
-            .iter()
-            .flat_map(|own| own.tensors.iter().map(|old| (old, elements_of(&own.graph, old))));
-        let kin: Vec<_> = earlier
+        let earlier = self.previous.iter().flat_map(|survey| {
+            survey.tensors.iter().map(|old| (old, elements_of(&survey.graph, old)))
+        });
+        let earlier_constants: Vec<_> = earlier
             .filter(|(old, _)| old.count() == tensor.count() && old.scheme.has_scales_of(scheme))
             .collect();
-        let same = kin.iter().find(|(old, own)| {
-            *old.scheme == *scheme && own.is_some_and(|own| own.digest == held.digest)
+        let same = earlier_constants.iter().find(|(old, elements)| {
+            *old.scheme == *scheme
+                && elements.is_some_and(|elements| elements.digest == held.digest)
         });
         if let Some((old, _)) = same {
             return Ok(old.weights.clone());
         }
 
-        let (own, data) = (&graph.flow.types[held.type_index], fetch(self.walk, held)?);
-        let Some(((shape, count), numbers)) = own.sizes().zip(own.count()).and_then(|sized| {
-            let count = sized.1;
-            Some((
-                sized,
-                Numbers::new(&data, &own.element, count)?.with_sign(scheme.storage.is_signed()),
-            ))
-        }) else {
+        let (held_type, data) = (&graph.flow.types[held.type_index], fetch(self.walk, held)?);
+        let Some(((shape, count), numbers)) =
+            held_type.sizes().zip(held_type.count()).and_then(|sized| {
+                let count = sized.1;
+                Some((
+                    sized,
+                    Numbers::new(&data, &held_type.element, count)?
+                        .with_sign(scheme.storage.is_signed()),
+                ))
+            })
+        else {
             return Ok(None);
         };
         let is_first = tensor.op.starts_with("tfl.") && !tensor.op.contains("depthwise");
@@ -173,9 +178,10 @@ impl Balance<'_> {
         let real = real
             .and_then(|(digest, element)| Numbers::new(&self.fetched[&digest], &element, count));
         let weights = Subject { real, ..subject }.weigh();
-        let moved = kin.iter().filter_map(|(old, _)| old.weights.as_ref()).find(|old| {
-            real.is_none() && (old.energy - weights.energy).abs() <= 1e-6 * weights.energy
-        });
+        let moved =
+            earlier_constants.iter().filter_map(|(old, _)| old.weights.as_ref()).find(|old| {
+                real.is_none() && (old.energy - weights.energy).abs() <= 1e-6 * weights.energy
+            });
         Ok(Some(moved.cloned().unwrap_or_else(|| Arc::new(weights))))
     }
 
@@ -186,14 +192,17 @@ impl Balance<'_> {
         let mut candidates = Vec::new();
         for node in graph.with_role(Role::Constant) {
             let Some(held) = &graph.flow.nodes[node].elements else { continue };
-            let own = &graph.flow.types[held.type_index];
-            let is_float = is_float(&own.element) && own.element != subject.scheme.storage.name;
-            if let Some(digest) = held.digest.filter(|_| is_float && own.shape == tensor.shape) {
+            let held_type = &graph.flow.types[held.type_index];
+            let is_float =
+                is_float(&held_type.element) && held_type.element != subject.scheme.storage.name;
+            if let Some(digest) =
+                held.digest.filter(|_| is_float && held_type.shape == tensor.shape)
+            {
                 candidates.push((
                     graph.name_of_node(node) != tensor.name,
                     digest,
                     held,
-                    &own.element,
+                    &held_type.element,
                 ));
             }
         }

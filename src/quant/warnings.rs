@@ -50,7 +50,8 @@ fn clash(graph: &Graph, layer: NodeId) -> Option<String> {
     if !graph.is_concatenation(layer) {
         return None;
     }
-    let first = |wire| graph.lineage(wire).filter_map(|own| graph.schemes[own].as_deref()).last();
+    let first =
+        |wire| graph.lineage(wire).filter_map(|earlier| graph.schemes[earlier].as_deref()).last();
     let cast = graph
         .results(layer)
         .flat_map(|wire| graph.users(wire))
@@ -58,19 +59,23 @@ fn clash(graph: &Graph, layer: NodeId) -> Option<String> {
     let mut results = graph.results(layer).chain(cast.flat_map(|&user| graph.results(user)));
     let result = results.find_map(|wire| graph.schemes[wire].as_deref());
     let mut distinct: Vec<&Scheme> = Vec::new();
-    for own in
-        graph.operands(layer).filter_map(first).chain(result).filter(|own| !own.scales.is_empty())
+    for scheme in graph
+        .operands(layer)
+        .filter_map(first)
+        .chain(result)
+        .filter(|scheme| !scheme.scales.is_empty())
     {
         let is_same = |other: &&Scheme| {
-            other.has_scales_of(own)
-                && (other.zero_points == own.zero_points || other.storage != own.storage)
+            other.has_scales_of(scheme)
+                && (other.zero_points == scheme.zero_points || other.storage != scheme.storage)
         };
         if !distinct.iter().any(is_same) {
-            distinct.push(own);
+            distinct.push(scheme);
         }
     }
-    let texts =
-        distinct.iter().map(|own| format!("{}:{}", figure(own.scales[0]), own.zero_points[0]));
+    let texts = distinct
+        .iter()
+        .map(|scheme| format!("{}:{}", figure(scheme.scales[0]), scheme.zero_points[0]));
     let ranges = distinct.iter().filter_map(|scheme| scheme.range()).map(|[low, high]| high - low);
     let widest = ranges.clone().fold(0.0, f64::max);
     // Nearly every concatenation requantizes something, and mostly at little cost.
@@ -101,12 +106,12 @@ pub fn bias_mismatch(graph: &Graph, layer: NodeId) -> Option<Option<String>> {
     let (input, weights, bias) = (input?[0], weights?, bias?);
     let mut channels = (0..weights.len().max(bias.len()))
         .map(|at| (at, bias[at % bias.len()], input * weights[at % weights.len()]));
-    let wrong = channels.find(|(_, own, wanted)| (own - wanted).abs() > 1e-4 * wanted.abs());
-    Some(wrong.map(|(at, own, wanted)| {
+    let wrong = channels.find(|(_, actual, wanted)| (actual - wanted).abs() > 1e-4 * wanted.abs());
+    Some(wrong.map(|(at, actual, wanted)| {
         let place = if bias.len() > 1 { format!(" in channel {at}") } else { String::new() };
         format!(
             "the bias scale{place} is {}, and the kernel takes it for input × weight = {}",
-            figure(own),
+            figure(actual),
             figure(wanted)
         )
     }))

@@ -60,7 +60,7 @@ impl Subject<'_> {
         let (grain, shape) = match &scheme.grain {
             _ if is_splat => (Grain::Axis(0), &slots[..]),
             Grain::Tensor if self.shape.len() > 1 => (Grain::Axis(self.axis), self.shape),
-            own => (own.clone(), self.shape),
+            grain => (grain.clone(), self.shape),
         };
         let slot_of = |channel: usize| if scheme.grain == Grain::Tensor { 0 } else { channel };
         let span = self.span(grain.runs(shape).map(|(run, channel)| (run, slot_of(channel))));

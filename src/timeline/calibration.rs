@@ -26,7 +26,7 @@ pub struct Calibration {
 }
 
 enum Found {
-    /// With the op that the quantizer reads ranges from.
+    /// The op that the quantizer reads ranges from, and each value's range.
     Ranges(&'static str, Vec<(WireId, [f32; 2])>),
     /// A TFLite file that holds them.
     Model(Vec<u8>),

@@ -1,4 +1,4 @@
-//! Stops work from another thread, whichever workers it has by then, and tells how far it is.
+//! Cancels work from another thread, whichever workers it has by then, and tells how far it is.
 
 use std::sync::{Arc, Mutex};
 
@@ -32,7 +32,7 @@ impl CancelToken {
         lock(&self.0).watcher = Some(Arc::new(watcher));
     }
 
-    /// The same, while samples are being run.
+    /// How many samples have been run, and of how many, while that goes on.
     pub fn counted(&self) -> Option<(usize, usize)> {
         Some(lock(&self.0).count).filter(|(done, total)| done < total)
     }

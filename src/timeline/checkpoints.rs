@@ -24,7 +24,7 @@ pub struct Checkpoints {
     limit: Option<Duration>,
     /// For states that are only text, the IDs that lineage gave their ops.
     pub labels: Mutex<FxHashMap<Key, Arc<[OpId]>>>,
-    /// Oldest first.
+    /// The oldest checkpoint comes first.
     saved: Mutex<Vec<(Key, Shared<Option<Walk>>)>>,
 }
 

@@ -136,7 +136,10 @@ impl Live {
         Progress {
             outcomes: route.keys.iter().map(|key| state.outcomes.get(key).cloned()).collect(),
             running,
-            samples: state.running.as_ref().and_then(|own| own.interrupter.as_ref()?.counted()),
+            samples: state
+                .running
+                .as_ref()
+                .and_then(|running| running.interrupter.as_ref()?.counted()),
             first_failure: route.keys.iter().position(|key| {
                 state.outcomes.get(key).is_some_and(|outcome| !outcome.succeeded())
             }),

@@ -88,7 +88,7 @@ impl Outcome {
         }
     }
 
-    /// For a step that failed out of the user's sight.
+    /// The first error of a step that the user does not see, and so cannot read there.
     pub fn into_error(self) -> anyhow::Error {
         let error = self.report.diagnostics.into_iter().find(Diagnostic::is_error);
         match (self.missing, error) {

@@ -136,7 +136,8 @@ pub struct Runner(Walk, Vec<Arc<Program>>);
 
 impl Runner {
     pub fn start(owner: &Walk, programs: &[Arc<Program>]) -> Result<Self> {
-        let is_native = programs.iter().all(|own| matches!(own.runtime, Runtime::Native(_)));
+        let is_native =
+            programs.iter().all(|program| matches!(program.runtime, Runtime::Native(_)));
         let engine = if is_native { &MLIR } else { &TENSORFLOW };
         let Self(walk, _) = match programs.iter().any(|program| program.is_tflite()) {
             true => Self::with_litert(owner, engine)?,

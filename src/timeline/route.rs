@@ -168,7 +168,7 @@ impl Route {
         !self.engine(state).can(Ability::HoldOps)
     }
 
-    /// As in "step 2 (cse)".
+    /// A phrase such as "step 2 (cse)".
     pub fn label(&self, state: usize) -> String {
         self.step(state)
             .map_or("the input".into(), |step| format!("step {state} ({})", step.name()))
@@ -202,7 +202,9 @@ impl Route {
             }
         }
         let next = (state + 1..=self.last_state()).find_map(|next| self.action(next));
-        self.action(state).and_then(anchor).is_some_and(|own| next.and_then(anchor) == Some(own))
+        self.action(state)
+            .and_then(anchor)
+            .is_some_and(|current| next.and_then(anchor) == Some(current))
     }
 
     pub fn calibrates(&self, state: usize) -> bool {

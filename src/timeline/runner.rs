@@ -15,7 +15,7 @@ use crate::text_engine::module::TEXT;
 const WORTH_A_CHECKPOINT: Duration = Duration::from_millis(25);
 
 pub enum Job {
-    /// From this state on.
+    /// Runs the steps from this state on.
     Run(usize),
     /// Up to this state, which is the last with an outcome.
     Confirm(usize),

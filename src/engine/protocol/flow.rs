@@ -44,7 +44,7 @@ pub struct Node {
     pub parent: Option<NodeId>,
     pub operands: Vec<WireId>,
     pub results: Range<WireId>,
-    /// Of all its blocks.
+    /// The arguments of all its blocks.
     pub arguments: Range<WireId>,
     /// Without types and elements, and cut short unless they are arrays.
     pub attributes: Vec<(Text, Text)>,
@@ -93,7 +93,7 @@ impl Flow {
 
     pub fn attribute(&self, node: NodeId, name: &str) -> Option<&str> {
         let mut attributes = self.nodes[node].attributes.iter();
-        attributes.find(|own| self.texts[own.0] == *name).map(|own| &self.texts[own.1])
+        attributes.find(|&&(key, _)| self.texts[key] == *name).map(|&(_, value)| &self.texts[value])
     }
 
     pub fn type_of(&self, wire: WireId) -> &TensorType {
@@ -119,9 +119,9 @@ impl Flow {
     /// A node's elements, if they are few.
     pub fn numbers(&self, node: NodeId) -> Option<Vec<f64>> {
         let elements = self.nodes[node].elements.as_ref()?;
-        let own = &self.types[elements.type_index];
-        let count = own.count().filter(|&count| count <= Elements::FEW)?;
-        let numbers = Numbers::new(&elements.data, &own.element, count)?;
+        let tensor = &self.types[elements.type_index];
+        let count = tensor.count().filter(|&count| count <= Elements::FEW)?;
+        let numbers = Numbers::new(&elements.data, &tensor.element, count)?;
         Some((0..count as usize).map(|at| numbers.get(at)).collect())
     }
 
@@ -137,6 +137,6 @@ impl Flow {
 }
 
 impl Elements {
-    /// As many as a list of scales or ranges may have.
+    /// Up to this many elements are sent with the flow, which covers any list of scales or ranges.
     pub const FEW: u64 = 8192;
 }

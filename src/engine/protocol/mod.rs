@@ -62,7 +62,7 @@ pub enum Identities {
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 pub struct OpIds {
-    /// In the order of a walk.
+    /// Each op's ID, with an op before the ops inside it.
     pub ids: Vec<OpId>,
     /// The last ID that was given out.
     pub last: OpId,
@@ -172,7 +172,7 @@ pub struct View {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct PrintedOp {
     pub id: OpId,
-    /// Counts from 0.
+    /// The first line is 0.
     pub line: u32,
     pub origin: Origin,
 }

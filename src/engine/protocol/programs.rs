@@ -29,7 +29,7 @@ pub enum Runtime {
     Xla,
     /// With no signature, the first subgraph is called by position.
     Tflite(Option<SignatureCall>),
-    /// With the symbol to call.
+    /// Machine code, which is called by this symbol.
     Native(String),
 }
 
@@ -115,11 +115,11 @@ pub struct Extent {
 
 impl Port {
     /// `None` for a type that a .npy file cannot hold.
-    pub fn of(own: &TensorType) -> Option<Self> {
+    pub fn of(tensor: &TensorType) -> Option<Self> {
         Some(Self {
-            element: Element::of_mlir(&own.element)?,
-            rank: own.shape.as_ref().map_or(0, Vec::len),
-            scheme: Scheme::parse(&own.element),
+            element: Element::of_mlir(&tensor.element)?,
+            rank: tensor.shape.as_ref().map_or(0, Vec::len),
+            scheme: Scheme::parse(&tensor.element),
         })
     }
 

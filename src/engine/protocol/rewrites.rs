@@ -24,7 +24,7 @@ pub struct TraceJob {
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum TraceGoal {
     List,
-    /// Of the op that the pass is running on.
+    /// A digest of the op that the pass is running on.
     Digest,
     Verify,
     Print(ViewStyle),

@@ -14,7 +14,7 @@ pub struct Text(u32);
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Texts {
     strings: Vec<Arc<str>>,
-    /// Only whoever adds strings needs it.
+    /// It is not sent, since only the side that adds strings needs it.
     #[serde(skip)]
     index: FxHashMap<Arc<str>, Text>,
 }
@@ -56,7 +56,8 @@ impl Texts {
     /// `None` if the location says nothing.
     pub fn frame(&self, origin: Origin) -> Option<Frame> {
         let name = origin.layer.map(|layer| self[layer].to_owned());
-        Some(Frame { name, position: self.position(origin) }).filter(|own| *own != Frame::default())
+        Some(Frame { name, position: self.position(origin) })
+            .filter(|frame| *frame != Frame::default())
     }
 }
 

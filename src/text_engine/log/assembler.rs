@@ -177,8 +177,8 @@ impl StepAssembler {
         let old_count = std::mem::replace(&mut self.op_count, whole.summary.op_count);
         let change = match &old.whole {
             _ if old_count != self.op_count => Change::Ir,
-            Some(own) if old.patches.is_empty() => {
-                change::between_dumps(std::slice::from_ref(own), &[whole])?
+            Some(dump) if old.patches.is_empty() => {
+                change::between_dumps(std::slice::from_ref(dump), &[whole])?
             }
             _ => change::between_texts(&old.assemble(true)?.text, &new.assemble(true)?.text),
         };
@@ -211,7 +211,7 @@ impl StepAssembler {
         let gain = count.saturating_sub(std::mem::replace(&mut self.op_count, count));
         let surround = |step: &mut RecordedStep| {
             step.module.whole = step.op_count.map(|_| whole.clone());
-            (step.op_count, step.is_partial) = (step.op_count.map(|own| own + gain), false);
+            (step.op_count, step.is_partial) = (step.op_count.map(|count| count + gain), false);
             step.diagnostics.retain(|said| said.kind != Some(NoteKind::PartsOnly));
             *step = sealed(std::mem::take(step));
         };

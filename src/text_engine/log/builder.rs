@@ -31,13 +31,13 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// For a log whose start is known.
+    /// Sets the input, where it is known apart from the log.
     pub fn start_from(&mut self, input: Arc<Text>) -> Result<()> {
         self.note_modules(&input, true);
         self.assembler.add(unlogged(input), false)
     }
 
-    /// For lines that are not IR.
+    /// Takes the lines of the log that are not IR.
     pub fn hear(&mut self, text: &[u8]) {
         self.diagnostics.extend(diagnostics::parse(text));
         self.stack.extend(diagnostics::stack_in(text).unwrap_or_default());
@@ -67,8 +67,8 @@ impl Builder {
                     None => {}
                 }
                 self.assembler.inlines = true;
-                let (own, earlier) = self.nest.add(when, pass, &text);
-                self.attach(if when == When::Before { earlier } else { Some(own) });
+                let (sweep, earlier) = self.nest.add(when, pass, &text);
+                self.attach(if when == When::Before { earlier } else { Some(sweep) });
             }
             None if when != When::Before
                 && let Some(&begun) = self
@@ -165,9 +165,10 @@ impl Builder {
 
     /// With threads, MLIR holds back the diagnostics of a nest until all of it has run.
     fn attach_late(&mut self, sweep: Option<usize>) {
-        let has_error = |said: &[Diagnostic]| said.iter().any(|own| own.is_error());
+        let has_error = |said: &[Diagnostic]| said.iter().any(|diagnostic| diagnostic.is_error());
         let Nest { sweeps, unit_counts, .. } = &self.nest;
-        let failed = sweeps.iter().position(|own| own.has_failed && !has_error(&own.diagnostics));
+        let failed =
+            sweeps.iter().position(|sweep| sweep.has_failed && !has_error(&sweep.diagnostics));
         let failed = failed.filter(|_| has_error(&self.diagnostics));
         let could_be_any =
             unit_counts.values().sum::<usize>() > 1 && (sweeps.len() > 1 || sweep.is_none());
@@ -177,7 +178,7 @@ impl Builder {
         self.attach(failed.or(sweep));
     }
 
-    /// With no sweep, they stay for whatever comes next.
+    /// Gives the waiting diagnostics to a sweep. With none, they go on waiting.
     fn attach(&mut self, sweep: Option<usize>) {
         match sweep {
             Some(sweep) => {

@@ -18,7 +18,7 @@ use crate::ir::aliases;
 
 #[derive(Clone)]
 pub enum Place {
-    /// In a log, which stays open in case it is renamed.
+    /// A part of a log. The file stays open in case it is renamed.
     Span(Arc<File>, Range<u64>),
     File(PathBuf),
 }
@@ -97,10 +97,10 @@ impl Text {
 
     /// Whether two dumps can be of one op. Ops that hold functions are known by those.
     pub fn is_same_op(&self, other: &Self) -> bool {
-        let (own, other) = (&self.summary, &other.summary);
-        let shares = own.functions.iter().any(|function| other.functions.contains(function));
-        own.symbol == other.symbol
-            && (own.op == other.op || own.is_generic != other.is_generic)
-            && (shares || own.functions.is_empty() || other.functions.is_empty())
+        let (this, other) = (&self.summary, &other.summary);
+        let shares = this.functions.iter().any(|function| other.functions.contains(function));
+        this.symbol == other.symbol
+            && (this.op == other.op || this.is_generic != other.is_generic)
+            && (shares || this.functions.is_empty() || other.functions.is_empty())
     }
 }

@@ -44,7 +44,7 @@ pub fn has_dumps(folder: &Path) -> bool {
     list(folder).is_ok_and(|entries| !entries.is_empty())
 }
 
-/// In order.
+/// The folder's dump files, in the order that they were written.
 pub fn dump_files(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(list(folder)?.into_iter().map(|entry| entry.path).collect())
 }
@@ -106,9 +106,9 @@ impl Entry {
     /// A header says more than a name. Returns whether it has one.
     pub fn read(&self) -> Result<(Dump, bool)> {
         let bytes = files::read(&self.path)?;
-        let own = bytes.lines().next().and_then(Header::parse);
-        let has_header = own.is_some();
-        let header = own.unwrap_or_else(|| Header {
+        let written = bytes.lines().next().and_then(Header::parse);
+        let has_header = written.is_some();
+        let header = written.unwrap_or_else(|| Header {
             when: self.when.unwrap_or(When::After),
             pass: Pass::parse(&self.pass),
             scope: None,

@@ -38,7 +38,7 @@ struct Found<'a> {
 }
 
 impl Found<'_> {
-    /// As a dump of this op alone would have it.
+    /// The op's text without its indentation, as a dump of it alone would have it.
     fn at_margin(&self, text: &[u8]) -> Vec<u8> {
         let lines = text[self.bytes.clone()].lines_with_terminator();
         lines.map(|line| &line[indentation(line).min(self.depth)..]).collect::<Vec<_>>().concat()
@@ -187,6 +187,6 @@ fn patch(text: &[u8], pieces: &[Arc<Text>], unplaced: &mut Vec<String>) -> Resul
 }
 
 fn holds_any(op: &[u8], piece: &Text) -> bool {
-    let own = scan(op, &Prefix::default(), false).summary.functions;
-    piece.summary.functions.iter().any(|function| own.contains(function))
+    let functions = scan(op, &Prefix::default(), false).summary.functions;
+    piece.summary.functions.iter().any(|function| functions.contains(function))
 }

@@ -30,7 +30,7 @@ pub const fn gap(text: &'static str) -> Note {
 pub struct Setting {
     pub is_start: bool,
     pub is_doubtful: bool,
-    /// In a log with no dumps from before passes.
+    /// Whether the last step dumped only parts of the module, in a log with no dumps from before passes.
     pub follows_parts: bool,
 }
 

@@ -58,7 +58,7 @@ struct Latest {
 }
 
 impl Nest {
-    /// After a pass on the module has begun.
+    /// The nesting that starts when a pass on the whole module has begun.
     pub fn under(sweep: Sweep) -> Self {
         Self {
             sweeps: vec![sweep],
@@ -92,13 +92,13 @@ impl Nest {
                 self.place(pass, text, latest.map(|latest| latest.sweep))
             }
         };
-        let own = &mut self.sweeps[sweep];
+        let current = &mut self.sweeps[sweep];
         match when {
-            When::Before => own.begun += 1,
+            When::Before => current.begun += 1,
             _ => {
-                own.results.push(text.clone());
-                own.ended += 1;
-                own.has_failed |= when == When::Failed;
+                current.results.push(text.clone());
+                current.ended += 1;
+                current.has_failed |= when == When::Failed;
             }
         }
         let latest = Latest { sweep, text: text.clone(), is_open: when == When::Before };

@@ -26,7 +26,7 @@ struct Reader {
 
 enum Source {
     Text(Stream),
-    /// With how many of its files have been read.
+    /// A folder's files, and how many of them have been read.
     Folder(Vec<folder::Entry>, usize),
 }
 

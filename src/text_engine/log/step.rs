@@ -95,21 +95,21 @@ impl RecordedStep {
 
     /// A pass together with those that it ran inside itself, right after another step.
     /// With no step of its own, it found nothing to run on.
-    pub fn joined(before: &Self, inner: &[Arc<Self>], own: Option<&Self>) -> Self {
-        let Some(own) = own else {
+    pub fn joined(before: &Self, inner: &[Arc<Self>], outer: Option<&Self>) -> Self {
+        let Some(outer) = outer else {
             return Self {
                 module: before.module.clone(),
                 op_count: before.op_count,
                 ..Self::default()
             };
         };
-        let module = match own.module.patches.last().filter(|_| !own.is_whole) {
+        let module = match outer.module.patches.last().filter(|_| !outer.is_whole) {
             Some(pieces) => before.module.patched(pieces.clone()),
-            None => own.module.clone(),
+            None => outer.module.clone(),
         };
-        let has_changed = own.verdict == Verdict::Unchanged
+        let has_changed = outer.verdict == Verdict::Unchanged
             && inner.iter().any(|step| step.verdict == Verdict::Changed);
-        let said = inner.iter().flat_map(|step| &step.diagnostics).chain(&own.diagnostics);
+        let said = inner.iter().flat_map(|step| &step.diagnostics).chain(&outer.diagnostics);
         let diagnostics = said
             .filter(|said| {
                 said.severity != Severity::Note || said.kind == Some(NoteKind::DumpLeftOut)
@@ -119,9 +119,9 @@ impl RecordedStep {
         Self {
             module,
             diagnostics,
-            verdict: if has_changed { Verdict::Changed } else { own.verdict },
-            moves_locations: own.moves_locations || inner.iter().any(|step| step.moves_locations),
-            ..own.clone()
+            verdict: if has_changed { Verdict::Changed } else { outer.verdict },
+            moves_locations: outer.moves_locations || inner.iter().any(|step| step.moves_locations),
+            ..outer.clone()
         }
     }
 }

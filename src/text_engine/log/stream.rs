@@ -26,7 +26,7 @@ pub type Pipe = (Box<dyn Read + Send>, File);
 pub struct Stream {
     pub file: Arc<File>,
     pub pipe: Option<Pipe>,
-    /// From after the last header, or from the start.
+    /// The text since the last header, or since the start.
     pub buffer: Vec<u8>,
     /// Where the buffer starts in the file, and how much of it has been searched for headers.
     offset: u64,
@@ -130,11 +130,11 @@ impl Stream {
     }
 
     pub fn goes_on_in(&self, path: &Path) -> std::io::Result<bool> {
-        let (own, named) = (self.file.metadata()?, std::fs::metadata(path)?);
+        let (opened, named) = (self.file.metadata()?, std::fs::metadata(path)?);
         let mut again = vec![0; self.buffer.len()];
         self.file.read_exact_at(&mut again, self.offset)?;
-        let has_grown = own.len() > self.offset + again.len() as u64;
-        Ok((own.dev(), own.ino()) == (named.dev(), named.ino())
+        let has_grown = opened.len() > self.offset + again.len() as u64;
+        Ok((opened.dev(), opened.ino()) == (named.dev(), named.ino())
             && has_grown
             && again == self.buffer)
     }

@@ -9,7 +9,7 @@ use crate::engine::protocol::{Frame, Inventory, OpId, PrintedOp, Texts, VALUE_KI
 use crate::ir::{ItemId, ItemKind, Outline, aliases, locations};
 
 pub struct TextModule {
-    /// Without locations.
+    /// The outline of the text without its locations.
     pub outline: Arc<Outline>,
     pub ops: Vec<ItemId>,
     /// The same lines with their locations, if there are any, and where each op's own is.
@@ -42,14 +42,14 @@ impl TextModule {
                 .into_iter()
                 .chain(memchr::memchr_iter(b'\n', &text).map(|end| end + 1))
                 .collect();
-            let own = |&op: &ItemId| {
+            let place_of = |&op: &ItemId| {
                 let start = starts[outline.item(op).last_line as usize];
                 let line = text[start..].lines().next().unwrap_or_default();
                 let last =
                     locations::in_line(line).pop().filter(|last| last.end == line.trim_end().len());
                 last.map_or(0..0, |last| start + last.start..start + last.end)
             };
-            let places = ops.iter().map(own).collect();
+            let places = ops.iter().map(place_of).collect();
             (text, places)
         });
         Self { outline: Arc::new(outline), ops, located }
@@ -70,7 +70,7 @@ impl TextModule {
         }
     }
 
-    /// Empty if it has none that says anything.
+    /// The op's location, or nothing if that is unknown.
     pub fn location(&self, at: usize) -> &[u8] {
         let location =
             self.located.as_ref().map_or(&[][..], |(text, places)| &text[places[at].clone()]);
@@ -90,8 +90,8 @@ impl TextModule {
         let mut inventory = Inventory {
             values: VALUE_KINDS
                 .iter()
-                .map(|own| (own.0.into(), text.find_iter(own.1).count()))
-                .filter(|own| own.1 > 0)
+                .map(|&(kind, prefix)| (kind.into(), text.find_iter(prefix).count()))
+                .filter(|&(_, count)| count > 0)
                 .collect(),
             elided: text.find_iter("dense_resource<__elided__>").count(),
             is_tflite_file: text.contains_str("tfl.schema_version"),

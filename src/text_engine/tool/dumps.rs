@@ -61,7 +61,7 @@ impl Tool {
             Some(Death::TimedOut(_)) => false,
             Some(_) => {
                 !said.contains_str(folder.as_os_str().as_encoded_bytes())
-                    && diagnostics::parse(&said).iter().all(|own| own.is_error())
+                    && diagnostics::parse(&said).iter().all(|diagnostic| diagnostic.is_error())
             }
         };
         let files = if is_placed { dump_files(&folder)? } else { return Ok(None) };

@@ -77,7 +77,7 @@ impl Tool {
             text: text(pass),
             default_text: defaults
                 .iter()
-                .find(|own| own.name == pass.name)
+                .find(|listed| listed.name == pass.name)
                 .map(text)
                 .unwrap_or_default(),
         };

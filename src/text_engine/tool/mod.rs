@@ -23,7 +23,7 @@ use crate::files;
 use crate::text_engine::module::TEXT;
 use worker::ToolWorker;
 
-/// Of a tool's own words, only this much is read.
+/// Only this much of what a tool prints is read.
 const MOST_BYTES_READ: u64 = 2 << 30;
 
 struct Tool {

@@ -28,7 +28,7 @@ pub struct Module {
 
 pub struct Run {
     pub script: Vec<PassStep>,
-    /// For each pass up to the one that failed.
+    /// There is a step for each pass, up to the one that failed.
     pub steps: Vec<Arc<RecordedStep>>,
     pub inlines: bool,
     /// How the tool ended, if the last of those took it down.
@@ -136,14 +136,15 @@ impl Tool {
                 {
                     break;
                 }
-                Some(own) => {
+                Some(shorter_death) => {
                     let failed_at =
                         align(&script[..end], &shorter.recording).iter().position(|step| {
                             step.is_some_and(|step| {
                                 shorter.recording.steps[step].verdict == Verdict::Failed
                             })
                         });
-                    (culprit, death, failed) = (failed_at.or(Some(end - 1)), own, Some(shorter));
+                    (culprit, death, failed) =
+                        (failed_at.or(Some(end - 1)), shorter_death, Some(shorter));
                     break;
                 }
                 None => good = Some((shorter, end)),
@@ -206,13 +207,13 @@ impl Attempt {
     fn steps(&self, script: &[PassStep]) -> Vec<Arc<RecordedStep>> {
         let (all, found) = (&self.recording.steps, align(script, &self.recording));
         let mut steps: Vec<Arc<RecordedStep>> = Vec::new();
-        for &own in &found {
+        for &position in &found {
             let before = steps.last().unwrap_or(&self.recording.input);
-            let inner = own.map_or(&[][..], |own| {
-                let earlier = found.iter().flatten().filter(|&&other| other < own).max();
-                &all[earlier.map_or(0, |earlier| earlier + 1)..own]
+            let inner = position.map_or(&[][..], |position| {
+                let earlier = found.iter().flatten().filter(|&&other| other < position).max();
+                &all[earlier.map_or(0, |earlier| earlier + 1)..position]
             });
-            steps.push(Arc::new(RecordedStep::joined(before, inner, own.map(|own| &*all[own]))));
+            steps.push(Arc::new(RecordedStep::joined(before, inner, position.map(|at| &*all[at]))));
         }
         // Whatever no pass's name matched is still part of the result.
         let unmatched = &all[found.iter().flatten().max().map_or(0, |last| last + 1)..];
@@ -234,10 +235,10 @@ impl Attempt {
         before: &RecordedStep,
         death: Death,
     ) -> (RecordedStep, Option<Death>) {
-        let own =
-            align(script, &self.recording).pop().flatten().map(|own| &*self.recording.steps[own]);
-        if let Some(own) = own.filter(|own| own.verdict == Verdict::Failed) {
-            return (RecordedStep::joined(before, &[], Some(own)), None);
+        let last =
+            align(script, &self.recording).pop().flatten().map(|at| &*self.recording.steps[at]);
+        if let Some(last) = last.filter(|last| last.verdict == Verdict::Failed) {
+            return (RecordedStep::joined(before, &[], Some(last)), None);
         }
         let mut step = RecordedStep::joined(before, &[], None);
         (step.op_count, step.verdict, step.diagnostics) =
@@ -269,7 +270,8 @@ fn align(script: &[PassStep], recording: &Recording) -> Vec<Option<usize>> {
                 |op: &String| anchor == "any" || anchor.ends_with(op) || op.ends_with(anchor);
             all[at].name == pass.alone.name && all[at].groups.last().is_some_and(is_on_it)
         };
-        let first = floors.get(anchor).map_or(floor, |&own: &usize| own.max(floor));
+        let first =
+            floors.get(anchor).map_or(floor, |&anchor_floor: &usize| anchor_floor.max(floor));
         let at = (first..all.len()).take_while(|&at| !all[at].is_whole).find(is_it)?;
         floors.insert(anchor.clone(), at + 1);
         Some(at)

@@ -220,8 +220,8 @@ impl Walk {
     }
 
     fn load_dialects(&mut self) -> Result<String> {
-        let own = self.calls.iter().filter(|call| call.0 == self.worker.engine);
-        self.ask(request::Prepare(own.map(|call| call.1.clone()).collect()))
+        let of_this_engine = self.calls.iter().filter(|call| call.0 == self.worker.engine);
+        self.ask(request::Prepare(of_this_engine.map(|call| call.1.clone()).collect()))
     }
 
     fn reported(&mut self, report: Report, product: Option<Product>) -> Outcome {

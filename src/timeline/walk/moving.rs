@@ -24,7 +24,7 @@ impl Walk {
         })
     }
 
-    /// A copy to try things on, held by the same cancel token. If the worker cannot be copied, the module
+    /// A copy to try things on, with the same cancel token. If the worker cannot be copied, the module
     /// first moves to one that can. Bytecode keeps the order of uses, but is not the worker itself,
     /// so a walk whose results are shown must not do this.
     pub fn spare(&mut self) -> Result<Self> {
@@ -58,7 +58,7 @@ impl Walk {
         Ok(copy)
     }
 
-    /// A walk with no module, held by the same cancel token.
+    /// A walk with no module, with the same cancel token.
     pub fn sibling(&self, engine: Engine) -> Result<Self> {
         let mut walk = Self::new(&self.engines, self.engines.start(engine)?, self.limit);
         walk.set_cancel_token(&self.cancel_token);

@@ -66,7 +66,7 @@ impl FloatModel {
         Self { path: path.into(), source: Mutex::default() }
     }
 
-    /// A walk that holds it, on the cancel token of `owner`.
+    /// A walk that holds it, with the cancel token of `owner`.
     pub(super) fn load(&self, owner: &Walk) -> Result<Walk> {
         let read = || {
             anyhow::Ok(

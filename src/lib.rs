@@ -8,6 +8,8 @@ pub mod text;
 
 pub mod ir;
 
+pub mod language;
+
 pub mod diff;
 
 pub mod numerics;

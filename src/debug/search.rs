@@ -102,7 +102,7 @@ impl Pattern {
             }
         }
         let op_of = |&id: &u32| match outline.item(id).kind {
-            ItemKind::Op => Some(id),
+            ItemKind::Op | ItemKind::Line => Some(id),
             ItemKind::Label => outline.item(id).parent,
             ItemKind::Alias => None,
         };

@@ -38,7 +38,7 @@ impl Side {
 }
 
 /// One value for each side.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Sides<T>(pub [T; 2]);
 
 impl<T> Sides<T> {
@@ -72,8 +72,18 @@ pub struct Diff {
 
 impl Diff {
     pub fn new(before: Arc<Outline>, after: Arc<Outline>) -> Self {
+        let pairs = matching::match_items(Sides([&before, &after]));
+        Self::of_pairs(before, after, pairs)
+    }
+
+    /// Compares texts in two languages, where all of one is removed and all of the other is added.
+    pub fn unpaired(before: Arc<Outline>, after: Arc<Outline>) -> Self {
+        let pairs = Pairs::none(Sides([&before, &after]));
+        Self::of_pairs(before, after, pairs)
+    }
+
+    fn of_pairs(before: Arc<Outline>, after: Arc<Outline>, pairs: Pairs) -> Self {
         let outlines = Sides([&*before, &*after]);
-        let pairs = matching::match_items(outlines);
         let verdicts = verdict::judge(outlines, &pairs);
         let rows = rows::lay_out(outlines, &pairs, &verdicts);
         let rows_of_lines = Sides::from_fn(|side| {

@@ -17,7 +17,7 @@ pub enum Mark {
     Added,
 }
 
-/// Numbers of ops. An op can be both changed and moved.
+/// Numbers of ops, or of lines where those are the items. An op can be both changed and moved.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct Counts {
     pub added: usize,
@@ -62,7 +62,7 @@ pub fn judge(outlines: Sides<&Outline>, pairs: &Pairs) -> Verdicts {
                 counts.removed += 1;
                 counts.added += 1;
             }
-            ItemKind::Op => {
+            ItemKind::Op | ItemKind::Line => {
                 counts.changed += usize::from(is_changed);
                 counts.moved += usize::from(moved[at]);
             }
@@ -82,8 +82,8 @@ pub fn judge(outlines: Sides<&Outline>, pairs: &Pairs) -> Verdicts {
     for side in Side::BOTH {
         for id in outlines[side].ids().filter(|&id| pairs.is_free(side, id)) {
             *match (outlines[side].item(id).kind, side) {
-                (ItemKind::Op, Before) => &mut counts.removed,
-                (ItemKind::Op, After) => &mut counts.added,
+                (ItemKind::Op | ItemKind::Line, Before) => &mut counts.removed,
+                (ItemKind::Op | ItemKind::Line, After) => &mut counts.added,
                 _ => &mut counts.other,
             } += 1;
         }
@@ -110,7 +110,9 @@ fn find_moves(outlines: Sides<&Outline>, pairs: &Pairs) -> Vec<bool> {
     for household in households.values() {
         // Blame the small thing: an op moves past a loop or a label, and an alias past an op.
         let weighted = household.iter().map(|&(old, new)| match before.item(old).kind {
-            ItemKind::Op => (new, (before.item(old).end - old).saturating_mul(1 << 10)),
+            ItemKind::Op | ItemKind::Line => {
+                (new, (before.item(old).end - old).saturating_mul(1 << 10))
+            }
             ItemKind::Label => (new, 1 << 30),
             ItemKind::Alias => (new, 0),
         });

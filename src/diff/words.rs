@@ -11,7 +11,7 @@ use super::Side::{After, Before};
 use super::pairs::Pairs;
 use super::{Cell, Mark, Side, Sides};
 use crate::ir::lexer::{Lexer, TokenKind};
-use crate::ir::{Mention, Outline, Role, Span, literal};
+use crate::ir::{ItemKind, Mention, Outline, Role, Span, literal};
 
 /// The rest of a line with more words than this is one word, so that showing it stays quick.
 const MOST_WORDS: usize = 4000;
@@ -75,9 +75,13 @@ fn keys_of(words: &[Word]) -> Vec<u64> {
 }
 
 fn split(outline: &Outline, pairs: &Pairs, side: Side, line: u32) -> Vec<Word> {
+    let is_plain = outline.owner(line).is_some_and(|id| outline.item(id).kind == ItemKind::Line);
     let line = outline.line_span(line);
     let mut mentions = outline.mentions_in(line).iter().peekable();
     let mut lexer = Lexer::within(&outline.text, line);
+    if is_plain {
+        lexer.keep_comments();
+    }
     let mut words = Vec::with_capacity(64);
     let mut next_foldable = line.start;
     while let Some(token) = lexer.next() {

@@ -41,6 +41,7 @@ pub struct Lexer<'a> {
     position: usize,
     line: u32,
     at_line_start: bool,
+    skips_comments: bool,
 }
 
 impl<'a> Lexer<'a> {
@@ -51,7 +52,18 @@ impl<'a> Lexer<'a> {
     /// Reads a part of the text. Spans still count from the start of the whole.
     pub fn within(text: &'a [u8], span: Span) -> Self {
         let text = &text[..span.end as usize];
-        Self { text, position: span.start as usize, line: 0, at_line_start: true }
+        Self {
+            text,
+            position: span.start as usize,
+            line: 0,
+            at_line_start: true,
+            skips_comments: true,
+        }
+    }
+
+    /// Reads on past `//`, which in another language need not start a comment.
+    pub fn keep_comments(&mut self) {
+        self.skips_comments = false;
     }
 
     pub fn text(&self, token: Token) -> &'a [u8] {
@@ -108,7 +120,7 @@ impl<'a> Lexer<'a> {
     fn at_comment(&self) -> bool {
         let (before, after) = self.text.split_at(self.position);
         let in_address = before.last() == Some(&b':') && after.get(2).is_some_and(|&b| is_word(b));
-        after.starts_with(b"//") && !in_address
+        self.skips_comments && after.starts_with(b"//") && !in_address
     }
 
     fn rest_of_token(&mut self, first: u8) -> TokenKind {

@@ -11,7 +11,8 @@ mod names;
 mod outline;
 mod parser;
 
-pub use outline::{Item, ItemId, ItemKind, Mention, Outline, Role, Slot, Target};
+pub use outline::{Item, ItemId, ItemKind, Mention, Outline, Outliner, Parsed, Role, Slot, Target};
+pub use parser::parse as outline_mlir;
 
 /// The longest text that passwalk reads or shows. Offsets are 32 bits wide.
 pub const MAX_TEXT_BYTES: usize = 2 << 30;

@@ -20,6 +20,18 @@ pub struct Outline {
     group_starts: Vec<u32>,
 }
 
+/// Finds the items of a text in one language, given the offset at which each line starts.
+/// It must take any bytes, and every byte that has a meaning must count in some item's shape.
+pub type Outliner = fn(text: &[u8], line_starts: &[u32]) -> Parsed;
+
+/// What an outliner finds. Items and mentions are in text order.
+pub struct Parsed {
+    pub items: Vec<Item>,
+    pub mentions: Vec<Mention>,
+    /// For each line, the item that its first token belongs to.
+    pub line_owners: Vec<Option<ItemId>>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ItemKind {
     Op,
@@ -27,6 +39,8 @@ pub enum ItemKind {
     Label,
     /// An alias definition, or one line of the metadata at the end of a file.
     Alias,
+    /// One line of a language whose structure passwalk does not read.
+    Line,
 }
 
 #[derive(Clone, Debug)]
@@ -83,12 +97,16 @@ pub enum Slot {
 }
 
 impl Outline {
-    /// Never fails: text that is not IR becomes ops with odd names.
+    /// Outlines MLIR. It never fails: text that is not IR becomes ops with odd names.
     pub fn parse(text: Vec<u8>) -> Self {
+        Self::new(text, parser::parse)
+    }
+
+    pub fn new(text: Vec<u8>, outliner: Outliner) -> Self {
         assert!(text.len() <= super::MAX_TEXT_BYTES, "callers refuse longer text");
         let mut line_starts = vec![0];
         line_starts.extend(memchr::memchr_iter(b'\n', &text).map(|at| at as u32 + 1));
-        let parsed = parser::parse(&text, &line_starts);
+        let parsed = outliner(&text, &line_starts);
         if text.last().is_some_and(|&last| last != b'\n') {
             line_starts.push(text.len() as u32);
         }
@@ -109,7 +127,7 @@ impl Outline {
             grouped_mentions[*start as usize] = index as u32;
         }
 
-        let parser::Parsed { items, mentions, line_owners } = parsed;
+        let Parsed { items, mentions, line_owners } = parsed;
         Self { text, items, mentions, line_starts, line_owners, grouped_mentions, group_starts }
     }
 

@@ -6,13 +6,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::lexer::{Lexer, Token, TokenKind};
 use super::names::{Names, decimal};
-use super::{Item, ItemId, ItemKind, Mention, Role, Slot, Span, Target, boundary};
-
-pub struct Parsed {
-    pub items: Vec<Item>,
-    pub mentions: Vec<Mention>,
-    pub line_owners: Vec<Option<ItemId>>,
-}
+use super::{Item, ItemId, ItemKind, Mention, Parsed, Role, Slot, Span, Target, boundary};
 
 pub fn parse(text: &[u8], line_starts: &[u32]) -> Parsed {
     let mut parser = Parser {

@@ -26,6 +26,6 @@ pub use checkpoints::Checkpoints;
 pub use live::{Live, Progress};
 pub use outcome::{Outcome, Status};
 pub use route::{Key, Route, Source};
-pub use snapshot::{Comparison, Snapshot};
+pub use snapshot::{Comparison, ExportedText, Snapshot};
 pub use viewer::Wanted;
 pub use walk::Walk;

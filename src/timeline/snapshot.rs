@@ -1,16 +1,20 @@
-//! The module after a step, ready to be read and compared.
+//! The text of a state, ready to be read and compared.
 
 use std::sync::Arc;
 
+use super::{Outcome, Route};
 use crate::diff::{Diff, Side, Sides};
 use crate::engine::protocol::{Diagnostic, OpId, Position, PrintedOp, Texts, View};
 use crate::ir::Outline;
 use crate::ir::layout::Head;
+use crate::language::{Language, MLIR};
+use crate::pipeline::Action;
 
 pub struct Snapshot {
+    pub language: &'static Language,
     pub outline: Arc<Outline>,
     pub is_invalid: bool,
-    /// In text order. Empty for text that no engine printed.
+    /// The ops that an engine printed, in text order. Any other text has none.
     ops: Vec<PrintedOp>,
     texts: Texts,
 }
@@ -20,18 +24,49 @@ pub struct Comparison {
     pub diff: Diff,
 }
 
+/// The text that an export step made, which is that step's state.
+pub struct ExportedText<'a> {
+    pub language: &'static Language,
+    pub text: &'a [u8],
+}
+
+impl<'a> ExportedText<'a> {
+    /// There is none unless the step to `state` is an export that succeeded, to a format with a language.
+    pub fn of(route: &Route, state: usize, outcome: &'a Outcome) -> Option<Self> {
+        let Action::Export(export) = route.action(state)? else { return None };
+        let language = Language::of_format(&export.format.name())?;
+        Some(Self { language, text: &outcome.product.as_ref()?.bytes })
+    }
+}
+
 impl Snapshot {
+    /// Reads a module as an engine printed it.
     pub fn new(view: View) -> anyhow::Result<Self> {
+        Self::of_view(MLIR, view)
+    }
+
+    /// Reads MLIR that no engine printed.
+    pub fn of_text(text: Vec<u8>) -> anyhow::Result<Self> {
+        Self::in_language(MLIR, text)
+    }
+
+    pub fn in_language(language: &'static Language, text: Vec<u8>) -> anyhow::Result<Self> {
+        Self::of_view(language, View { text: text.into(), ..View::default() })
+    }
+
+    fn of_view(language: &'static Language, view: View) -> anyhow::Result<Self> {
         let View { text, ops, texts, is_invalid } = view;
         anyhow::ensure!(
             text.len() <= crate::ir::MAX_TEXT_BYTES,
             "the module's text is too large to show"
         );
-        Ok(Self { outline: Arc::new(Outline::parse(text.into_vec())), is_invalid, ops, texts })
+        let outline = Arc::new(language.outline(text.into_vec()));
+        Ok(Self { language, outline, is_invalid, ops, texts })
     }
 
-    pub fn of_text(text: Vec<u8>) -> anyhow::Result<Self> {
-        Self::new(View { text: text.into(), ..View::default() })
+    /// Whether it is the input as the user wrote it, so that its lines are those of the file.
+    pub fn is_as_written(&self) -> bool {
+        self.language == MLIR && self.ops.is_empty()
     }
 
     pub fn printed_ops(&self) -> &[PrintedOp] {
@@ -52,7 +87,7 @@ impl Snapshot {
         self.ops.iter().find(|op| op.id == id).map(|op| op.line)
     }
 
-    /// By its position, or where the text has no locations, by being the only op of its name.
+    /// Finds a diagnostic's op by its position or, in text with no locations, as the only op of its name.
     pub fn line_meant_by(&self, diagnostic: &Diagnostic) -> Option<u32> {
         let is_named = |op: &&PrintedOp| {
             let name =
@@ -91,11 +126,16 @@ impl Snapshot {
 
 impl Comparison {
     pub fn new(before: Arc<Snapshot>, after: Arc<Snapshot>) -> Self {
-        let diff = Diff::new(before.outline.clone(), after.outline.clone());
+        let compare = if before.language == after.language { Diff::new } else { Diff::unpaired };
+        let diff = compare(before.outline.clone(), after.outline.clone());
         Self { snapshots: Sides([before, after]), diff }
     }
 
-    /// The snapshot before is counted with the comparison before.
+    pub fn changes_language(&self) -> bool {
+        self.snapshots[Side::Before].language != self.snapshots[Side::After].language
+    }
+
+    /// Leaves out the snapshot before, which the previous comparison already counts.
     pub fn byte_size(&self) -> usize {
         self.snapshots[Side::After].byte_size()
             + self.diff.rows.len() * (size_of::<crate::diff::Row>() + 16)

@@ -6,7 +6,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::live::Inner;
-use super::{Comparison, Key, Route, Snapshot};
+use super::{Comparison, ExportedText, Key, Route, Snapshot};
 use crate::diff::{Side, Sides};
 use crate::engine::protocol::{Model, ViewStyle};
 use crate::input::Form;
@@ -27,19 +27,27 @@ pub struct Wanted {
     pub style: ViewStyle,
 }
 
-type Identity = ([Key; 2], ViewStyle);
+/// What a comparison is filed under.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Identity {
+    keys: Sides<Key>,
+    style: ViewStyle,
+}
 
 #[derive(Default)]
 pub struct Views {
     pub wanted: Vec<Wanted>,
     made: FxHashMap<Identity, Result<Arc<Comparison>, String>>,
     /// Counts the times that all was forgotten, so that work begun before is not kept.
-    era: u64,
+    generation: u64,
 }
 
 impl Wanted {
     pub fn identity(&self) -> Identity {
-        (self.states.0.map(|state| self.route.keys[state]), self.style)
+        Identity {
+            keys: Sides::from_fn(|side| self.route.keys[self.states[side]]),
+            style: self.style,
+        }
     }
 }
 
@@ -49,7 +57,7 @@ impl Views {
     }
 
     pub fn forget_all(&mut self) {
-        *self = Self { era: self.era + 1, ..Self::default() };
+        *self = Self { generation: self.generation + 1, ..Self::default() };
     }
 
     fn budget(&self) -> usize {
@@ -58,12 +66,12 @@ impl Views {
         if self.wanted.first().is_some_and(is_logged) { LOG_BUDGET } else { MEMORY_BUDGET }
     }
 
-    /// `bytes` is the size of those that are wanted more.
+    /// Whether there is room for the comparison of this rank, when those ranked higher take `bytes`.
     fn affords(&self, rank: usize, bytes: usize) -> bool {
         bytes < self.budget() / 2 || (rank < ALWAYS_KEPT && bytes < MEMORY_BUDGET / 2)
     }
 
-    /// The first that is not made, unless those before it already fill the budget.
+    /// The first wanted comparison that is not made yet, unless those before it already fill the budget.
     fn next_job(&self) -> Option<Wanted> {
         let mut bytes = 0;
         for (rank, wanted) in self.wanted.iter().enumerate() {
@@ -76,9 +84,9 @@ impl Views {
     }
 
     fn snapshot(&self, key: Key, style: ViewStyle) -> Option<Arc<Snapshot>> {
-        self.made.iter().filter(|(identity, _)| identity.1 == style).find_map(
-            |((keys, _), made)| {
-                let side = Side::BOTH.into_iter().find(|&side| Sides(*keys)[side] == key)?;
+        self.made.iter().filter(|(identity, _)| identity.style == style).find_map(
+            |(identity, made)| {
+                let side = Side::BOTH.into_iter().find(|&side| identity.keys[side] == key)?;
                 Some(made.as_ref().ok()?.snapshots[side].clone())
             },
         )
@@ -98,7 +106,7 @@ impl Views {
             let kept: Vec<Identity> =
                 self.wanted.iter().map(Wanted::identity).take_while(is_affordable).collect();
             dropped.extend(
-                self.made.extract_if(|identity, _| !kept.contains(identity)).map(|entry| entry.1),
+                self.made.extract_if(|identity, _| !kept.contains(identity)).map(|(_, made)| made),
             );
         }
         dropped
@@ -106,12 +114,12 @@ impl Views {
 }
 
 pub fn work(live: &Inner) {
-    while let Some((wanted, era)) =
-        live.wait_for(|state| Some((state.views.next_job()?, state.views.era)))
+    while let Some((wanted, generation)) =
+        live.wait_for(|state| Some((state.views.next_job()?, state.views.generation)))
     {
         let made = compare(live, &wanted).map(Arc::new).map_err(|error| format!("{error:#}"));
         let dropped = live.update(|state| {
-            if state.views.era == era {
+            if state.views.generation == generation {
                 state.views.made.insert(wanted.identity(), made);
             }
             state.views.trim()
@@ -125,15 +133,20 @@ fn compare(live: &Inner, wanted: &Wanted) -> Result<Comparison> {
     let Wanted { route, states, style } = wanted;
     let snapshot = |side: Side| -> Result<Arc<Snapshot>> {
         let (state, key) = (states[side], route.keys[states[side]]);
-        let (known, has_module) = {
+        let (known, outcome) = {
             let shared = live.state();
-            (
-                shared.views.snapshot(key, *style),
-                shared.outcomes.get(&key).is_some_and(|outcome| outcome.has_module()),
-            )
+            (shared.views.snapshot(key, *style), shared.outcomes.get(&key).cloned())
         };
+        let has_module = outcome.as_ref().is_some_and(|outcome| outcome.has_module());
+        // A disabled step shares the key of the state before it, and so must share its text.
+        let first_with_key = route.keys.iter().position(|&other| other == key).unwrap_or(state);
+        let exported =
+            outcome.as_ref().and_then(|outcome| ExportedText::of(route, first_with_key, outcome));
         match known {
             Some(known) => Ok(known),
+            None if let Some(ExportedText { language, text }) = exported => {
+                Ok(Arc::new(Snapshot::in_language(language, text.to_vec())?))
+            }
             // An input that does not parse is shown as it was written.
             None if state == 0 && !has_module => {
                 let input = &route.source.input;

@@ -28,7 +28,7 @@ impl Highlighter {
     pub fn new() -> Result<Self> {
         let mut syntaxes = SyntaxSetBuilder::new();
         syntaxes.add(SyntaxDefinition::load_from_str(
-            include_str!("../../../themes/mlir.sublime-syntax"),
+            include_str!("../../language/mlir.sublime-syntax"),
             false,
             None,
         )?);

@@ -65,7 +65,7 @@ impl Lineage {
     /// Gives the ops of a walk that holds a state as text the IDs that tracing found for them.
     pub fn label(&self, walk: &mut Walk, state: usize) {
         if let Some(text) = walk.text() {
-            text.labels = self.history.labels(state);
+            text.label(self.history.labels(state));
         }
     }
 

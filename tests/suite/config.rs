@@ -1,6 +1,6 @@
 use crate::support::pty::Pty;
 use crate::support::{Desk, PASSWALK};
-use crate::{ENDLESS, desk_with};
+use crate::{ENDLESS, desk_with, time_out};
 
 const CONFIG: &str = "config/passwalk/config.toml";
 
@@ -26,8 +26,11 @@ fn the_file_sets_the_theme_and_the_keys() {
 #[test]
 fn the_file_sets_the_time_limit() {
     let desk = desk_with("cleanup.mlir");
-    desk.write(CONFIG, "[limits]\ntimeout_seconds = 1");
-    desk.passwalk(&format!("run in.mlir -p '{ENDLESS}'")).exits(1).says("timed out after 1s");
+    time_out(|seconds| {
+        desk.write(CONFIG, format!("[limits]\ntimeout_seconds = {seconds}"));
+        desk.passwalk(&format!("run in.mlir -p '{ENDLESS}'"))
+    });
+    // The flag outranks the file. Whichever work meets the limit, the message gives its length.
     desk.passwalk(&format!("run in.mlir -p '{ENDLESS}' --timeout 0.5")).says("after 500ms");
 }
 

@@ -5,8 +5,8 @@ use std::process::Stdio;
 use rustix::process::{Pid, Signal};
 
 use crate::support::pty::Pty;
-use crate::support::{Desk, PASSWALK, buried, wait_until};
-use crate::{ENDLESS, desk_with, sample};
+use crate::support::{Desk, PASSWALK, buried, wait_until, with_enough_seconds};
+use crate::{ENDLESS, desk_with, sample, time_out};
 
 fn desk_burying(name: &str) -> Desk {
     let desk = Desk::new();
@@ -89,29 +89,33 @@ fn nothing_is_written_without_a_failure_or_over_the_input() {
 #[test]
 fn the_best_so_far_is_kept_when_it_is_stopped() {
     let desk = desk_burying("matmul.mlir");
-    let mut command = desk.command(PASSWALK);
-    command.args([
-        "reduce",
-        "in.mlir",
-        "-p",
-        ENDLESS,
-        "--timeout",
-        "0.3",
-        "--json",
-        "-o",
-        "small.mlir",
-    ]);
-    let child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    wait_until("a first result is written", || desk.path("small.mlir").exists());
-    // It may have finished by now, and either way there is a result.
-    let _ = rustix::process::kill_process(Pid::from_child(&child), Signal::INT);
-    let output = child.wait_with_output().unwrap();
+    let output = with_enough_seconds(|seconds| {
+        let mut command = desk.command(PASSWALK);
+        command.args(["reduce", "in.mlir", "-p", ENDLESS, "--json", "-o", "small.mlir"]);
+        command.args(["--timeout", &seconds.to_string()]);
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let functions = |name| {
+            std::fs::read_to_string(desk.path(name)).map(|text| text.matches("@healthy").count())
+        };
+        let is_written =
+            || functions("small.mlir").is_ok_and(|left| left < functions("in.mlir").unwrap());
+        let mut has_ended = false;
+        wait_until("a smaller module is written", || {
+            has_ended = child.try_wait().unwrap().is_some();
+            has_ended || is_written()
+        });
+        // It may have finished by now, and either way there is a result.
+        if !has_ended {
+            rustix::process::kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+        }
+        Some(child.wait_with_output().unwrap()).filter(|_| is_written())
+    });
     let told: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
     assert!(
         output.status.success()
             && told["after"]["lines"].as_u64() < told["before"]["lines"].as_u64()
     );
-    desk.passwalk("run small.mlir --timeout 0.3").exits(1).says("timed out");
+    time_out(|seconds| desk.passwalk(&format!("run small.mlir --timeout {seconds}")));
     desk.expect_nothing_left();
 }
 

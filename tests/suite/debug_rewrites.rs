@@ -191,8 +191,10 @@ fn the_rewrite_that_breaks_the_ir_or_crashes_is_found() {
     desk.passwalk("rewrites in.mlir -p canonicalize,cse --step 2")
         .exits(1)
         .says("--step 1 opens the step that failed");
-    let endless =
-        desk.passwalk(&format!("rewrites in.mlir -p '{ENDLESS}' --timeout 0.3 --json")).exits(0);
+    let endless = crate::support::with_enough_seconds(|seconds| {
+        let words = format!("rewrites in.mlir -p '{ENDLESS}' --timeout {seconds} --json");
+        Some(desk.passwalk(&words)).filter(|ran| ran.code == 0)
+    });
     assert_eq!(endless.json()["ending"], "given-up");
     desk.expect_nothing_left();
 }

@@ -2,10 +2,14 @@
 
 use std::io::Write;
 use std::process::Stdio;
+use std::sync::Arc;
 
+use passwalk::input::Input;
+use passwalk::project::{PassChoice, Project};
 use passwalk::text_engine::log::Log;
 use serde_json::Value;
 
+use crate::seeded::mutants;
 use crate::support::pty::Pty;
 use crate::support::screen::Screen;
 use crate::support::{Desk, PASSWALK, Ran, buried};
@@ -364,4 +368,22 @@ fn one_dump_and_the_tools_result_are_a_log_and_one_dump_alone_is_ir() {
         assert_eq!(steps(&ran.err), serde_json::json!([]), "{flags}");
         assert_eq!(steps(&format!("{}// -----\n{}", ran.err, ran.out)), serde_json::json!([]));
     }
+}
+
+#[test]
+fn any_log_is_read_to_its_end() {
+    let desk = crate::desk_with("cleanup.mlir");
+    let passes = "in.mlir --pass-pipeline=builtin.module(func.func(cse),inline,func.func(sccp))";
+    let logs = [
+        "after-all",
+        "before-all",
+        "after-all --mlir-print-ir-module-scope --mlir-disable-threading",
+    ]
+    .map(|mode| desk.mlir_opt(&format!("{passes} --mlir-print-ir-{mode}")).exits(0).err);
+    mutants(&logs.each_ref().map(String::as_str), |text| {
+        let Ok(input) = Input::read(&desk.write("in.log", text)) else { return };
+        if input.log.is_some() {
+            Project::new(Arc::new(input), &PassChoice::default()).unwrap().read_log().unwrap();
+        }
+    });
 }

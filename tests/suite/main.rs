@@ -1,6 +1,8 @@
-//! Mirrors `src/`. Every test that runs a pass runs the real one.
+//! The tests that need an engine or a browser. Every test that runs a pass runs the real one.
 #![allow(clippy::unwrap_used)]
 
+#[path = "../support/seeded.rs"]
+mod seeded;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -12,18 +14,13 @@ mod debug_lineage;
 mod debug_mending;
 mod debug_reduce;
 mod debug_rewrites;
-mod diff;
-mod diff_properties;
-mod docs;
 mod engines;
 mod export;
 mod failure;
 mod input;
-mod ir;
 mod limits;
 mod logs;
 mod models;
-mod parser_properties;
 mod pipeline;
 mod quant;
 mod quant_findings;
@@ -41,6 +38,8 @@ mod xla;
 
 use std::path::PathBuf;
 
+use seeded::rounds;
+
 fn sample(name: &str) -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("samples").join(name)
 }
@@ -52,11 +51,16 @@ fn desk_with(name: &str) -> support::Desk {
     desk
 }
 
-/// How long a seeded test goes on. `PASSWALK_ROUNDS` is for a longer search.
-fn rounds(usual: u64) -> u64 {
-    std::env::var("PASSWALK_ROUNDS").map_or(usual, |own| own.parse().unwrap())
-}
-
-/// Gives every op a new location, for as long as anyone waits.
+/// A pass that never ends: it gives every op a new location, for as long as anyone waits.
 const ENDLESS: &str =
     "composite-fixed-point-pass{pipeline=snapshot-op-locations max-iterations=2000000000}";
+
+/// Runs a command whose pipeline has [`ENDLESS`], and checks that this step met the time limit.
+#[track_caller]
+fn time_out(mut run: impl FnMut(u64) -> support::Ran) -> support::Ran {
+    support::with_enough_seconds(|seconds| {
+        let message = format!("'composite-fixed-point-pass' timed out after {seconds}s");
+        Some(run(seconds)).filter(|ran| ran.err.contains(&message))
+    })
+    .exits(1)
+}

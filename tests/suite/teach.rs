@@ -1,6 +1,4 @@
 use passwalk::pipeline::{Recipe, TOURS};
-use passwalk::teach::samples::SAMPLES;
-use passwalk::teach::types;
 
 use crate::support::screen::Screen;
 use crate::support::{Desk, PASSWALK, pty::Pty};
@@ -53,18 +51,6 @@ fn the_start_screen_opens_a_tour() {
 }
 
 #[test]
-fn every_sample_is_in_the_binary() {
-    let names = |folder: &str| {
-        let files = std::fs::read_dir(sample(folder)).unwrap().flatten();
-        let files = files.filter(|entry| entry.path().is_file());
-        Vec::from_iter(files.map(|entry| format!("{folder}{}", entry.file_name().display())))
-    };
-    let mut files = [names(""), names("tensorflow/")].concat();
-    files.sort();
-    assert_eq!(files, Vec::from_iter(SAMPLES.iter().map(|own| own.0)));
-}
-
-#[test]
 fn a_note_written_in_the_workbench_is_saved_as_a_tour() {
     let desk = desk_with("matmul.mlir");
     let mut screen = Screen::open(&desk.path("in.mlir"), "cse,canonicalize,cse", (100, 30));
@@ -87,21 +73,6 @@ fn each_step_says_what_it_did() {
         "{}",
         said(2)
     );
-}
-
-#[test]
-fn types_are_put_in_words() {
-    for (own, expected) in [
-        ("tensor<2x3xf32>", "2 × 3 = 6"),
-        ("tensor<*xf32>", "rank"),
-        ("memref<4x8xf32, strided<[16, 1], offset: 2>>", "16"),
-        ("!quant.uniform<i8:f32, 0.5:-128>", "0.500 × (q + 128)"),
-    ] {
-        let line = format!("%0 = test.op : () -> {own}");
-        assert_eq!(types::find(&line).first(), Some(&own));
-        let words = types::explain(own).unwrap();
-        assert!(words.contains(expected), "{own}: {words}");
-    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::logs::{FAILING, FAILING_PIPELINE, MODULE, PIPELINE, outline};
 use crate::support::pty::Pty;
 use crate::support::{Desk, PASSWALK, buried, llvm_tool};
 use crate::workbench::LARGE;
-use crate::{ENDLESS, desk_with};
+use crate::{ENDLESS, desk_with, time_out};
 
 /// Gives the desk `./my-opt`.
 fn with_tool(desk: Desk) -> Desk {
@@ -117,10 +117,8 @@ fn its_errors_crashes_and_hangs_are_steps() {
         "symbol-dce:unchanged canonicalize:changed tosa-to-linalg:failed cse:skipped cse:skipped"
     );
 
-    let ran = desk.passwalk(&format!(
-        "steps in.mlir --engine ./my-opt -p 'canonicalize,{ENDLESS},cse' --timeout 2 --json"
-    ));
-    let ran = ran.exits(1).says("timed out");
+    let steps = format!("steps in.mlir --engine ./my-opt -p 'canonicalize,{ENDLESS},cse' --json");
+    let ran = time_out(|seconds| desk.passwalk(&format!("{steps} --timeout {seconds}")));
     assert_eq!(
         outline(&ran),
         "canonicalize:changed composite-fixed-point-pass:crashed cse:skipped"

@@ -127,7 +127,16 @@ pub fn wait_until(what: &str, mut is_done: impl FnMut() -> bool) {
     }
 }
 
-/// A module's functions in the midst of so many that nothing is wrong with.
+/// Tests a time limit with a step that never ends. The limit also holds for the real work before
+/// that step, so `attempt` gets more seconds each time until it reports that this work fitted.
+#[track_caller]
+pub fn with_enough_seconds<T>(attempt: impl FnMut(u64) -> Option<T>) -> T {
+    let limits = std::iter::successors(Some(1), |seconds| Some(seconds * 4));
+    let mut limits = limits.take_while(|&seconds| seconds <= PATIENCE.as_secs());
+    limits.find_map(attempt).expect("the step that never ends did not time out under any limit")
+}
+
+/// Puts a module's functions in the midst of `count` functions that nothing is wrong with.
 pub fn buried(module: &str, count: usize) -> String {
     let healthy = |numbers: std::ops::Range<usize>| -> String {
         let function = |number| {

@@ -11,62 +11,15 @@ use passwalk::pipeline::{Recipe, TOURS, recipe_text};
 use passwalk::project::{PassChoice, Project};
 use passwalk::teach::{samples::SAMPLES, types};
 
-use crate::desk_with;
-use crate::support::Desk;
-
-const PIECES: [&str; 24] = [
-    "{",
-    "}",
-    "(",
-    ")",
-    "<",
-    ">",
-    "[",
-    "]",
-    "\"",
-    "'",
-    "\\",
-    ",",
-    "=",
-    "\n",
-    "\r\n",
-    " ",
-    "%",
-    "%{",
-    "#",
-    "@",
-    "模",
-    "\u{0}",
-    "// -----\n",
-    "99999999999999999999",
-];
-
-fn mutants(seeds: &[&str], mut check: impl FnMut(&[u8])) {
-    for round in 0..crate::rounds(500) {
-        let mut rng = fastrand::Rng::with_seed(round);
-        let mut text = rng.choice(seeds).unwrap().as_bytes().to_vec();
-        for _ in 0..rng.u8(1..6) {
-            let [at, from] = [(); 2].map(|()| rng.usize(..=text.len()));
-            let [end, until] = [at, from].map(|start| text.len().min(start + rng.usize(..40)));
-            match rng.u8(..8) {
-                0 => text.truncate(at),
-                1 | 2 => _ = text.drain(at..end),
-                3 | 4 => _ = text.splice(at..at, text[from..until].to_vec()),
-                _ => _ = text.splice(at..at, rng.choice(PIECES).unwrap().bytes()),
-            }
-        }
-        let checked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| check(&text)));
-        assert!(checked.is_ok(), "round {round}:\n{}", String::from_utf8_lossy(&text));
-    }
-}
+use crate::seeded::mutants;
 
 #[test]
 fn any_text_has_an_outline_that_equals_itself() {
-    mutants(&Vec::from_iter(SAMPLES.iter().map(|own| own.1)), |text| {
+    mutants(&Vec::from_iter(SAMPLES.iter().map(|(_, text)| *text)), |text| {
         let [a, b] = [(); 2].map(|()| Arc::new(Outline::parse(text.to_vec())));
         assert!(Diff::new(a, b).is_empty());
         for line in String::from_utf8_lossy(text).lines() {
-            types::find(line).into_iter().for_each(|own| drop(types::explain(own)));
+            types::find(line).into_iter().for_each(|found| drop(types::explain(found)));
         }
     });
 }
@@ -113,12 +66,17 @@ fn run_lines_and_reproducers_give_a_project_or_a_reason() {
 
 #[test]
 fn a_recipe_that_opens_is_saved_whole() {
-    let desk = Desk::new();
-    let own = "flags = ['--allow-unregistered-dialect']\npasses = ['func.func(cse)', { disabled = 'sccp' }]\n[[stage]]\nname = 'a'\nwhen = ['tensor']\npasses = 'inline'";
-    mutants(&[own, TOURS[0].1, TOURS[2].1, TOURS[3].1], |text| {
-        if let Ok(recipe) = Recipe::read(&desk.write("a.toml", text)) {
+    let folder = tempfile::tempdir().unwrap();
+    let read = |text: &[u8]| {
+        let path = folder.path().join("a.toml");
+        std::fs::write(&path, text).unwrap();
+        Recipe::read(&path)
+    };
+    let staged = "flags = ['--allow-unregistered-dialect']\npasses = ['func.func(cse)', { disabled = 'sccp' }]\n[[stage]]\nname = 'a'\nwhen = ['tensor']\npasses = 'inline'";
+    mutants(&[staged, TOURS[0].1, TOURS[2].1, TOURS[3].1], |text| {
+        if let Ok(recipe) = read(text) {
             let saved = recipe_text(&recipe);
-            let again = Recipe::read(&desk.write("a.toml", &saved)).unwrap();
+            let again = read(saved.as_bytes()).unwrap();
             assert_eq!((recipe_text(&again), again.notes), (saved, recipe.notes));
         }
     });
@@ -131,24 +89,6 @@ fn a_config_is_taken_or_refused_with_a_line() {
     mutants(&[seed], |text| {
         if let (Err(error), Ok(_)) = (Config::parse(text), str::from_utf8(text)) {
             assert!(error.to_string().contains(" line "), "{error}");
-        }
-    });
-}
-
-#[test]
-fn any_log_is_read_to_its_end() {
-    let desk = desk_with("cleanup.mlir");
-    let passes = "in.mlir --pass-pipeline=builtin.module(func.func(cse),inline,func.func(sccp))";
-    let logs = [
-        "after-all",
-        "before-all",
-        "after-all --mlir-print-ir-module-scope --mlir-disable-threading",
-    ]
-    .map(|mode| desk.mlir_opt(&format!("{passes} --mlir-print-ir-{mode}")).exits(0).err);
-    mutants(&logs.each_ref().map(String::as_str), |text| {
-        let Ok(input) = Input::read(&desk.write("in.log", text)) else { return };
-        if input.log.is_some() {
-            Project::new(Arc::new(input), &PassChoice::default()).unwrap().read_log().unwrap();
         }
     });
 }

@@ -38,12 +38,12 @@ fn the_page_of_options_is_current() {
     let mut page = format!("\n## PASSES\n\n{head}{}", shared.concat());
     let root = passwalk::cli::Args::command();
     for command in [&root].into_iter().chain(root.get_subcommands()) {
-        let mut own = rows(command);
-        let takes_passes = shared.iter().all(|row| own.contains(row));
-        own.retain(|row| !takes_passes || !shared.contains(row));
+        let mut options = rows(command);
+        let takes_passes = shared.iter().all(|row| options.contains(row));
+        options.retain(|row| !takes_passes || !shared.contains(row));
         let (name, about) = (command.get_name(), command.get_about().unwrap());
         let passes = if takes_passes { " It takes [PASSES](#passes)." } else { "" };
-        page += &format!("\n## {name}\n\n{about}.{passes}\n\n{head}{}", own.concat());
+        page += &format!("\n## {name}\n\n{about}.{passes}\n\n{head}{}", options.concat());
     }
     expect_current("options.md", &page);
 }

@@ -9,6 +9,7 @@ use super::activations;
 use super::trials::Model;
 use super::{Activations, Survey, Surveyor};
 use crate::input::Input;
+use crate::pipeline::{Plan, Recipe};
 use crate::project::{PassChoice, Project};
 use crate::sync::lock;
 use crate::timeline::{Route, Source, Walk, program};
@@ -66,7 +67,8 @@ impl FloatModel {
         Self { path: path.into(), source: Mutex::default() }
     }
 
-    /// A walk that holds it, with the cancel token of `owner`.
+    /// A walk that holds it, with the cancel token of `owner`. A SavedModel is first frozen and
+    /// converted as the owner's module was, so that its layers have twins there.
     pub(super) fn load(&self, owner: &Walk) -> Result<Walk> {
         let read = || {
             anyhow::Ok(
@@ -77,11 +79,19 @@ impl FloatModel {
         let source = known.take().map_or_else(read, Ok)?;
         let source = known.insert(source);
         let mut walk = owner.sibling(source.engine)?;
-        match walk.load(source, false) {
-            loaded if loaded.succeeded() => Ok(walk),
-            loaded => {
-                Err(loaded.into_error().context(format!("cannot use {}", self.path.display())))
-            }
+        let unusable = || format!("cannot use {}", self.path.display());
+        let loaded = walk.load(source, false);
+        if !loaded.succeeded() {
+            return Err(loaded.into_error().context(unusable()));
         }
+        let module = walk.inventory()?;
+        if module.is_saved_model && !module.is_tflite_file {
+            let is_tflite =
+                owner.loaded_inventory.iter().any(|input| input.by_dialect().contains_key("tfl"));
+            let recipe = Recipe::built_in(if is_tflite { "tflite" } else { "tf-functions" })?;
+            let plan = Plan::continuing(&walk.engines, source.engine, &recipe, &module)?;
+            program::run_unseen(&mut walk, source, plan).with_context(unusable)?;
+        }
+        Ok(walk)
     }
 }

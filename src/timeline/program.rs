@@ -13,7 +13,7 @@ use crate::engine::protocol::{
 };
 use crate::engine::{Ability, Engine, EngineSpec, Failure, MLIR, TENSORFLOW};
 use crate::eval::{self, Feed};
-use crate::export::{self, ExportStep, Format};
+use crate::export::{self, ExportStep, Format, Product};
 use crate::pipeline::{Action, Plan, Step};
 
 /// A batch ends at either. They do not depend on the machine, so neither do the sums.
@@ -83,8 +83,14 @@ pub fn compile(mut walk: Walk, source: &Source, entry: &EntryPoint) -> Result<Pr
     let (export, module) = (export_for(&mut walk)?, walk.inventory()?);
     let (format, mut plan) =
         (export.format, Plan::lowering(&walk.engines, export.lowered_as(), &module)?);
-    walk.prepare(&plan)?;
     plan.steps.push(Step::new(Action::Export(export)));
+    let product = run_unseen(&mut walk, source, plan)?.context("the export made nothing")?;
+    assemble(&mut walk, format, product.bytes, entry, source.kernels)
+}
+
+/// Takes steps that the user does not see. Returns what the last of them made.
+pub fn run_unseen(walk: &mut Walk, source: &Source, plan: Plan) -> Result<Option<Product>> {
+    walk.prepare(&plan)?;
     let (route, mut product) = (Route::new(source.clone(), plan), None);
     for state in 1..=route.last_state() {
         match walk.run(&route, state) {
@@ -93,13 +99,7 @@ pub fn compile(mut walk: Walk, source: &Source, entry: &EntryPoint) -> Result<Pr
             None => {}
         }
     }
-    assemble(
-        &mut walk,
-        format,
-        product.context("the export made nothing")?.bytes,
-        entry,
-        source.kernels,
-    )
+    Ok(product)
 }
 
 /// `walk` holds the module that was exported.

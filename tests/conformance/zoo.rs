@@ -58,3 +58,22 @@ fn layers_of_a_saved_model_stay_in_float() {
         [8.0, 38.0]
     );
 }
+
+#[test]
+fn a_quantized_file_is_measured_against_its_saved_model() {
+    let (desk, home) = (Desk::new(), shared("zoo/built/cnn_flatten").display().to_string());
+    let (model, data) = (format!("{home}/saved_model"), format!("--input {home}/data.npz"));
+    let figures = |words: String| {
+        let found = desk.passwalk(&format!("quant {words} {data} --json")).exits(0).json();
+        (
+            found["outputs"][0]["sqnr_db"].as_f64().unwrap().round(),
+            found["layers"].as_array().unwrap().len(),
+        )
+    };
+    desk.passwalk(&format!("export {model} --recipe tflite-int8 {data} --to tflite -o m.tflite"))
+        .exits(0);
+    assert_eq!(
+        figures(format!("m.tflite --float {model}")),
+        figures(format!("{model} --recipe tflite-int8"))
+    );
+}

@@ -28,6 +28,8 @@ pub struct Walk {
     pub limit: Option<Duration>,
     /// How often the module has gone to another worker.
     pub moves: usize,
+    /// What the input had, unless it is only text.
+    pub loaded_inventory: Option<Arc<Inventory>>,
     is_sealed: bool,
     settings: Settings,
     follows_ops: bool,
@@ -47,6 +49,7 @@ impl Walk {
             engines: engines.clone(),
             limit,
             moves: 0,
+            loaded_inventory: None,
             is_sealed: false,
             settings: Settings::default(),
             follows_ops: false,
@@ -90,6 +93,7 @@ impl Walk {
             if let Form::Model(_) = source.input.form { "the importer" } else { "the parser" };
         let loaded = loaded.map(|report| self.reported(report, None));
         let mut outcome = self.outcome(culprit, loaded);
+        self.loaded_inventory = outcome.report.inventory.clone();
         let said = &mut outcome.report.diagnostics;
         if said.iter().any(|said| messages::is_unknown_dialect(&said.message)) {
             said.push(Diagnostic::new(Severity::Note, UNKNOWN_DIALECT));

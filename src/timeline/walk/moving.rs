@@ -20,6 +20,7 @@ impl Walk {
             moves: self.moves,
             is_sealed: self.is_sealed,
             loaded_entry: self.loaded_entry.clone(),
+            loaded_inventory: self.loaded_inventory.clone(),
             ..copy
         })
     }
@@ -48,6 +49,7 @@ impl Walk {
                 let mut copy = Self {
                     settings: self.settings,
                     loaded_entry: self.loaded_entry.clone(),
+                    loaded_inventory: self.loaded_inventory.clone(),
                     ..self.sibling(self.worker.engine)?
                 };
                 copy.move_to(self.worker.engine, bytecode)?;

@@ -1,4 +1,4 @@
-//! Transitions keys and clicks into commands.
+//! Turns keys and clicks into commands.
 
 use crossterm::event::{
     Event as Input, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseButton, MouseEvent,
@@ -9,7 +9,7 @@ use tui_input::InputRequest;
 use tui_input::backend::crossterm::EventHandler;
 
 use super::commands;
-use super::state::{App, Event, Focus, Popup, StepLine};
+use super::state::{App, Event, Focus, Popup, StepLine, click_picture, settle};
 use crate::diff::Side;
 
 const WHEEL_LINES: isize = 3;
@@ -25,12 +25,12 @@ pub fn handle(app: &mut App, event: Event) {
         Event::Done(finish) => finish(app),
         Event::Progress | Event::Signal(_) => {}
     }
-    app.settle();
-    while app.quick_tasks == 0
+    settle(app);
+    while !app.tasks.holds_keys()
         && let Some(input) = app.typed_ahead.pop_front()
     {
         apply(app, &input);
-        app.settle();
+        settle(app);
     }
 }
 
@@ -64,9 +64,9 @@ fn key_name(key: &KeyEvent) -> String {
 /// The popup is put back unless the key closes it.
 fn apply_to_popup(app: &mut App, mut popup: Popup, key: &str, input: &Input) {
     if let Popup::Picker(picker) = &mut popup
-        && let Some((_, _, deed)) = picker.shortcut.take_if(|shortcut| shortcut.0 == key)
+        && let Some(shortcut) = picker.shortcut.take_if(|shortcut| shortcut.key == key)
     {
-        return deed(app, ());
+        return (shortcut.action)(app);
     }
     let page = usize::from(popup.area().height.saturating_sub(3).max(1)) as isize;
     let is_pager = matches!(popup, Popup::Pager(_));
@@ -155,9 +155,9 @@ fn apply_mouse(app: &mut App, mouse: &MouseEvent) {
         scroll_popup(&mut popup, wheel * WHEEL_LINES);
         if let Popup::Picker(picker) = &mut popup
             && wheel == 0
-            && picker.panes()[0].contains(at)
+            && picker.areas().list.contains(at)
         {
-            let clicked = picker.top + usize::from(at.y - picker.panes()[0].y);
+            let clicked = picker.top + usize::from(at.y - picker.areas().list.y);
             if clicked < picker.matches.len()
                 && std::mem::replace(&mut picker.selected, clicked) == clicked
             {
@@ -168,17 +168,10 @@ fn apply_mouse(app: &mut App, mouse: &MouseEvent) {
         return;
     }
     if app.layout.picture.contains(at) && wheel == 0 {
-        return app.click_picture(at);
+        return click_picture(&mut app.doc, &app.layout, at);
     }
-    if app.quant.is_open && !app.layout.steps.contains(at) {
-        let (table, selected) = (app.quant_areas()[1], app.quant.selected);
-        let row =
-            usize::from(at.y).checked_sub(usize::from(table.y) + 1).filter(|_| table.contains(at));
-        return match row.map(|row| app.quant.top + row) {
-            _ if wheel != 0 => app.quant.select(selected.saturating_add_signed(wheel)),
-            Some(row) if row == selected => commands::go_to_op(app),
-            row => row.into_iter().for_each(|row| app.quant.select(row)),
-        };
+    if let Some(handler) = app.view.mouse_handler().filter(|_| !app.layout.steps.contains(at)) {
+        return handler(app, at, wheel);
     }
     let panes = [
         (Focus::Code, app.layout.code),
@@ -201,14 +194,16 @@ fn apply_mouse(app: &mut App, mouse: &MouseEvent) {
 fn click(app: &mut App, pane: Focus, mut row: usize, at: Position) {
     app.notice = None;
     match pane {
-        Focus::Steps if let Some(list) = app.sublist() => list.select(list.top + row),
+        Focus::Steps if let Some(list) = app.view.list_mut() => list.select(list.top + row),
         Focus::Steps => {
-            if let Some(&StepLine::Step { state, .. }) = app.steps.lines.get(app.steps.top + row) {
-                commands::select(app, state);
+            if let Some(&StepLine::Step { state, .. }) =
+                app.doc.steps.lines.get(app.doc.steps.top + row)
+            {
+                app.select_step(state);
             }
         }
-        Focus::Diagnostics if app.diagnostics.top + row < app.diagnostics.lines.len() => {
-            (app.focus, app.diagnostics.cursor) = (pane, app.diagnostics.top + row);
+        Focus::Diagnostics if app.doc.diagnostics.top + row < app.doc.diagnostics.lines.len() => {
+            (app.focus, app.doc.diagnostics.cursor) = (pane, app.doc.diagnostics.top + row);
             commands::open(app);
         }
         Focus::Diagnostics => {}
@@ -216,7 +211,8 @@ fn click(app: &mut App, pane: Focus, mut row: usize, at: Position) {
             let is_hit = |placed: &&super::state::Placed| {
                 row.checked_sub(placed.height).map(|left| row = left).is_none()
             };
-            let Some(entry) = app.code.placed.iter().find(is_hit).map(|placed| placed.entry) else {
+            let Some(entry) = app.doc.code.placed.iter().find(is_hit).map(|placed| placed.entry)
+            else {
                 return;
             };
             let side = if app.layout.columns()[Side::After].contains(at) {
@@ -224,11 +220,11 @@ fn click(app: &mut App, pane: Focus, mut row: usize, at: Position) {
             } else {
                 Side::Before
             };
-            let before = (app.focus, app.code.cursor);
+            let before = (app.focus, app.doc.code.cursor);
             app.focus = pane;
-            app.code.move_to_entry(entry, side);
-            if before == (pane, app.code.cursor)
-                || matches!(app.code.entries[entry], crate::present::listing::Entry::Gap(_))
+            app.doc.code.move_to_entry(entry, side);
+            if before == (pane, app.doc.code.cursor)
+                || matches!(app.doc.code.entries[entry], crate::present::listing::Entry::Gap(_))
             {
                 commands::open(app);
             }

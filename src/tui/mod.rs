@@ -6,6 +6,7 @@ mod interact;
 mod look;
 mod state;
 mod terminal;
+mod views;
 mod watch;
 
 use std::sync::mpsc::{self, Receiver};
@@ -19,6 +20,8 @@ pub use draw::draw;
 pub use interact::handle;
 pub use look::{Colours, Theme};
 pub use state::{App, Effect, Event, Startup};
+use state::{TaskKind, Tour};
+use views::View;
 
 pub use terminal::Terminal;
 
@@ -28,7 +31,7 @@ const TICK: Duration = Duration::from_millis(100);
 const LAST_TASKS: Duration = Duration::from_secs(3);
 
 pub enum Opening {
-    /// With the words that name a second run to compare with, if any do.
+    /// Opens the input. The words, if there are any, name a second run to compare it with.
     Input(Vec<String>),
     Tour,
     StartScreen,
@@ -42,31 +45,32 @@ pub fn run(startup: Startup, opening: Opening) -> Result<()> {
     match opening {
         Opening::Input(others) if others.is_empty() => {}
         Opening::Input(others) => {
-            app.when_settled =
-                Some(Box::new(|app| app.compare_with(others, |app, error| app.report(&error))))
+            app.doc.when_settled = Some(Box::new(|app| {
+                views::compare::open(app, others, |app, error| app.report(&error))
+            }))
         }
-        Opening::Tour => app.start_tour(),
+        Opening::Tour => app.doc.tour = Tour::guided(),
         Opening::StartScreen => {
             commands::start_screen(&mut app);
-            app.is_starting = true;
+            app.open_view(View::Start(views::start::StartView));
         }
     }
-    let watcher = watch::watch(&app.project, sender.clone());
+    let watcher = watch::watch(&app.doc.project, sender.clone());
     if let Err(error) = &watcher {
         app.complain(format!("saved files will not be reloaded: {error:#}"));
     }
 
     let signal = serve(&mut app, &mut Terminal::open(&sender)?, &events)?;
-    // It then writes its best result.
-    app.reducing.iter().for_each(|reducing| reducing.0.cancel());
-    while app.slow_tasks > 0
+    // A reduction that is cancelled writes its best result.
+    app.tasks.cancel(TaskKind::Reduce);
+    while app.tasks.is_writing()
         && let Ok(event) = events.recv_timeout(LAST_TASKS)
     {
         if let Event::Done(finish) = event {
             finish(&mut app);
         }
     }
-    app.live.shut_down();
+    app.doc.live.shut_down();
     if let Some(signal) = signal {
         signal_hook::low_level::emulate_default_handler(signal)?;
     }
@@ -82,7 +86,7 @@ fn serve(app: &mut App, terminal: &mut Terminal, events: &Receiver<Event>) -> Re
         }
         terminal.screen.draw(|frame| draw(app, frame))?;
 
-        let first = match app.progress.running {
+        let first = match app.doc.run.progress.running {
             Some(_) => events.recv_timeout(TICK).unwrap_or(Event::Progress),
             None => events.recv()?,
         };
@@ -106,7 +110,7 @@ fn serve(app: &mut App, terminal: &mut Terminal, events: &Receiver<Event>) -> Re
                 };
                 if let Err(error) = done {
                     app.complain(format!("{error:#}"));
-                    app.settle();
+                    state::settle(app);
                 }
             }
             if is_input {

@@ -112,7 +112,7 @@ fn the_workbench_marks_relatives_and_blames_each_line() {
             .shows("llvm.fadd, from leftover_cast.mlir:")
             .shows("made this op from arith.addf");
         screen.press("enter").is_on("llvm.fadd");
-        assert_eq!(screen.app.state, 3);
+        assert_eq!(screen.app.doc.state, 3);
         let text = screen.text();
         assert!(
             text.lines().any(|line| line.contains('◇') && line.contains("arith.addf")),
@@ -172,7 +172,7 @@ fn the_workbench_goes_to_the_first_step_with_a_match() {
             .shows("appears at step 3, goes at step 5")
             .is_on("cf.cond_br")
             .shows("found");
-        assert_eq!((screen.app.state, screen.press("}").app.state), (3, 5));
+        assert_eq!((screen.app.doc.state, screen.press("}").app.doc.state), (3, 5));
         screen.press("esc").hides("found");
     }
 }

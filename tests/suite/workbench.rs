@@ -2,10 +2,11 @@
 
 use crossterm::event::{Event as Input, MouseButton, MouseEventKind};
 use insta::assert_snapshot;
+use passwalk::project::PassChoice;
 use passwalk::tui::{Colours, Effect, Theme};
 
-use crate::support::Desk;
 use crate::support::screen::Screen;
+use crate::support::{Desk, llvm_tool};
 
 pub const SMALL: (u16, u16) = (80, 24);
 pub const LARGE: (u16, u16) = (200, 50);
@@ -83,8 +84,8 @@ fn the_cursor_stays_on_its_op() {
 fn an_op_that_reuses_an_address_is_another_op() {
     let mut screen = open("matmul.mlir", "@cpu", LARGE);
     let mut names = std::collections::HashMap::new();
-    for _ in 0..screen.app.route.last_state() {
-        let snapshot = screen.app.code.comparison.as_ref().unwrap().snapshots.0[1].clone();
+    for _ in 0..screen.app.doc.run.route.last_state() {
+        let snapshot = screen.app.doc.code.comparison.as_ref().unwrap().snapshots.0[1].clone();
         for op in snapshot.printed_ops() {
             let name = snapshot.outline.name(snapshot.outline.owner(op.line).unwrap());
             let name = name.strip_prefix(b"func.").unwrap_or(name).to_vec();
@@ -157,6 +158,54 @@ fn large_constants_fold_and_open() {
     let mut screen = Screen::open(&desk.write("in.mlir", text), "", LARGE);
     screen.shows("…50 values #").shows("dense<…2000 bytes #").hides("4.950000e+01");
     screen.press("j enter").shows("4.950000e+01").press("esc j enter G").shows("4.995000e+02");
+}
+
+/// The workbench just after Enter on a large constant, whose last value is 499.5.
+fn opening_a_constant(desk: &Desk) -> Screen {
+    let values: Vec<String> = (0..500).map(|value| format!("{value}.5")).collect();
+    let text =
+        format!("memref.global constant @w : memref<500xf32> = dense<[{}]>", values.join(", "));
+    let mut screen = Screen::open(&desk.write("in.mlir", text), "", LARGE);
+    screen.press("/ memref.global enter").press_now("enter");
+    screen.shows("printing the constant…");
+    screen
+}
+
+#[test]
+fn a_late_result_waits_for_the_prompt_that_is_being_typed_in() {
+    let desk = Desk::new();
+    let mut screen = opening_a_constant(&desk);
+    screen.press_now("/");
+    screen.press_now("mem");
+    screen.settle();
+    screen.shows("› mem").hides("Line 2").press("ref").shows("› memref");
+    screen.press("enter").shows("Line 2").press("G").shows("4.995000e+02");
+}
+
+#[test]
+fn escape_stops_the_opening_of_a_constant() {
+    let desk = Desk::new();
+    let mut screen = opening_a_constant(&desk);
+    screen.press("esc").hides("printing the constant…").hides("Line 2");
+    assert!(screen.app.popup.is_none() && screen.app.notice.is_none());
+    assert!(screen.app.doc.code.search.is_some(), "Esc ends one thing at a time");
+    screen.press("enter G").shows("4.995000e+02");
+}
+
+#[test]
+fn a_command_that_the_engine_cannot_run_is_not_offered() {
+    const WIDE: (u16, u16) = (300, 50);
+    const REFUSAL: &str = "can trace rewrites";
+    let mut screen = open("cleanup.mlir", "cse", WIDE);
+    screen.shows("p patterns").press(": open-step").hides(REFUSAL).press("enter").shows("Inside 1");
+
+    let tool = llvm_tool("mlir-opt").display().to_string();
+    let choice =
+        PassChoice { pipelines: vec!["cse".into()], engine: Some(tool), ..PassChoice::default() };
+    let mut screen = Screen::start_with(&crate::sample("cleanup.mlir"), choice, WIDE);
+    screen.settle();
+    screen.shows("W why").hides("p patterns").press(": open-step").shows(REFUSAL);
+    screen.press("esc").hides(REFUSAL).press("p").shows(REFUSAL).hides("Inside 1");
 }
 
 #[test]
@@ -290,7 +339,7 @@ fn random_keys_clicks_and_sizes_do_no_harm() {
                     key => screen.press_now(key),
                 },
             }
-            screen.wait_for(|app| app.quick_tasks == 0);
+            screen.wait_for(|app| !app.tasks.holds_keys());
             assert_eq!(screen.buffer().area, screen.app.screen);
         }
     }

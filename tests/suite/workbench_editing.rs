@@ -39,7 +39,7 @@ fn a_wrong_option_is_sent_back_with_the_nearest_names() {
 fn only_the_steps_after_an_edit_run_again() {
     let mut screen = open("cleanup.mlir", "", SMALL);
     let outcomes = |screen: &Screen| {
-        screen.app.progress.outcomes.iter().flatten().cloned().collect::<Vec<_>>()
+        screen.app.doc.run.progress.outcomes.iter().flatten().cloned().collect::<Vec<_>>()
     };
     let original = outcomes(&screen);
     screen.press("right a lower-affine enter");
@@ -94,14 +94,15 @@ fn a_hang_leaves_the_screen_alive_and_can_be_cancelled() {
     let mut screen =
         Screen::start(&crate::sample("matmul.mlir"), &format!("canonicalize,{ENDLESS},cse"), SMALL);
     screen.wait_for(|app| {
-        app.progress.running.is_some_and(|running| running.0 == 2) && app.code.comparison.is_some()
+        app.doc.run.progress.running.is_some_and(|running| running.0 == 2)
+            && app.doc.code.comparison.is_some()
     });
     screen.shows("running 2/3").shows("Esc cancel").shows("linalg.matmul");
     screen.press("esc f").shows("step 2 was cancelled");
-    assert_eq!(screen.app.outcome(2).unwrap().death, Some(Death::Interrupted));
+    assert_eq!(screen.app.doc.run.outcome(2).unwrap().death, Some(Death::Interrupted));
 
     screen.press_now("R");
-    screen.wait_for(|app| app.progress.running.is_some());
+    screen.wait_for(|app| app.doc.run.progress.running.is_some());
     screen.press("D").shows("2 steps, 1 changed");
 }
 
@@ -136,7 +137,7 @@ fn a_saved_input_reruns_and_keeps_the_place_and_the_edits() {
     desk.write("in.mlir", text.replace("func.func @sum", "func.func @new(%x: i32) -> i32 {\n%y = arith.muli %x, %x : i32\nreturn %y : i32\n}\nfunc.func @sum"));
     screen.reload();
     screen.shows("Steps 2/4").is_on("arith.muli %1, %2").press("@ new enter").is_on("@new");
-    assert!(!screen.app.route.plan.steps[3].is_enabled);
+    assert!(!screen.app.doc.run.route.plan.steps[3].is_enabled);
 
     std::fs::remove_file(desk.path("in.mlir")).unwrap();
     screen.reload();

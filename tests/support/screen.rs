@@ -30,12 +30,16 @@ impl Screen {
         screen
     }
 
-    pub fn start(path: &Path, pipeline: &str, (width, height): (u16, u16)) -> Self {
+    pub fn start(path: &Path, pipeline: &str, size: (u16, u16)) -> Self {
         let choice = match pipeline.strip_prefix('@') {
             Some(recipe) => PassChoice { recipe: Some(recipe.into()), ..PassChoice::default() },
             None if pipeline.is_empty() => PassChoice::default(),
             None => PassChoice { pipelines: vec![pipeline.into()], ..PassChoice::default() },
         };
+        Self::start_with(path, choice, size)
+    }
+
+    pub fn start_with(path: &Path, choice: PassChoice, (width, height): (u16, u16)) -> Self {
         let project = Project::new(Arc::new(InputFile::read(path).unwrap()), &choice).unwrap();
         let engines = Engines::new().unwrap();
         let plan = project.plan(&engines);
@@ -60,6 +64,7 @@ impl Screen {
         self
     }
 
+    /// Does not wait. No result of a background task reaches the workbench until the test waits for one.
     pub fn press_now(&mut self, word: &str) {
         let (word, modifiers) = word
             .strip_prefix("ctrl-")
@@ -92,7 +97,7 @@ impl Screen {
     }
 
     pub fn settle(&mut self) {
-        self.wait_for(|app| app.is_idle() && !app.is_reading_log());
+        self.wait_for(|app| app.is_idle() && !app.doc.is_reading_log());
     }
 
     pub fn wait_for(&mut self, is_done: impl Fn(&App) -> bool) {
@@ -140,7 +145,7 @@ impl Screen {
     /// Checks the line of IR that the cursor is on.
     #[track_caller]
     pub fn is_on(&mut self, expected: &str) -> &mut Self {
-        let code = &self.app.code;
+        let code = &self.app.doc.code;
         let outline = &code.comparison.as_ref().unwrap().diff.outlines[code.cursor.side];
         let line = String::from_utf8_lossy(outline.line(code.cursor_line().unwrap()));
         assert!(
@@ -153,11 +158,11 @@ impl Screen {
 
     /// The whole text of the selected step.
     pub fn module(&self) -> String {
-        let outlines = &self.app.code.comparison.as_ref().unwrap().diff.outlines;
+        let outlines = &self.app.doc.code.comparison.as_ref().unwrap().diff.outlines;
         String::from_utf8_lossy(&outlines.0[1].text).into_owned()
     }
 
     pub fn step_names(&self) -> Vec<String> {
-        self.app.route.plan.steps.iter().map(|step| step.title()).collect()
+        self.app.doc.run.route.plan.steps.iter().map(|step| step.title()).collect()
     }
 }

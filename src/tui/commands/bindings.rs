@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::table::{COMMANDS, Command};
+use super::table::{Command, SECTIONS};
 use crate::config::Config;
 use crate::text::nearest_hint;
 use crate::tui::state::App;
@@ -12,9 +12,9 @@ use crate::tui::state::App;
 const NAMED_KEYS: &str =
     "left right up down home end pageup pagedown tab enter esc backspace delete insert";
 
-/// From a key to its command's name.
+/// Maps each of the user's keys to its command's name.
 pub fn bindings(config: &Config) -> Result<BTreeMap<String, &'static str>> {
-    let names = || COMMANDS.iter().flat_map(|section| section.1).map(|command| command.name);
+    let names = || SECTIONS.iter().flat_map(|section| section.commands).map(|command| command.name);
     let mut bound = BTreeMap::new();
     for (key, value) in &config.keys {
         let name = value.get_ref();
@@ -33,8 +33,11 @@ pub fn bindings(config: &Config) -> Result<BTreeMap<String, &'static str>> {
 
 /// The user's keys come first. One that they gave to another command is left out.
 pub fn keys_of<'a>(app: &'a App, command: &Command) -> Vec<&'a str> {
-    let own = app.bindings.iter().filter(|own| *own.1 == command.name).map(|own| own.0.as_str());
-    own.chain(command.keys.iter().copied().filter(|key| !app.bindings.contains_key(*key))).collect()
+    let bound =
+        app.bindings.iter().filter(|(_, name)| **name == command.name).map(|(key, _)| key.as_str());
+    bound
+        .chain(command.keys.iter().copied().filter(|key| !app.bindings.contains_key(*key)))
+        .collect()
 }
 
 /// Whether `interact::key_name` can give this.
@@ -42,6 +45,6 @@ fn is_key(key: &str) -> bool {
     let key = ["ctrl-", "alt-"].iter().fold(key, |key, held| key.strip_prefix(held).unwrap_or(key));
     let is_function = key.strip_prefix('f').is_some_and(|number| number.parse::<u8>().is_ok());
     let is_named =
-        NAMED_KEYS.split(' ').any(|own| own == key.strip_prefix("shift-").unwrap_or(key));
+        NAMED_KEYS.split(' ').any(|named| named == key.strip_prefix("shift-").unwrap_or(key));
     (key.chars().count() == 1 && key != " ") || key == "space" || is_function || is_named
 }

@@ -9,26 +9,29 @@ use crate::tui::state::{App, Focus, Panes, Prompt};
 
 pub fn move_by(app: &mut App, lines: isize) {
     match app.focus {
-        Focus::Code => app.code.move_to_entry(
-            app.code.cursor_entry().saturating_add_signed(lines),
-            app.code.cursor.side,
+        Focus::Code => app.doc.code.move_to_entry(
+            app.doc.code.cursor_entry().saturating_add_signed(lines),
+            app.doc.code.cursor.side,
         ),
         pane => scroll_pane(app, pane, lines),
     }
 }
 
 pub fn page(app: &mut App, direction: isize) {
-    let lines =
-        if app.focus == Focus::Code { app.code.placed.len().saturating_sub(2).max(1) } else { 10 };
+    let lines = if app.focus == Focus::Code {
+        app.doc.code.placed.len().saturating_sub(2).max(1)
+    } else {
+        10
+    };
     scroll_pane(app, app.focus, direction * lines as isize);
 }
 
 pub fn scroll_pane(app: &mut App, pane: Focus, lines: isize) {
     match pane {
-        Focus::Code => app.code.scroll(lines),
+        Focus::Code => app.doc.code.scroll(lines),
         Focus::Steps => step::shift(app, lines),
         Focus::Diagnostics => {
-            app.diagnostics.cursor = app.diagnostics.cursor.saturating_add_signed(lines)
+            app.doc.diagnostics.cursor = app.doc.diagnostics.cursor.saturating_add_signed(lines)
         }
     }
 }
@@ -39,11 +42,11 @@ pub fn next_pane(app: &mut App, by: usize) {
 
 /// To the start of the next run of changed rows, going round at the end.
 pub fn to_change(app: &mut App, forward: bool) {
-    let Some(comparison) = app.code.comparison.clone() else { return };
+    let Some(comparison) = app.doc.code.comparison.clone() else { return };
     let rows = &comparison.diff.rows;
     let starts_run =
         |&row: &usize| rows[row].is_change() && (row == 0 || !rows[row - 1].is_change());
-    let here = app.code.cursor.row.min(rows.len().saturating_sub(1));
+    let here = app.doc.code.cursor.row.min(rows.len().saturating_sub(1));
     let found = match forward {
         true => (here + 1..rows.len()).chain(0..rows.len()).find(starts_run),
         false => (0..rows.len()).chain(0..here).rfind(starts_run),
@@ -60,16 +63,16 @@ pub fn to_change(app: &mut App, forward: bool) {
     } else {
         listing::main_side(&rows[row], None)
     };
-    rows[row][side].into_iter().for_each(|cell| app.code.jump_to(side, cell.line));
+    rows[row][side].into_iter().for_each(|cell| app.doc.code.jump_to(side, cell.line));
 }
 
 pub fn search(app: &mut App) {
     let prompt = Prompt::new("Search", "", |app, text| {
-        app.tally = None;
+        app.doc.tally = None;
         let is_exact = text.contains(char::is_uppercase);
         let pattern = RegexBuilder::new(&regex::escape(&text)).case_insensitive(!is_exact).build();
-        app.code.search = pattern.ok().filter(|_| !text.is_empty());
-        if app.code.search.is_some() {
+        app.doc.code.search = pattern.ok().filter(|_| !text.is_empty());
+        if app.doc.code.search.is_some() {
             to_match(app, true);
         }
     });
@@ -81,8 +84,8 @@ pub fn search(app: &mut App) {
 }
 
 pub fn to_match(app: &mut App, forward: bool) {
-    let Some(pattern) = app.code.search.clone() else { return to_change(app, forward) };
-    let Some(comparison) = app.code.comparison.clone() else { return };
+    let Some(pattern) = app.doc.code.search.clone() else { return to_change(app, forward) };
+    let Some(comparison) = app.doc.code.comparison.clone() else { return };
     let diff = &comparison.diff;
     // Each matching line as its row and side. The side after comes first, so that it wins a tie.
     let mut found = Vec::new();
@@ -108,77 +111,83 @@ pub fn to_match(app: &mut App, forward: bool) {
     if found.is_empty() {
         return app.complain("no match in this step");
     }
-    let here = app.code.cursor.row;
+    let here = app.doc.code.cursor.row;
     let at = match forward {
         true => found.partition_point(|hit| hit.0 <= here) % found.len(),
         false => (found.partition_point(|hit| hit.0 < here) + found.len() - 1) % found.len(),
     };
     app.focus = Focus::Code;
-    app.code.jump_to(found[at].1, found[at].2);
+    app.doc.code.jump_to(found[at].1, found[at].2);
     app.say(format!("match {} of {}; n and N go on", at + 1, found.len()));
 }
 
 pub fn back(app: &mut App) {
-    if !app.code.jump_back() {
+    if !app.doc.code.jump_back() {
         app.say("there is no earlier place");
     }
 }
 
 /// A moved op is followed to where it went.
 pub fn other_side(app: &mut App) {
-    let cursor = app.code.cursor;
-    let Some(row) = app.code.comparison.as_ref().and_then(|made| made.diff.rows.get(cursor.row))
+    let cursor = app.doc.code.cursor;
+    let Some(row) =
+        app.doc.code.comparison.as_ref().and_then(|made| made.diff.rows.get(cursor.row))
     else {
         return;
     };
     let beside = row[cursor.side.other()].map(|cell| cell.line);
     match row[cursor.side].and_then(|cell| cell.counterpart).or(beside) {
-        Some(line) => app.code.jump_to(cursor.side.other(), line),
+        Some(line) => app.doc.code.jump_to(cursor.side.other(), line),
         None => app.say("this line has nothing on the other side"),
     }
 }
 
 pub fn open(app: &mut App) {
-    match (app.focus, app.code.entries.get(app.code.cursor_entry()), &app.code.comparison) {
+    match (
+        app.focus,
+        app.doc.code.entries.get(app.doc.code.cursor_entry()),
+        &app.doc.code.comparison,
+    ) {
         (Focus::Steps, ..) => app.focus = Focus::Code,
         (Focus::Diagnostics, ..) => inspect::open_diagnostic(app),
         (Focus::Code, Some(Entry::Gap(rows)), Some(comparison)) => {
-            app.code.folds.open(comparison, rows.start as usize..rows.end as usize);
-            app.code.needs_listing = true;
+            app.doc.code.folds.open(comparison, rows.start as usize..rows.end as usize);
+            app.doc.code.needs_listing = true;
         }
         (Focus::Code, ..) => inspect::open_line(app),
     }
 }
 
 pub fn fold_region(app: &mut App) {
-    let (Some(comparison), Some(item)) = (app.code.comparison.clone(), app.code.cursor_item())
+    let (Some(comparison), Some(item)) =
+        (app.doc.code.comparison.clone(), app.doc.code.cursor_item())
     else {
         return;
     };
-    if let Some(Entry::Gap(_)) = app.code.entries.get(app.code.cursor_entry()) {
+    if let Some(Entry::Gap(_)) = app.doc.code.entries.get(app.doc.code.cursor_entry()) {
         app.focus = Focus::Code;
         return open(app);
     }
-    let side = app.code.cursor.side;
+    let side = app.doc.code.cursor.side;
     let outline = &comparison.diff.outlines[side];
     if let Some(holder) = outline.ancestry(item).find(|&id| outline.item(id).region_count > 0) {
-        app.code.jump_to(side, outline.item(holder).line);
-        app.code.folds.toggle(&comparison, side, holder);
+        app.doc.code.jump_to(side, outline.item(holder).line);
+        app.doc.code.folds.toggle(&comparison, side, holder);
     }
 }
 
 pub fn fold_functions(app: &mut App) {
-    if let Some(comparison) = &app.code.comparison {
-        app.code.folds.toggle_functions(comparison);
-        app.code.needs_listing = true;
+    if let Some(comparison) = &app.doc.code.comparison {
+        app.doc.code.folds.toggle_functions(comparison);
+        app.doc.code.needs_listing = true;
     }
 }
 
 pub fn fold_unchanged(app: &mut App) {
-    app.code.folds.shows_unchanged ^= true;
-    app.code.folds.opened.clear();
-    app.code.needs_listing = true;
-    app.say(if app.code.folds.shows_unchanged {
+    app.doc.code.folds.shows_unchanged ^= true;
+    app.doc.code.folds.opened.clear();
+    app.doc.code.needs_listing = true;
+    app.say(if app.doc.code.folds.shows_unchanged {
         "showing every line"
     } else {
         "folding long runs of unchanged lines"

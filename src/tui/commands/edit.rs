@@ -5,12 +5,9 @@ use std::sync::Arc;
 use super::mend;
 use crate::debug::suggest::Wish;
 use crate::engine::protocol::PassCall;
-use crate::engine::{Engine, EngineSpec};
-use crate::input::{self, Form};
 use crate::passes::{Catalog, Flags};
 use crate::pipeline::{self, Plan, Recipe, Step};
-use crate::text_engine::module::TEXT;
-use crate::tui::state::{App, Choice, Picker, Popup, Prompt};
+use crate::tui::state::{App, Choice, Picker, Popup, Prompt, Shortcut, TaskKind};
 
 /// Offers every pass. What is typed can also be a pipeline, or a pass with its options.
 pub fn add(app: &mut App, after: usize) {
@@ -40,20 +37,24 @@ pub fn add(app: &mut App, after: usize) {
             },
         );
         if let Some(Popup::Picker(picker)) = &mut app.popup {
-            let narrow = move |app: &mut App, ()| mend::offer(app, after, Wish::Change);
-            picker.shortcut = Some(("ctrl-f", "only passes that change this IR", Box::new(narrow)));
+            let narrow = move |app: &mut App| mend::offer(app, after, Wish::Change);
+            picker.shortcut = Some(Shortcut {
+                key: "ctrl-f",
+                label: "only passes that change this IR",
+                action: Box::new(narrow),
+            });
         }
     });
 }
 
 fn add_text(app: &mut App, after: usize, text: String) {
-    let (pipeline, engine) = (text.clone(), engine_of(app, after));
+    let (pipeline, engine) = (text.clone(), app.doc.engine_for_passes(after));
     let expand = move |engines: &_| {
         let mut flags = Flags::default();
         flags.add_pipeline(&pipeline)?;
         Plan::of_stages(engines, engine, &Recipe::of_flags(&flags).stages)
     };
-    app.ask_engine(expand, move |app, added| match added {
+    app.tasks.ask_engine(expand, move |app, added| match added {
         Ok(added) => splice(app, after..after, added.steps),
         Err(error) => {
             let prompt =
@@ -69,16 +70,16 @@ pub fn add_recipe(app: &mut App) {
         recipes.iter().map(|listing| Choice::new(&listing.name, listing.summary())).collect();
     Picker::open(app, "Add a recipe", choices, move |app, choice| {
         let (recipe, route, after) =
-            (recipes.swap_remove(choice).recipe, app.route.clone(), app.state);
-        if !app.outcome(after).is_some_and(|outcome| outcome.succeeded()) {
+            (recipes.swap_remove(choice).recipe, app.doc.run.route.clone(), app.doc.state);
+        if !app.doc.run.outcome(after).is_some_and(|outcome| outcome.succeeded()) {
             return app.complain("a recipe can follow only a step that succeeded");
         }
-        let engine = engine_of(app, after);
-        let expand = move |live: &crate::timeline::Live| {
+        let engine = app.doc.engine_for_passes(after);
+        let expand = move |live: &crate::timeline::Live, _: &_| {
             let module = live.inspect(&route, after, |walk| walk.inventory())?;
             Plan::continuing(live.engines(), engine, &recipe?, &module)
         };
-        app.in_background(expand, move |app, added| match added.steps.is_empty() {
+        app.tasks.start(TaskKind::Lookup, expand, move |app, added| match added.steps.is_empty() {
             true => app.say(
                 "the recipe adds nothing: none of its stages is for the dialects of this step",
             ),
@@ -88,14 +89,14 @@ pub fn add_recipe(app: &mut App) {
 }
 
 pub fn options(app: &mut App) {
-    match app.route.step(app.state).and_then(Step::call) {
+    match app.doc.run.route.step(app.doc.state).and_then(Step::call) {
         Some(call) => ask_options(app, call, String::new()),
         None => app.complain("only a pass has options"),
     }
 }
 
 fn ask_options(app: &mut App, call: PassCall, error: String) {
-    with_catalog(app, app.state, move |app, catalog| {
+    with_catalog(app, app.doc.state, move |app, catalog| {
         let help = catalog.find(&call.name).map(|pass| pass.manual()).unwrap_or_default();
         let prompt = Prompt::new(
             format!("Options of {}, as name=value", call.name),
@@ -107,9 +108,9 @@ fn ask_options(app: &mut App, call: PassCall, error: String) {
                     .and_then(|inner| inner.strip_suffix('}'))
                     .unwrap_or(typed);
                 let call = PassCall { options: options.into(), ..call };
-                let (asked, state) = (call.clone(), app.state);
-                let engine = engine_of(app, state);
-                app.ask_engine(
+                let (asked, state) = (call.clone(), app.doc.state);
+                let engine = app.doc.engine_for_passes(state);
+                app.tasks.ask_engine(
                     move |engines| {
                         engines.with_blank(engine, |worker| pipeline::expand(worker, &asked))
                     },
@@ -145,37 +146,40 @@ pub fn shift(app: &mut App, by: isize) {
 }
 
 pub fn undo(app: &mut App) {
-    if !app.undo() {
+    if !app.doc.undo() {
         app.say("there is nothing to undo");
     }
 }
 
 pub fn redo(app: &mut App) {
-    if !app.redo() {
+    if !app.doc.redo() {
         app.say("there is nothing to redo");
     }
 }
 
 /// `edit` gets the index of the selected step, and returns the one to select.
 fn change(app: &mut App, edit: impl FnOnce(&mut Vec<Step>, usize) -> Option<usize>) {
-    let Some(at) = app.state.checked_sub(1).filter(|&at| at < app.route.last_state()) else {
+    let Some(at) = app.doc.state.checked_sub(1).filter(|&at| at < app.doc.run.route.last_state())
+    else {
         return app.complain("the input is not a step; a adds a pass");
     };
-    let mut plan = app.route.plan.clone();
+    let mut plan = app.doc.run.route.plan.clone();
     if let Some(selected) = edit(&mut plan.steps, at) {
         let is_recorded =
             |steps: &[Step], at: usize| steps.get(at).is_some_and(|step| step.recorded().is_some());
-        if is_recorded(&app.route.plan.steps, at) || is_recorded(&app.route.plan.steps, selected) {
+        if is_recorded(&app.doc.run.route.plan.steps, at)
+            || is_recorded(&app.doc.run.route.plan.steps, selected)
+        {
             return app
                 .complain("the steps of a log are what happened; a adds a pass to any of them");
         }
-        app.edit(plan, selected + 1);
+        app.doc.edit(plan, selected + 1);
     }
 }
 
 /// New steps join the stage that they land in.
 pub fn splice(app: &mut App, old: std::ops::Range<usize>, mut steps: Vec<Step>) {
-    let mut plan = app.route.plan.clone();
+    let mut plan = app.doc.run.route.plan.clone();
     if steps.is_empty() || old.end > plan.steps.len() {
         return;
     }
@@ -194,19 +198,7 @@ pub fn splice(app: &mut App, old: std::ops::Range<usize>, mut steps: Vec<Step>) 
         ));
     }
     plan.steps.splice(old.clone(), steps);
-    app.edit(plan, old.start + 1);
-}
-
-/// Also for a step that is disabled.
-fn engine_of(app: &App, state: usize) -> Engine {
-    let own = app.route.step(state).map_or(app.route.source.engine, |step| step.action.engine());
-    let on_screen = || {
-        let snapshots = app.code.comparison.iter().flat_map(|made| &made.snapshots.0);
-        let texts = snapshots.map(|snapshot| input::dialects(Form::Text, &snapshot.outline.text));
-        EngineSpec::for_dialects(&texts.flatten().collect::<Vec<_>>())
-    };
-    // The text of a log goes on in the engine that the user chose, or else in one that knows its dialects.
-    if own == *TEXT { app.project.chosen.unwrap_or_else(on_screen) } else { own }
+    app.doc.edit(plan, old.start + 1);
 }
 
 pub fn with_catalog(
@@ -214,11 +206,11 @@ pub fn with_catalog(
     state: usize,
     then: impl FnOnce(&mut App, Arc<Catalog>) + Send + 'static,
 ) {
-    let engine = engine_of(app, state);
+    let engine = app.doc.engine_for_passes(state);
     if let Some(catalog) = app.catalogs.get(engine).cloned() {
         return then(app, catalog);
     }
-    app.ask_engine(
+    app.tasks.ask_engine(
         move |engines| engines.with_blank(engine, Catalog::read),
         move |app, catalog| match catalog {
             Ok(catalog) => {

@@ -13,7 +13,7 @@ use crate::present::graph::dot;
 use crate::quant::FloatModel;
 use crate::report::{self, Subject};
 use crate::timeline::Live;
-use crate::tui::state::{App, Choice, Picker, Prompt};
+use crate::tui::state::{App, Choice, Picker, Prompt, TaskKind};
 
 pub fn export(app: &mut App) {
     let formats = Format::value_variants();
@@ -38,27 +38,30 @@ pub fn export(app: &mut App) {
         true => Choice::new("as it is", "Add no lowering, and list the ops that block the export"),
         false => Choice::new("lower first", "Add the lowering that is still missing"),
     });
-    Picker::open(app, &format!("Export step {}", app.state), choices, |app, choice| match formats
-        .get(choice)
-    {
-        Some(&format) => {
-            let name = Path::new(app.project.input.short_name().trim_matches(['<', '>']))
-                .with_extension(format.extension());
-            ask_path(app, format, name.to_string_lossy().into_owned(), String::new());
-        }
-        None if choice == formats.len() => ask_target(app, describe(&app.target), String::new()),
-        None if choice == formats.len() + 1 => {
-            let version = app.target.stablehlo_version.clone().unwrap_or_default();
-            let prompt = Prompt::new("StableHLO version, such as 1.8.0", version, |app, text| {
-                app.target.stablehlo_version =
-                    Some(text.trim().to_owned()).filter(|text| !text.is_empty());
+    Picker::open(app, &format!("Export step {}", app.doc.state), choices, |app, choice| {
+        match formats.get(choice) {
+            Some(&format) => {
+                let name = Path::new(app.doc.project.input.short_name().trim_matches(['<', '>']))
+                    .with_extension(format.extension());
+                ask_path(app, format, name.to_string_lossy().into_owned(), String::new());
+            }
+            None if choice == formats.len() => {
+                ask_target(app, describe(&app.target), String::new())
+            }
+            None if choice == formats.len() + 1 => {
+                let version = app.target.stablehlo_version.clone().unwrap_or_default();
+                let prompt =
+                    Prompt::new("StableHLO version, such as 1.8.0", version, |app, text| {
+                        app.target.stablehlo_version =
+                            Some(text.trim().to_owned()).filter(|text| !text.is_empty());
+                        export(app);
+                    });
+                prompt.open(app);
+            }
+            None => {
+                app.lowers_on_export ^= true;
                 export(app);
-            });
-            prompt.open(app);
-        }
-        None => {
-            app.lowers_on_export ^= true;
-            export(app);
+            }
         }
     });
 }
@@ -74,7 +77,7 @@ fn ask_target(app: &mut App, text: String, error: String) {
         let triple = words.next_if(|word| text.trim().contains(' ') || is_triple(word));
         let target = Target { triple, cpu: words.next(), ..app.target.clone() };
         let check = move |engines: &_| export::check_target(engines, &target).map(|_| target);
-        app.ask_engine(check, |app, checked| match checked {
+        app.tasks.ask_engine(check, |app, checked| match checked {
             Ok(target) => {
                 app.target = target;
                 export(app);
@@ -94,7 +97,7 @@ fn is_triple(word: &str) -> bool {
 
 fn ask_path(app: &mut App, format: Format, name: String, error: String) {
     let prompt = Prompt::new(format!("Export {} to", format.name()), name, move |app, name| {
-        match Destination::new(format, &typed_path(&name), None, &app.project.files()) {
+        match Destination::new(format, &typed_path(&name), None, &app.doc.project.files()) {
             Ok(destination) => confirm_replacing(app, &destination.path.clone(), move |app| {
                 start(app, format, destination)
             }),
@@ -105,30 +108,32 @@ fn ask_path(app: &mut App, format: Format, name: String, error: String) {
 }
 
 fn start(app: &mut App, format: Format, destination: Destination) {
-    if app.has_module(app.state) && app.project.aim_at(format) {
+    if app.doc.run.has_module(app.doc.state) && app.doc.project.aim_at(format) {
         // The model is imported again, and the export goes on once the selected step is back.
-        app.choice.import = app.project.import.clone();
-        app.follow(app.route.plan.clone());
-        app.when_settled = Some(Box::new(move |app| start(app, format, destination)));
+        app.doc.choice.import = app.doc.project.import.clone();
+        app.doc.follow(app.doc.run.route.plan.clone());
+        app.doc.when_settled = Some(Box::new(move |app| start(app, format, destination)));
         return app.say("importing again as this format needs it…");
     }
-    match (format, app.code.comparison.clone()) {
+    match (format, app.doc.code.comparison.clone()) {
         (Format::Html, _) => return write_report(app, destination),
         (Format::Dot, Some(shown)) => {
             let write =
-                move |_: &Live| destination.write(&dot(&shown).into()).map(|()| destination);
-            return app
-                .in_background(write, |app, destination| app.say(format!("wrote {destination}")));
+                move |_: &Live, _: &_| destination.write(&dot(&shown).into()).map(|()| destination);
+            return app.tasks.start(TaskKind::Write, write, |app, destination| {
+                app.say(format!("wrote {destination}"))
+            });
         }
         (Format::Dot, None) => return app.complain("there is no IR to draw yet"),
         _ => {}
     }
-    let (route, mut state) = (app.route.clone(), app.state);
+    let (route, mut state) = (app.doc.run.route.clone(), app.doc.state);
     // An earlier export step has the module of the step before it.
     if route.step(state).is_some_and(|step| step.export().is_some()) {
         state -= 1;
     }
-    let is_good = |state: usize| app.has_module(state) && app.first_failure() != Some(state);
+    let is_good =
+        |state: usize| app.doc.run.has_module(state) && app.doc.run.first_failure() != Some(state);
     if !is_good(if format == Format::Reproducer { 0 } else { state }) {
         return app.complain(format!(
             "step {state} has no IR to export; a reproducer needs only the input"
@@ -138,7 +143,7 @@ fn start(app: &mut App, format: Format, destination: Destination) {
     if format.code().is_some() {
         let export = ExportStep { format, target: app.target.clone() };
         let (wanted, lowers) = (export.clone(), app.lowers_on_export);
-        let lower = move |live: &Live| {
+        let lower = move |live: &Live, _: &_| {
             let mut earlier = Plan { steps: route.plan.steps[..state].to_vec() };
             if format.is_for_llvm() {
                 earlier = earlier.for_target(live.engines(), &wanted.target)?;
@@ -149,9 +154,9 @@ fn start(app: &mut App, format: Format, destination: Destination) {
             let module = live.inspect(&route, state, |walk| walk.inventory())?;
             Ok((earlier, Plan::lowering_for(live.engines(), &wanted, &module)?))
         };
-        let asked_on = app.route.keys[state];
-        return app.in_background(lower, move |app, (earlier, lowering)| {
-            if app.route.keys.get(state) == Some(&asked_on) {
+        let asked_on = app.doc.run.route.keys[state];
+        return app.tasks.start(TaskKind::Lookup, lower, move |app, (earlier, lowering)| {
+            if app.doc.run.route.keys.get(state) == Some(&asked_on) {
                 add_steps(app, state, earlier, lowering, export, destination);
             } else {
                 app.complain("the pipeline changed, so nothing was exported");
@@ -159,28 +164,29 @@ fn start(app: &mut App, format: Format, destination: Destination) {
         });
     }
     let flags = PrintFlags {
-        generic: app.style.generic,
-        locations: app.style.locations,
+        generic: app.doc.style.generic,
+        locations: app.doc.style.locations,
         ..PrintFlags::default()
     };
-    let write = move |live: &Live| {
+    let write = move |live: &Live, _: &_| {
         destination.write(&match format {
             Format::Reproducer => live.blank(&route)?.reproducer(&route, state)?,
             _ => live.inspect(&route, state, |walk| walk.save(format, flags))?,
         })?;
         Ok(destination)
     };
-    app.in_background(write, |app, destination| app.say(format!("wrote {destination}")));
+    app.tasks
+        .start(TaskKind::Write, write, |app, destination| app.say(format!("wrote {destination}")));
 }
 
 /// Of all the steps, whichever is selected.
 fn write_report(app: &mut App, destination: Destination) {
     let (route, notes, float) = (
-        app.route.clone(),
-        app.tour.notes.clone(),
-        app.choice.float.as_deref().map(FloatModel::new),
+        app.doc.run.route.clone(),
+        app.doc.tour.notes.clone(),
+        app.doc.choice.float.as_deref().map(FloatModel::new),
     );
-    let write = move |live: &Live| {
+    let write = move |live: &Live, _: &_| {
         let subject = Subject {
             route: &route,
             last: route.last_state(),
@@ -193,7 +199,8 @@ fn write_report(app: &mut App, destination: Destination) {
         Ok(destination)
     };
     app.say("writing the report…");
-    app.in_background(write, |app, destination| app.say(format!("wrote {destination}")));
+    app.tasks
+        .start(TaskKind::Write, write, |app, destination| app.say(format!("wrote {destination}")));
 }
 
 /// The lowering and the export become steps, so that they can be read and repaired like any other.
@@ -206,7 +213,7 @@ fn add_steps(
     export: ExportStep,
     destination: Destination,
 ) {
-    let (mut steps, mut later) = (earlier.steps, app.route.plan.steps[state..].to_vec());
+    let (mut steps, mut later) = (earlier.steps, app.doc.run.route.plan.steps[state..].to_vec());
     steps.retain(|step| step.export().is_none());
     later.retain(|step| step.call().is_some());
     let note = match (lowering.steps.len(), later.len()) {
@@ -223,9 +230,9 @@ fn add_steps(
     let export_state = steps.len();
     steps.extend(later);
 
-    let had_unsaved_edits = app.pipeline.has_unsaved_edits;
-    app.edit(Plan { steps }, export_state);
-    app.pipeline.has_unsaved_edits = had_unsaved_edits;
-    app.pending_export = Some(destination);
+    let had_unsaved_edits = app.doc.pipeline.has_unsaved_edits;
+    app.doc.edit(Plan { steps }, export_state);
+    app.doc.pipeline.has_unsaved_edits = had_unsaved_edits;
+    app.doc.pending_export = Some(destination);
     app.say(note);
 }

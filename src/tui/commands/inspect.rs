@@ -11,10 +11,10 @@ use crate::passes::syntax;
 use crate::pipeline::Action;
 use crate::present::line::ShownLine;
 use crate::text::plural;
-use crate::tui::state::{App, Choice, Focus, Pager, Picker};
+use crate::tui::state::{App, Choice, Focus, Pager, Picker, TaskContext, TaskKind};
 
 pub fn pick_function(app: &mut App) {
-    let Some(comparison) = app.code.comparison.clone() else { return };
+    let Some(comparison) = app.doc.code.comparison.clone() else { return };
     let diff = &comparison.diff;
     let (mut choices, mut places) = (Vec::new(), Vec::new());
     for side in [Side::After, Side::Before] {
@@ -48,11 +48,12 @@ pub fn pick_function(app: &mut App) {
 
 /// Of each value, block, alias or function that the op names.
 pub fn definition(app: &mut App) {
-    let (Some(comparison), Some(item)) = (app.code.comparison.clone(), app.code.cursor_item())
+    let (Some(comparison), Some(item)) =
+        (app.doc.code.comparison.clone(), app.doc.code.cursor_item())
     else {
         return;
     };
-    let outline = &comparison.diff.outlines[app.code.cursor.side];
+    let outline = &comparison.diff.outlines[app.doc.code.cursor.side];
     let definition_of = |used: &Mention| {
         let target = used.target.filter(|_| used.role != Role::Definition)?;
         let definitions =
@@ -78,11 +79,12 @@ pub fn definition(app: &mut App) {
 }
 
 pub fn uses(app: &mut App) {
-    let (Some(comparison), Some(item)) = (app.code.comparison.clone(), app.code.cursor_item())
+    let (Some(comparison), Some(item)) =
+        (app.doc.code.comparison.clone(), app.doc.code.cursor_item())
     else {
         return;
     };
-    let outline = &comparison.diff.outlines[app.code.cursor.side];
+    let outline = &comparison.diff.outlines[app.doc.code.cursor.side];
     let is_use = |used: &&Mention| {
         used.role != Role::Definition && used.target.is_some_and(|target| target.item == item)
     };
@@ -105,13 +107,13 @@ pub fn uses(app: &mut App) {
 }
 
 fn go_to_line(app: &mut App, title: &str, mut found: Vec<(String, u32)>, if_none: &str) {
-    let Some(comparison) = app.code.comparison.clone() else { return };
-    let side = app.code.cursor.side;
+    let Some(comparison) = app.doc.code.comparison.clone() else { return };
+    let side = app.doc.code.cursor.side;
     found.dedup();
     if let [(_, first), ..] = found[..]
         && found.iter().all(|other| other.1 == first)
     {
-        return app.code.jump_to(side, first);
+        return app.doc.code.jump_to(side, first);
     }
     let choice = |(name, line): &(String, u32)| {
         let text: String =
@@ -134,40 +136,46 @@ fn go_to_one(
     }
     Picker::open(app, title, choices, move |app, choice| {
         app.focus = Focus::Code;
-        app.code.jump_to(places[choice].0, places[choice].1);
+        app.doc.code.jump_to(places[choice].0, places[choice].1);
     });
 }
 
 /// Shows the cursor's line whole, with its long literals and its withheld constants.
 pub fn open_line(app: &mut App) {
-    let cursor = app.code.cursor;
-    let Some(comparison) = app.code.comparison.clone() else { return };
+    let cursor = app.doc.code.cursor;
+    let Some(comparison) = app.doc.code.comparison.clone() else { return };
     let Some(cell) = comparison.diff.rows.get(cursor.row).and_then(|row| row[cursor.side]) else {
         return;
     };
     let line = comparison.diff.outlines[cursor.side].line(cell.line).trim_ascii();
     let title = format!("Line {}", cell.line + 1);
     let digests: Vec<u64> = literal::withheld_digests(line).collect();
-    if !app.decoded.sections.is_empty() {
-        let sections: Vec<String> =
-            app.decoded.sections.iter().map(|(name, text)| format!("{name}\n{text}")).collect();
+    if !app.doc.decoded.sections.is_empty() {
+        let sections: Vec<String> = app
+            .doc
+            .decoded
+            .sections
+            .iter()
+            .map(|section| format!("{}\n{}", section.name, section.text))
+            .collect();
         return Pager::open(app, title, format!("{}\n\n{}", sections.join("\n\n"), line.as_bstr()));
     }
     if digests.is_empty() {
         return Pager::open(app, title, line.to_str_lossy().into_owned());
     }
-    let (route, state) = (app.route.clone(), app.compared(app.state)[cursor.side]);
+    let (route, state) = (app.doc.run.route.clone(), app.doc.compared(app.doc.state)[cursor.side]);
     let mut text = ShownLine::new(&comparison.diff, cursor.side, cell).text.trim_start().to_owned();
     app.say("printing the constant…");
-    let fetch = move |live: &crate::timeline::Live| {
+    let fetch = move |live: &crate::timeline::Live, task: &TaskContext| {
+        // A copy of the worker prints it, so that Esc can kill that and the other steps need not wait.
+        let mut walk = live.reach(&route, state, &task.cancel_token)?;
         for digest in digests {
-            let constant: Bytes = live
-                .inspect(&route, state, |walk| Ok(walk.worker.ask(request::Constant(digest))?))?;
+            let constant: Bytes = walk.worker.ask(request::Constant(digest))?;
             write!(text, "\n\n{}", constant.as_bstr())?;
         }
         Ok(text)
     };
-    app.in_background(fetch, |app, text| {
+    app.tasks.start(TaskKind::Lookup, fetch, |app, text| {
         app.notice = None;
         Pager::open(app, title, text);
     });
@@ -175,8 +183,8 @@ pub fn open_line(app: &mut App) {
 
 /// Goes through every diagnostic and each of its repeats.
 pub fn next_diagnostic(app: &mut App) {
-    let items = &app.diagnostics.items;
-    let next = match app.diagnostics.visited {
+    let items = &app.doc.diagnostics.items;
+    let next = match app.doc.diagnostics.visited {
         _ if items.is_empty() => return app.say("this step has no diagnostics"),
         Some((item, repeat)) if repeat + 1 < items[item].len() => (item, repeat + 1),
         Some((item, _)) => ((item + 1) % items.len(), 0),
@@ -187,7 +195,7 @@ pub fn next_diagnostic(app: &mut App) {
 
 /// Each time, to the next repeat of the selected diagnostic.
 pub fn open_diagnostic(app: &mut App) {
-    let list = &app.diagnostics;
+    let list = &app.doc.diagnostics;
     let Some(item) = list.lines.get(list.cursor).and_then(|line| line.item) else {
         return details(app);
     };
@@ -199,13 +207,13 @@ pub fn open_diagnostic(app: &mut App) {
 }
 
 fn visit(app: &mut App, (item, repeat): (usize, usize)) {
-    let list = &mut app.diagnostics;
+    let list = &mut app.doc.diagnostics;
     list.visited = Some((item, repeat));
     list.cursor = list.lines.iter().position(|line| line.item == Some(item)).unwrap_or(0);
     list.top = list.cursor;
     let (diagnostic, count) = (list.items[item][repeat].clone(), list.items[item].len());
-    match app.code.line_of(&diagnostic) {
-        Some((side, line)) => app.code.jump_to(side, line),
+    match app.doc.code.line_of(&diagnostic) {
+        Some((side, line)) => app.doc.code.jump_to(side, line),
         None if diagnostic.op_ids.iter().any(Option::is_some) => {
             return app.say("custom syntax hides its op; P shows the generic form");
         }
@@ -217,12 +225,12 @@ fn visit(app: &mut App, (item, repeat): (usize, usize)) {
 }
 
 pub fn details(app: &mut App) {
-    let step = app.route.step(app.state);
+    let step = app.doc.run.route.step(app.doc.state);
     let mut sections = vec![match step.and_then(|step| step.pass()) {
         Some(pass) => syntax::format_one(&pass.alone),
-        None => step.map_or_else(|| app.project.input.name.clone(), |step| step.name()),
+        None => step.map_or_else(|| app.doc.project.input.name.clone(), |step| step.name()),
     }];
-    if let Some(outcome) = app.reported() {
+    if let Some(outcome) = app.doc.reported() {
         sections
             .extend(outcome.report.diagnostics.iter().map(|diagnostic| in_full(diagnostic, "")));
         sections.extend(
@@ -241,7 +249,7 @@ pub fn details(app: &mut App) {
         }
     }
     sections.retain(|section| !section.is_empty());
-    Pager::open(app, format!("Step {}", app.state), sections.join("\n\n"));
+    Pager::open(app, format!("Step {}", app.doc.state), sections.join("\n\n"));
 }
 
 fn in_full(diagnostic: &Diagnostic, indent: &str) -> String {

@@ -13,42 +13,54 @@ use crate::teach::samples::{self, SAMPLES};
 use crate::teach::{dialects, tours, types};
 use crate::text::shortened;
 use crate::timeline::Live;
-use crate::tui::state::{App, Choice, Focus, Pager, Phase, Picker, Picture, Popup, Prompt};
+use crate::tui::state::{
+    App, Choice, Focus, Pager, Phase, Picker, Picture, Popup, Prompt, Shortcut, TaskKind, Tour,
+    tour,
+};
 
 const MOST_TYPES: usize = 8;
 
 pub fn next_note(app: &mut App) {
-    let (at, count) = (app.tour.at, app.tour.notes.len());
-    match app.tour.phase {
+    let (at, count) = (app.doc.tour.at, app.doc.tour.notes.len());
+    match app.doc.tour.phase {
         _ if count == 0 => app.say("there are no notes here; \" adds one, and ~ lists the tours"),
-        Phase::Away | Phase::Asking => app.go_to_note(at.min(count - 1), false),
-        Phase::Telling if at + 1 < count => app.go_to_note(at + 1, true),
-        Phase::Telling if app.tour.is_guided => start_screen(app),
+        Phase::Away | Phase::Asking => tour::go_to_note(app, at.min(count - 1), false),
+        Phase::Telling if at + 1 < count => tour::go_to_note(app, at + 1, true),
+        Phase::Telling if app.doc.tour.is_guided => start_screen(app),
         Phase::Telling => app.say("that was the last note"),
     }
 }
 
 pub fn previous_note(app: &mut App) {
-    match app.tour.notes.len() {
+    match app.doc.tour.notes.len() {
         0 => next_note(app),
-        count => app.go_to_note(
-            app.tour.at.min(count - 1).saturating_sub((app.tour.phase != Phase::Away).into()),
+        count => tour::go_to_note(
+            app,
+            app.doc
+                .tour
+                .at
+                .min(count - 1)
+                .saturating_sub((app.doc.tour.phase != Phase::Away).into()),
             false,
         ),
     }
 }
 
 pub fn write_note(app: &mut App) {
-    let step = app.route.plan.anchor_of(app.state);
+    let step = app.doc.run.route.plan.anchor_of(app.doc.state);
     let own = app
+        .doc
         .tour
         .note()
         .filter(|note| note.step == step)
-        .map(|note| (app.tour.at, note.text.clone()));
-    let (title, text) =
-        (format!("Note on {}", app.route.label(app.state)), own.clone().unwrap_or_default().1);
+        .map(|note| (app.doc.tour.at, note.text.clone()));
+    let (title, text) = (
+        format!("Note on {}", app.doc.run.route.label(app.doc.state)),
+        own.clone().unwrap_or_default().1,
+    );
     let prompt = Prompt::new(title, text, move |app, text| {
-        let (notes, plan, text) = (&mut app.tour.notes, &app.route.plan, text.trim().to_owned());
+        let (notes, plan, text) =
+            (&mut app.doc.tour.notes, &app.doc.run.route.plan, text.trim().to_owned());
         match own.filter(|own| own.0 < notes.len()) {
             Some((at, _)) if text.is_empty() => drop(notes.remove(at)),
             Some((at, _)) => notes[at].text = text,
@@ -56,12 +68,12 @@ pub fn write_note(app: &mut App) {
             None => {
                 let at = notes
                     .iter()
-                    .rposition(|note| plan.state_named(&note.step) <= Some(app.state))
+                    .rposition(|note| plan.state_named(&note.step) <= Some(app.doc.state))
                     .map_or(0, |at| at + 1);
                 notes.insert(at, Note { step, text, ..Note::default() });
             }
         }
-        app.tour.refresh();
+        app.doc.tour.refresh();
         app.say("s saves the notes with the recipe, and x exports them in a report");
     });
     Prompt { help: "An op in backticks, such as `arith.addi`, is marked in the IR. An empty note is removed.".into(), ..prompt }.open(app);
@@ -79,12 +91,12 @@ pub fn start_screen(app: &mut App) {
     let tours: Arc<[String]> = tours.into_iter().map(|tour| tour.name).collect();
     let last = tours
         .iter()
-        .position(|tour| app.tour.is_guided && app.choice.recipe.as_ref() == Some(tour));
+        .position(|tour| app.doc.tour.is_guided && app.doc.choice.recipe.as_ref() == Some(tour));
     let next = last.map(|last| last + 1).filter(|&next| next < tours.len());
     let choose = move |app: &mut App, choice: usize| {
         let (tour, sample) = (tours.get(choice).cloned(), choice.saturating_sub(tours.len()));
-        let has_edits =
-            (app.pipeline.has_unsaved_edits && !app.tour.is_guided) || app.tour.has_unsaved_notes();
+        let has_edits = (app.doc.pipeline.has_unsaved_edits && !app.doc.tour.is_guided)
+            || app.doc.tour.has_unsaved_notes();
         match has_edits {
             true => Picker::confirm(
                 app,
@@ -98,13 +110,17 @@ pub fn start_screen(app: &mut App) {
     Picker::open(app, "Take a tour, or open a sample", choices, choose.clone());
     if let Some((Popup::Picker(picker), next)) = app.popup.as_mut().zip(next) {
         picker.selected = next;
-        picker.shortcut = Some((".", "next tour", Box::new(move |app, ()| choose(app, next))));
+        picker.shortcut = Some(Shortcut {
+            key: ".",
+            label: "next tour",
+            action: Box::new(move |app| choose(app, next)),
+        });
     }
 }
 
 fn open(app: &mut App, tour: Option<String>, sample: usize) {
     let is_tour = tour.is_some();
-    let read = move |live: &Live| -> Result<(Result<Plan>, Project, PassChoice)> {
+    let read = move |live: &Live, _: &_| -> Result<(Result<Plan>, Project, PassChoice)> {
         let (project, choice) = match tour {
             Some(name) => tours::open(&name)?,
             None => {
@@ -116,31 +132,32 @@ fn open(app: &mut App, tour: Option<String>, sample: usize) {
         Ok((project.plan(live.engines()), project, choice))
     };
     app.say("opening…");
-    app.in_background(read, move |app, (plan, project, choice)| {
-        app.switch_to(project, choice, plan);
+    app.tasks.start(TaskKind::Lookup, read, move |app, (plan, project, choice)| {
+        app.replace_document(project, choice, plan);
         if is_tour {
-            app.start_tour();
+            app.doc.tour = Tour::guided();
         }
     });
 }
 
 pub fn toggle_chart(app: &mut App) {
-    app.picture = Some(Picture::Chart).filter(|&chart| app.picture != Some(chart));
+    app.doc.picture = Some(Picture::Chart).filter(|&chart| app.doc.picture != Some(chart));
 }
 
 /// The dataflow, then the blocks if there are several, then neither.
 pub fn cycle_graph(app: &mut App) {
-    let has_blocks =
-        app.code.comparison.as_ref().zip(app.code.cursor_item()).is_some_and(|(made, item)| {
-            graph::scope_of(&made.diff.outlines[app.code.cursor.side], item, Aspect::Blocks)
+    let has_blocks = app.doc.code.comparison.as_ref().zip(app.doc.code.cursor_item()).is_some_and(
+        |(made, item)| {
+            graph::scope_of(&made.diff.outlines[app.doc.code.cursor.side], item, Aspect::Blocks)
                 .is_some()
-        });
-    app.picture = match app.picture {
+        },
+    );
+    app.doc.picture = match app.doc.picture {
         Some(Picture::Graph(Aspect::Data)) if has_blocks => Some(Picture::Graph(Aspect::Blocks)),
         Some(Picture::Graph(_)) => None,
         _ => Some(Picture::Graph(Aspect::Data)),
     };
-    if has_blocks && app.picture == Some(Picture::Graph(Aspect::Data)) {
+    if has_blocks && app.doc.picture == Some(Picture::Graph(Aspect::Data)) {
         app.say("M again shows the blocks");
     }
 }
@@ -149,21 +166,22 @@ pub fn explain(app: &mut App) {
     let mut sections = explain_line(app).unwrap_or_default();
     let show = |app: &mut App, mut sections: Vec<String>| {
         sections.extend(
-            app.tour.note().map(|note| format!("The note\n{}", note.text.replace('`', ""))),
+            app.doc.tour.note().map(|note| format!("The note\n{}", note.text.replace('`', ""))),
         );
         Pager::open(app, "What this is", sections.join("\n\n"));
     };
-    let Some(call) = app.route.step(app.state).and_then(Step::call) else {
+    let Some(call) = app.doc.run.route.step(app.doc.state).and_then(Step::call) else {
         sections.extend(
             sections.is_empty().then(|| "Put the cursor on an op, or go to a pass.".into()),
         );
         return show(app, sections);
     };
-    with_catalog(app, app.state, move |app, catalog| {
+    with_catalog(app, app.doc.state, move |app, catalog| {
         let manual = catalog
             .find(&call.name)
             .map_or("The engine does not describe it.".into(), |pass| pass.manual());
-        let did = app.summary().map(|summary| format!("\nHere: {summary}.")).unwrap_or_default();
+        let did =
+            app.doc.summary().map(|summary| format!("\nHere: {summary}.")).unwrap_or_default();
         let (description, options) = manual.split_once("\n\n").unwrap_or((&manual, ""));
         let pass = format!(
             "The pass {}\n{}{did}\n\n{options}",
@@ -180,8 +198,8 @@ pub fn explain(app: &mut App) {
 
 /// The cursor's op's dialect, and each type on its line.
 fn explain_line(app: &App) -> Option<Vec<String>> {
-    let (diff, side) = (&app.code.comparison.as_ref()?.diff, app.code.cursor.side);
-    let (outline, cell) = (&diff.outlines[side], diff.rows.get(app.code.cursor.row)?[side]?);
+    let (diff, side) = (&app.doc.code.comparison.as_ref()?.diff, app.doc.code.cursor.side);
+    let (outline, cell) = (&diff.outlines[side], diff.rows.get(app.doc.code.cursor.row)?[side]?);
     let name = String::from_utf8_lossy(outline.name(outline.owner(cell.line)?));
     let mut sections = vec![match name.split_once('.').map(|own| own.0) {
         _ if name.starts_with('^') => format!(

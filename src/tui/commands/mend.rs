@@ -13,25 +13,26 @@ use crate::pipeline::Step;
 use crate::present::listing;
 use crate::sync::lock;
 use crate::text::plural;
-use crate::timeline::{CancelToken, Live};
-use crate::tui::state::{App, Choice, Focus, Manuals, Picker, Popup};
+use crate::timeline::Live;
+use crate::tui::state::{App, Choice, Focus, Manuals, Picker, Popup, TaskContext, TaskKind};
 
 const PREVIEW_LINES: usize = 40;
 
 pub fn blockers(app: &mut App) {
-    let (route, state, chosen) = (app.route.clone(), good_state(app), app.aim);
-    if !app.has_module(state) {
+    let (route, state, chosen) =
+        (app.doc.run.route.clone(), good_state(app), app.doc.blocker_target);
+    if !app.doc.run.has_module(state) {
         return app.complain("there is no IR to look at yet");
     }
-    let list = move |live: &Live| {
-        let mut walk = live.reach(&route, state, &CancelToken::default())?;
+    let list = move |live: &Live, task: &TaskContext| {
+        let mut walk = live.reach(&route, state, &task.cancel_token)?;
         let format = chosen
             .map_or_else(|| anyhow::Ok(blockers::likely_target(&route, &walk.inventory()?)), Ok)?;
         let all = export_trial::blockers(&mut walk, &route.source, format)?;
         Ok((route.keys[state], format, all))
     };
-    app.in_background(list, move |app, (key, format, all)| {
-        if app.route.keys.get(state) == Some(&key) {
+    app.tasks.start(TaskKind::Lookup, list, move |app, (key, format, all)| {
+        if app.doc.run.route.keys.get(state) == Some(&key) {
             show_blockers(app, state, format, &all);
         }
     });
@@ -42,9 +43,12 @@ fn show_blockers(app: &mut App, state: usize, format: Format, all: &[Blocker]) {
     for blocker in all {
         for (index, op) in blocker.ops.iter().enumerate() {
             let place = op.frames.first().cloned().unwrap_or_default().to_string();
-            let place = app.project.input.without_folder(&place);
-            let tie =
-                app.maker_of(op.id).and_then(|state| blockers::tie(blocker, op, &app.route, state));
+            let place = app.doc.project.input.without_folder(&place);
+            let tie = app
+                .doc
+                .lineage
+                .maker_of(op.id)
+                .and_then(|state| blockers::tie(blocker, op, &app.doc.run.route, state));
             let count = if blocker.count > 1 {
                 format!(" {}/{}", index + 1, blocker.count)
             } else {
@@ -75,14 +79,13 @@ fn show_blockers(app: &mut App, state: usize, format: Format, all: &[Blocker]) {
     };
     Picker::open(app, &title, choices, move |app, choice| match ops.get(choice).cloned() {
         Some((name, op)) => {
-            app.versus = None;
-            (app.state, app.base, app.inside, app.focus, app.aim) =
-                (state, None, None, Focus::Code, Some(format));
-            app.code.aim_at(op);
+            app.select_step(state);
+            (app.doc.base, app.focus, app.doc.blocker_target) = (None, Focus::Code, Some(format));
+            app.doc.code.aim_at(op);
             offer(app, state, Wish::Remove(vec![(name, Some(op))]));
         }
         None => {
-            app.aim = Some(others[choice - ops.len()].1);
+            app.doc.blocker_target = Some(others[choice - ops.len()].1);
             blockers(app);
         }
     });
@@ -94,24 +97,25 @@ fn show_blockers(app: &mut App, state: usize, format: Format, all: &[Blocker]) {
 /// For a pass that failed, what lets it succeed. Otherwise what removes the op under the cursor.
 pub fn suggest(app: &mut App) {
     let state = good_state(app);
-    let failed = app
-        .route
-        .step(app.state)
-        .filter(|step| app.first_failure() == Some(app.state) && step.pass().is_some());
+    let failed =
+        app.doc.run.route.step(app.doc.state).filter(|step| {
+            app.doc.run.first_failure() == Some(app.doc.state) && step.pass().is_some()
+        });
     if let Some(failed) = failed.cloned() {
-        return offer(app, app.state - 1, Wish::Repair(failed.into()));
+        return offer(app, app.doc.state - 1, Wish::Repair(failed.into()));
     }
     let exists = |&op: &OpId| {
-        app.code.comparison.iter().any(|made| made.snapshots[Side::After].line_of(op).is_some())
+        app.doc.code.comparison.iter().any(|made| made.snapshots[Side::After].line_of(op).is_some())
     };
-    let Some(op) = app.cursor_op().filter(exists).filter(|_| app.base.is_none()) else {
+    let Some(op) = app.cursor_op().filter(exists).filter(|_| app.doc.base.is_none()) else {
         return app.complain("put the cursor on an op that this step still has");
     };
-    let (route, key) = (app.route.clone(), app.route.keys[state]);
-    app.in_background(
-        move |live| live.inspect(&route, state, |walk| walk.name_of(op)),
+    let (route, key) = (app.doc.run.route.clone(), app.doc.run.route.keys[state]);
+    app.tasks.start(
+        TaskKind::Lookup,
+        move |live, _| live.inspect(&route, state, |walk| walk.name_of(op)),
         move |app, name| {
-            if app.route.keys.get(state) == Some(&key) {
+            if app.doc.run.route.keys.get(state) == Some(&key) {
                 offer(app, state, Wish::Remove(vec![(name, Some(op))]));
             }
         },
@@ -120,7 +124,7 @@ pub fn suggest(app: &mut App) {
 
 /// Opens a list that fills as the passes are tried on a state.
 pub fn offer(app: &mut App, state: usize, wish: Wish) {
-    if !app.has_module(state) || app.first_failure() == Some(state) {
+    if !app.doc.run.has_module(state) || app.doc.run.first_failure() == Some(state) {
         return app.complain("passes can be tried only after a step that succeeded");
     }
     let (title, op) = match &wish {
@@ -129,10 +133,11 @@ pub fn offer(app: &mut App, state: usize, wish: Wish) {
         Wish::Repair(failed) => (format!("Ways to let {} succeed", failed.name()), None),
     };
     let found: Arc<Mutex<Vec<Suggestion>>> = Arc::default();
-    let (route, chosen, style, shown) = (app.route.clone(), app.aim, app.style, found.clone());
-    let engine = app.project.chosen;
-    let job = app.start_job(move |live, line| {
-        let mut walk = live.reach(&route, state, &line.cancel_token)?;
+    let (route, chosen, style, shown) =
+        (app.doc.run.route.clone(), app.doc.blocker_target, app.doc.style, found.clone());
+    let engine = app.doc.project.chosen;
+    let task = app.tasks.start_owned((), move |live, task| {
+        let mut walk = live.reach(&route, state, &task.cancel_token)?;
         let module = walk.inventory()?;
         let target = matches!(wish, Wish::Remove(_))
             .then(|| chosen.unwrap_or_else(|| blockers::likely_target(&route, &module)));
@@ -147,14 +152,14 @@ pub fn offer(app: &mut App, state: usize, wish: Wish) {
                     ..Choice::new(suggestion.pipeline(), suggestion.effect())
                 };
                 let shown = shown.clone();
-                line.post(move |app| {
+                task.post(move |app| {
                     let mut shown = lock(&shown);
                     let at = shown.partition_point(|other| other.order() <= suggestion.order());
                     shown.insert(at, *suggestion);
                     with_picker(app, |picker| picker.insert(at, choice));
                 });
             }
-            News::Tried(tried, total) => line.post(move |app| {
+            News::Tried(tried, total) => task.post(move |app| {
                 with_picker(app, |picker| {
                     picker.status = format!("tried {tried} of {total} passes")
                 })
@@ -167,7 +172,7 @@ pub fn offer(app: &mut App, state: usize, wish: Wish) {
             &Inquiry { wish, target, engine, preview: Some(style) },
             &tell,
         )?;
-        line.post(|app| {
+        task.post(|app| {
             with_picker(app, |picker| {
                 picker.status =
                     if picker.choices.is_empty() { "no pass does" } else { "tried every pass" }
@@ -176,22 +181,23 @@ pub fn offer(app: &mut App, state: usize, wish: Wish) {
         });
         Ok(())
     });
-    let key = app.route.keys[state];
+    let key = app.doc.run.route.keys[state];
     Picker::open(app, &title, Vec::new(), move |app, choice| {
         let suggestion = lock(&found).swap_remove(choice);
-        if app.route.keys.get(state) == Some(&key) {
+        if app.doc.run.route.keys.get(state) == Some(&key) {
             take(app, state, suggestion.steps, suggestion.replaces);
         }
     });
     with_picker(app, |picker| {
-        (picker.job, picker.manuals, picker.status) = (Some(job), Manuals::Diffs, "starting".into())
+        (picker.task, picker.manuals, picker.status) =
+            (Some(task), Manuals::Diffs, "starting".into())
     });
 }
 
 fn take(app: &mut App, state: usize, steps: Vec<Step>, replaces: bool) {
     let last = state + steps.len();
     edit::splice(app, state..state + usize::from(replaces), steps);
-    app.state = last;
+    app.doc.state = last;
 }
 
 fn with_picker(app: &mut App, change: impl FnOnce(&mut Picker)) {
@@ -202,6 +208,7 @@ fn with_picker(app: &mut App, change: impl FnOnce(&mut Picker)) {
 
 /// The selected state, or the last before it that a pass reached with success.
 fn good_state(app: &App) -> usize {
-    let is_pass = |&state: &usize| app.route.step(state).is_none_or(|step| step.export().is_none());
-    (0..=app.last_good(app.state)).rev().find(is_pass).unwrap_or(0)
+    let is_pass =
+        |&state: &usize| app.doc.run.route.step(state).is_none_or(|step| step.export().is_none());
+    (0..=app.doc.run.last_good(app.doc.state)).rev().find(is_pass).unwrap_or(0)
 }

@@ -2,9 +2,11 @@
 
 mod bindings;
 mod browse;
+mod dispatch;
 mod edit;
 mod export;
 mod files;
+mod help;
 mod inspect;
 mod install;
 mod learn;
@@ -16,19 +18,8 @@ mod table;
 mod trace;
 
 pub use bindings::bindings;
+pub use browse::{open, scroll_pane};
+pub use dispatch::{is_refused, run_key, run_named};
 pub use files::{ask_for_trust, reload};
+pub use help::manual;
 pub use learn::start_screen;
-pub use quant::go_to_op;
-pub use table::manual;
-pub use {browse::open, browse::scroll_pane, step::select};
-
-use super::state::App;
-
-pub fn run_key(app: &mut App, key: &str) {
-    let commands = table::available(app).into_iter();
-    commands
-        .rev()
-        .find(|own| bindings::keys_of(app, own.1).contains(&key))
-        .into_iter()
-        .for_each(|own| table::run(app, own));
-}

@@ -1,30 +1,69 @@
 //! Every command. The keys, the help, the palette and `docs/keys.md` all come from here.
 
-use super::bindings::keys_of;
 use super::{
-    browse, edit, export, files, inspect, install, learn, mend, quant, reduce, step, trace,
+    browse, dispatch, edit, export, files, help, inspect, install, learn, mend, quant, reduce,
+    step, trace,
 };
-use crate::tui::state::{App, Choice, Effect, Pager, Picker};
+use crate::engine::Ability::{self, HoldOps, Reprint, RunPasses, TraceRewrites};
+use crate::tui::state::{App, Effect};
+use crate::tui::views::View;
+
+pub struct Section {
+    pub title: &'static str,
+    pub commands: &'static [Command],
+    pub applies_in: fn(&View) -> bool,
+    /// Whether that holds for all of its commands. See [`Command::is_about_ir`].
+    pub is_about_ir: bool,
+}
 
 pub struct Command {
     pub name: &'static str,
     pub keys: &'static [&'static str],
     pub help: &'static str,
+    /// Without this ability, the footer leaves the command out, the palette marks it, and its key is refused.
+    pub needs: Ability,
+    /// Whether it closes a view that hides the IR.
+    pub is_about_ir: bool,
     pub run: fn(&mut App),
 }
 
+const fn section(title: &'static str, commands: &'static [Command]) -> Section {
+    Section { title, commands, applies_in: |_| true, is_about_ir: false }
+}
+
+/// A command that works with every engine.
 const fn command(
     keys: &'static [&'static str],
     name: &'static str,
     help: &'static str,
     run: fn(&mut App),
 ) -> Command {
-    Command { name, keys, help, run }
+    Command { name, keys, help, needs: Ability::Read, is_about_ir: false, run }
+}
+
+impl Section {
+    const fn only_in(self, applies_in: fn(&View) -> bool) -> Self {
+        Self { applies_in, ..self }
+    }
+
+    const fn about_ir(self) -> Self {
+        Self { is_about_ir: true, ..self }
+    }
+}
+
+impl Command {
+    const fn needs(self, needs: Ability) -> Self {
+        Self { needs, ..self }
+    }
+
+    const fn about_ir(self) -> Self {
+        Self { is_about_ir: true, ..self }
+    }
 }
 
 #[rustfmt::skip]
-pub const COMMANDS: &[(&str, &[Command])] = &[
-    ("Steps", &[
+pub const SECTIONS: &[Section] = &[
+    section("Steps", &[
         command(&["right", "l"], "next-step", "Go to the next step", |app| step::shift(app, 1)),
         command(&["left", "h"], "previous-step", "Go to the previous step", |app| step::shift(app, -1)),
         command(&["}", "shift-right"], "next-changed-step", "Go to the next step that changed something", |app| step::to_changed(app, true)),
@@ -33,13 +72,13 @@ pub const COMMANDS: &[(&str, &[Command])] = &[
         command(&["$"], "last-step", "Go to the last step", |app| step::shift(app, isize::MAX)),
         command(&["S"], "pick-step", "Go to a step by its name or number", step::pick),
         command(&["f"], "first-failure", "Go to the step that failed", step::to_failure),
-        command(&["c"], "compare", "Compare other steps with this one, or stop", step::compare),
-        command(&["V"], "compare-runs", "Compare with another pipeline, input, engine or log", trace::versus),
+        command(&["c"], "compare", "Compare other steps with this one, or stop", step::compare).about_ir(),
+        command(&["V"], "compare-runs", "Compare with another pipeline, input, engine or log", trace::compare_runs).about_ir(),
         command(&["esc"], "cancel", "End a search or comparison, close the step, or stop the work", step::escape),
         command(&["R"], "run-again", "Run a cancelled or failed step again", step::retry),
         command(&["C"], "pick-case", "Choose a case of a test file", files::pick_case),
     ]),
-    ("Moving", &[
+    section("Moving", &[
         command(&["down", "j"], "down", "Move down", |app| browse::move_by(app, 1)),
         command(&["up", "k"], "up", "Move up", |app| browse::move_by(app, -1)),
         command(&["pagedown", "ctrl-d", "ctrl-f"], "page-down", "Move down a page", |app| browse::page(app, 1)),
@@ -59,50 +98,50 @@ pub const COMMANDS: &[(&str, &[Command])] = &[
         command(&["b"], "other-side", "Move between before and after", browse::other_side),
         command(&["tab"], "next-pane", "Move between the IR, steps and diagnostics", |app| browse::next_pane(app, 1)),
         command(&["shift-tab"], "previous-pane", "The same, backwards", |app| browse::next_pane(app, 2)),
-    ]),
-    ("Viewing", &[
+    ]).about_ir(),
+    section("Viewing", &[
         command(&["enter"], "open", "Open a fold, a constant or a diagnostic", browse::open),
         command(&["space"], "fold-region", "Fold or unfold this region", browse::fold_region),
         command(&["Z"], "fold-functions", "Fold or unfold every function", browse::fold_functions),
         command(&["z"], "fold-unchanged", "Fold or unfold the lines that did not change", browse::fold_unchanged),
-        command(&["L"], "locations", "Show or hide locations", |app| app.style.locations ^= true),
-        command(&["P"], "generic-form", "Switch between custom and generic form", |app| app.style.generic ^= true),
+        command(&["L"], "locations", "Show or hide locations", |app| app.doc.style.locations ^= true),
+        command(&["P"], "generic-form", "Switch between custom and generic form", |app| app.doc.style.generic ^= true).needs(Reprint),
         command(&["v"], "split", "Switch between side by side and unified", browse::toggle_split),
-        command(&["w"], "wrap", "Wrap long lines, or cut them", |app| app.code.wraps ^= true),
-        command(&[">"], "scroll-right", "Scroll to the right", |app| app.code.skip += 20),
-        command(&["<"], "scroll-left", "Scroll to the left", |app| app.code.skip = app.code.skip.saturating_sub(20)),
+        command(&["w"], "wrap", "Wrap long lines, or cut them", |app| app.doc.code.wraps ^= true),
+        command(&[">"], "scroll-right", "Scroll to the right", |app| app.doc.code.skip += 20),
+        command(&["<"], "scroll-left", "Scroll to the left", |app| app.doc.code.skip = app.doc.code.skip.saturating_sub(20)),
         command(&["O"], "step-details", "Show this step's diagnostics and output in full", inspect::details),
         command(&["T"], "theme", "Choose a theme", files::pick_theme),
-    ]),
-    ("Debugging", &[
+    ]).about_ir(),
+    section("Debugging", &[
         command(&["W"], "why", "Tell where this op came from and what it became", trace::why),
         command(&["B"], "blame", "Show or hide the step that made each line", trace::blame),
         command(&["F"], "find", "Count an op, dialect, type or symbol at every step", trace::find),
-        command(&["p"], "open-step", "Step through this pass's patterns, or stop", trace::open_step),
-        command(&["H"], "attempts", "Show or hide the patterns that did not match", trace::attempts),
+        command(&["p"], "open-step", "Step through this pass's patterns, or stop", trace::open_step).needs(TraceRewrites),
+        command(&["H"], "attempts", "Show or hide the patterns that did not match", trace::attempts).needs(TraceRewrites),
         command(&["X"], "blockers", "List the ops that the target cannot take", mend::blockers),
-        command(&["+"], "suggest", "Find passes that remove this op or mend this step", mend::suggest),
-        command(&["m"], "reduce", "Shrink the failure to a small reproducer", reduce::reduce),
-    ]),
-    ("Understanding", &[
+        command(&["+"], "suggest", "Find passes that remove this op or mend this step", mend::suggest).needs(RunPasses),
+        command(&["m"], "reduce", "Shrink the failure to a small reproducer", reduce::reduce).needs(RunPasses),
+    ]).about_ir(),
+    section("Understanding", &[
         command(&["Y"], "explain", "Explain this op's dialect and types, and this pass", learn::explain),
-        command(&["M"], "graph", "Show the dataflow graph, then the blocks, then neither", learn::cycle_graph),
-        command(&["%"], "chart", "Show or hide the chart of ops by dialect", learn::toggle_chart),
+        command(&["M"], "graph", "Show the dataflow graph, then the blocks, then neither", learn::cycle_graph).about_ir(),
+        command(&["%"], "chart", "Show or hide the chart of ops by dialect", learn::toggle_chart).about_ir(),
         command(&["."], "next-note", "Go to the next note, or back to the tour", learn::next_note),
         command(&[","], "previous-note", "Go to the previous note", learn::previous_note),
         command(&["\""], "write-note", "Write or change the note on this step", learn::write_note),
         command(&["~"], "tours", "Take a tour, or open a sample", learn::start_screen),
     ]),
-    ("Numbers", &[
+    section("Numbers", &[
         command(&["Q"], "quantization", "Show or hide scales, and the error of each weight and layer", quant::toggle),
         command(&["#"], "data", "Choose the data to calibrate and measure on", quant::choose_data),
         command(&["="], "diverge", "Go to the first step that changes the outputs", quant::diverge),
     ]),
-    ("The pipeline", &[
-        command(&["a"], "add-pass", "Add a pass after this step", |app| edit::add(app, app.state)),
-        command(&["i"], "insert-pass", "Insert a pass before this step", |app| edit::add(app, app.state.saturating_sub(1))),
-        command(&["A"], "add-recipe", "Add a recipe's passes after this step", edit::add_recipe),
-        command(&["o"], "options", "Change this pass's options", edit::options),
+    section("The pipeline", &[
+        command(&["a"], "add-pass", "Add a pass after this step", |app| edit::add(app, app.doc.state)).needs(RunPasses),
+        command(&["i"], "insert-pass", "Insert a pass before this step", |app| edit::add(app, app.doc.state.saturating_sub(1))).needs(RunPasses),
+        command(&["A"], "add-recipe", "Add a recipe's passes after this step", edit::add_recipe).needs(RunPasses),
+        command(&["o"], "options", "Change this pass's options", edit::options).needs(RunPasses),
         command(&["t"], "disable", "Disable or enable this step", edit::toggle),
         command(&["D", "delete"], "delete", "Delete this step", edit::delete),
         command(&["J", "shift-down"], "move-later", "Move this step later", |app| edit::shift(app, 1)),
@@ -110,103 +149,35 @@ pub const COMMANDS: &[(&str, &[Command])] = &[
         command(&["u"], "undo", "Undo the last edit", edit::undo),
         command(&["U", "ctrl-r"], "redo", "Redo it", edit::redo),
     ]),
-    ("Files", &[
+    section("Files", &[
         command(&["s"], "save-recipe", "Save the pipeline as a recipe", files::save_recipe),
         command(&["y"], "copy-command", "Copy the equivalent mlir-opt command", files::copy_command),
         command(&["x"], "export", "Export this step", export::export),
         command(&["E"], "open-reproducer", "Open the crash reproducer that this log holds", files::open_reproducer),
         command(&["e"], "edit", "Open $EDITOR at this op's source", files::edit_source),
     ]),
-    ("General", &[
-        command(&[":", "ctrl-p"], "palette", "Run a command by its name", palette),
-        command(&["?", "f1"], "help", "Show the keys", help),
+    section("General", &[
+        command(&[":", "ctrl-p"], "palette", "Run a command by its name", dispatch::palette),
+        command(&["?", "f1"], "help", "Show the keys", help::show),
         command(&["I"], "install-engine", "Install the engine that is missing", install::install_engine),
         command(&["ctrl-l"], "redraw", "Draw the screen again", |app| app.effects.push(Effect::Redraw)),
         command(&["ctrl-z"], "suspend", "Go to the shell for a while", |app| app.effects.push(Effect::Suspend)),
         command(&["ctrl-c"], "interrupt", "Cancel the run, or else quit", files::interrupt),
         command(&["q"], "quit", "Quit", files::quit),
     ]),
-    (IN_QUANT_VIEW, &[
-        command(&["tab"], "next-page", "Turn between tensors, weights, layers, findings and outputs", |app| quant::turn(app, 1)),
-        command(&["shift-tab"], "previous-page", "The same, backwards", |app| quant::turn(app, 4)),
+    section("In the quantization view", &[
+        command(&["tab"], "next-page", "Turn between tensors, weights, layers, findings and outputs", |app| quant::turn_page(app, 1)),
+        command(&["shift-tab"], "previous-page", "The same, backwards", |app| quant::turn_page(app, 4)),
         command(&["down", "j"], "next-row", "Select the next row", |app| quant::move_by(app, 1)),
         command(&["up", "k"], "previous-row", "Select the previous row", |app| quant::move_by(app, -1)),
         command(&["pagedown", "ctrl-d"], "rows-down", "Move down a page", |app| quant::page(app, 1)),
         command(&["pageup", "ctrl-u"], "rows-up", "Move up a page", |app| quant::page(app, -1)),
         command(&["home", "g"], "first-row", "Select the first row", |app| quant::move_by(app, isize::MIN)),
         command(&["end", "G"], "last-row", "Select the last row", |app| quant::move_by(app, isize::MAX)),
-        command(&["enter"], "go-to-op", "Go to this row's op", quant::go_to_op),
+        command(&["enter"], "go-to-op", "Go to this row's op", quant::go_to_op).needs(HoldOps),
         command(&["f"], "keep-in-float", "Keep this layer in float, or quantize it again", quant::keep_in_float),
         command(&["c"], "per-channel", "Switch between per-channel and per-tensor weights", quant::switch_per_channel),
         command(&["F"], "float-model", "Choose the float model of an input that is quantized", quant::choose_float),
         command(&["esc"], "close-view", "Close the view, which stops its work", quant::toggle),
-    ]),
+    ]).only_in(|view| matches!(view, View::Quant(_))),
 ];
-
-/// These come last, and take their keys from the others while the view is open.
-const IN_QUANT_VIEW: &str = "In the quantization view";
-/// These are about the IR, so they bring it back on screen.
-const ABOUT_THE_IR: [&str; 3] = ["Moving", "Viewing", "Debugging"];
-
-/// Each with its section.
-pub fn available(app: &App) -> Vec<(&'static str, &'static Command)> {
-    let sections =
-        COMMANDS.iter().filter(|section| section.0 != IN_QUANT_VIEW || app.quant.is_open);
-    sections
-        .flat_map(|(section, commands)| commands.iter().map(|command| (*section, command)))
-        .collect()
-}
-
-pub fn run(app: &mut App, (section, command): (&str, &Command)) {
-    app.quant.is_open &= !ABOUT_THE_IR.contains(&section)
-        && !["compare", "compare-runs", "graph", "chart"].contains(&command.name);
-    (command.run)(app);
-}
-
-const LEGEND: &str = "Signs
-  IR      + added   - removed   ~ changed   < moved from   > moved to
-          E error   W warning   R remark
-          ◇ related to the cursor's op   ? perhaps related
-  Steps   ● changed   · unchanged   ✗ failed   ! crashed   - disabled
-          ? a log lacks the IR before or after it
-          ◆ made, changed or removed the cursor's op   ◇ a relative of it
-  Inside  ● pattern   ○ fold or other change   ↶ undone   · no match
-  Runs    = same IR   ≠ other IR   ✗ failed   ? no IR to compare
-  Scales  + set or changed by this step   ! under 20 dB, or wrong on its face";
-
-/// The commands as a Markdown page.
-pub fn manual() -> String {
-    let mut page = String::new();
-    for (section, commands) in COMMANDS {
-        page.push_str(&format!(
-            "\n## {section}\n\n| Keys | Command | What it does |\n|---|---|---|\n"
-        ));
-        for Command { name, keys, help, .. } in *commands {
-            page.push_str(&format!("| `{}` | {name} | {help} |\n", keys.join("` `")));
-        }
-    }
-    page
-}
-
-fn help(app: &mut App) {
-    let mut text = String::new();
-    for (section, commands) in COMMANDS {
-        text.push_str(&format!("{section}\n"));
-        commands.iter().for_each(|command| {
-            text.push_str(&format!("  {:<23} {}\n", keys_of(app, command).join(" "), command.help))
-        });
-        text.push('\n');
-    }
-    Pager::open(app, "Keys", text + LEGEND);
-}
-
-fn palette(app: &mut App) {
-    let commands = available(app);
-    let choices = commands.iter().map(|(_, command)| {
-        Choice::new(
-            command.name,
-            format!("{}  ({})", command.help, keys_of(app, command).first().unwrap_or(&"no key")),
-        )
-    });
-    Picker::open(app, "Commands", choices.collect(), move |app, choice| run(app, commands[choice]));
-}

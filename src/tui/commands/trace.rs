@@ -4,48 +4,49 @@ use crate::debug::op_history::OpHistory;
 use crate::debug::search::{self, Pattern};
 use crate::project::second_run;
 use crate::tui::state::{App, Choice, Focus, Manuals, Picker, Popup, Prompt, Tally};
+use crate::tui::views::{View, compare, rewrites};
 
 pub fn why(app: &mut App) {
     if app.cursor_op().is_none() {
-        return app.say(if app.is_aside() {
+        return app.say(if !app.view.shows_step() {
             "Esc goes back to the steps, where ops have a history"
         } else {
             "the cursor is on no op"
         });
     }
-    app.want_history();
+    app.doc.lineage.want(&app.tasks);
     // Tracing gives the ops of a text their IDs, so the op is looked up only then.
     let tell = move |app: &mut App| match app
         .cursor_op()
-        .and_then(|op| OpHistory::of(&app.lineage.history, op))
+        .and_then(|op| OpHistory::of(&app.doc.lineage.history, op))
     {
-        Some(story) => show_story(app, story),
+        Some(history) => show_history(app, history),
         None => app.complain("this op could not be traced"),
     };
-    if app.lineage.is_whole() {
+    if app.doc.lineage.is_whole() {
         return tell(app);
     }
     app.say("tracing every op through the steps…");
-    app.lineage.when_traced = Some(Box::new(tell));
+    app.doc.lineage.when_traced = Some(Box::new(tell));
 }
 
-fn show_story(app: &mut App, story: OpHistory) {
+fn show_history(app: &mut App, history: OpHistory) {
     app.notice = None;
-    let input = &app.project.input;
-    let choices = story.events.iter().map(|episode| {
-        let step = app.route.step(episode.state).map_or("input".into(), |step| step.name());
-        let text = input.without_folder(&episode.to_string());
-        let manual = format!("{} {text}", app.route.label(episode.state));
-        Choice { manual, ..Choice::new(format!("{} {step}", episode.state), text) }
+    let input = &app.doc.project.input;
+    let choices = history.events.iter().map(|event| {
+        let step = app.doc.run.route.step(event.state).map_or("input".into(), |step| step.name());
+        let text = input.without_folder(&event.to_string());
+        let manual = format!("{} {text}", app.doc.run.route.label(event.state));
+        Choice { manual, ..Choice::new(format!("{} {step}", event.state), text) }
     });
-    let origin = story.origin().map(|origin| format!(", from {origin}")).unwrap_or_default();
-    let title = input.without_folder(&format!("{}{origin}", story.name));
-    let birth = story.events.iter().position(|episode| episode.is_direct).unwrap_or(0);
+    let origin = history.origin().map(|origin| format!(", from {origin}")).unwrap_or_default();
+    let title = input.without_folder(&format!("{}{origin}", history.name));
+    let birth = history.events.iter().position(|event| event.is_direct).unwrap_or(0);
     Picker::open(app, &title, choices.collect(), move |app, choice| {
-        let episode = &story.events[choice];
-        (app.state, app.base, app.focus) =
-            (episode.state.min(app.route.last_state()), None, Focus::Code);
-        app.code.aim_at(episode.op);
+        let event = &history.events[choice];
+        (app.doc.state, app.doc.base, app.focus) =
+            (event.state.min(app.doc.run.route.last_state()), None, Focus::Code);
+        app.doc.code.aim_at(event.op);
     });
     if let Some(Popup::Picker(picker)) = &mut app.popup {
         picker.selected = birth;
@@ -54,18 +55,19 @@ fn show_story(app: &mut App, story: OpHistory) {
 }
 
 pub fn blame(app: &mut App) {
-    app.code.shows_blame ^= true;
-    if app.route.has_text() {
-        app.want_history();
+    app.doc.code.shows_blame ^= true;
+    if app.doc.run.route.has_text() {
+        app.doc.lineage.want(&app.tasks);
     }
 }
 
 pub fn find(app: &mut App) {
-    let name =
-        app.code.comparison.as_ref().zip(app.code.cursor_item()).map(|(comparison, item)| {
-            String::from_utf8_lossy(comparison.diff.outlines[app.code.cursor.side].name(item))
+    let name = app.doc.code.comparison.as_ref().zip(app.doc.code.cursor_item()).map(
+        |(comparison, item)| {
+            String::from_utf8_lossy(comparison.diff.outlines[app.doc.code.cursor.side].name(item))
                 .into_owned()
-        });
+        },
+    );
     ask_pattern(app, String::new(), name.filter(|name| !name.is_empty()), String::new());
 }
 
@@ -85,8 +87,8 @@ fn ask_pattern(app: &mut App, text: String, default: Option<String>, error: Stri
             .map_or(text.clone(), |name| format!("op:{name}"));
         match Pattern::parse(&typed) {
             Ok(pattern) => {
-                app.code.search = Some(pattern.regex.clone());
-                app.tally = Some(Tally::new(pattern, app.style));
+                app.doc.code.search = Some(pattern.regex.clone());
+                app.doc.tally = Some(Tally::new(pattern, app.doc.style));
             }
             Err(error) => ask_pattern(app, text, default, format!("{error:#}")),
         }
@@ -95,23 +97,30 @@ fn ask_pattern(app: &mut App, text: String, default: Option<String>, error: Stri
 }
 
 pub fn open_step(app: &mut App) {
-    let is_pass =
-        app.route.step(app.state).is_some_and(|step| step.is_enabled && step.export().is_none());
-    match app.inside.take() {
-        Some(_) => app.code.start_afresh(),
-        None if !is_pass => app.complain("only a pass has rewrites"),
-        None if app.outcome(app.state).is_none() => app.complain("this step has not run"),
-        None => app.open_step(),
+    let is_pass = app
+        .doc
+        .run
+        .route
+        .step(app.doc.state)
+        .is_some_and(|step| step.is_enabled && step.export().is_none());
+    match app.view {
+        View::Rewrites(_) => {
+            app.close_view();
+            app.doc.code.start_afresh();
+        }
+        _ if !is_pass => app.complain("only a pass has rewrites"),
+        _ if app.doc.run.outcome(app.doc.state).is_none() => app.complain("this step has not run"),
+        _ => rewrites::open(app),
     }
 }
 
-pub fn versus(app: &mut App) {
+pub fn compare_runs(app: &mut App) {
     ask_other(app, String::new(), String::new());
 }
 
 fn ask_other(app: &mut App, text: String, error: String) {
     let prompt = Prompt::new("Compare this run with", text, |app, text| {
-        app.compare_with(vec![text.clone()], |app, error| {
+        compare::open(app, vec![text.clone()], |app, error| {
             app.notice = None;
             ask_other(app, text, format!("{error:#}"));
         });
@@ -120,10 +129,8 @@ fn ask_other(app: &mut App, text: String, error: String) {
 }
 
 pub fn attempts(app: &mut App) {
-    match &mut app.inside {
-        Some(inside) => {
-            inside.fill(!inside.shows_attempts, inside.entry().map_or(0, |entry| entry.1))
-        }
-        None => app.say("p opens this step; H then shows the patterns that did not match"),
+    match &mut app.view {
+        View::Rewrites(view) => view.toggle_attempts(),
+        _ => app.say("p opens this step; H then shows the patterns that did not match"),
     }
 }

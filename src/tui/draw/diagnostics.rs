@@ -10,9 +10,9 @@ use crate::text::plural;
 use crate::tui::state::{App, DiagnosticLine, Focus, Tone};
 
 pub fn draw(app: &App, screen: &mut Buffer) {
-    let (area, list, theme) = (app.layout.diagnostics, &app.diagnostics, &app.theme);
+    let (area, list, theme) = (app.layout.diagnostics, &app.doc.diagnostics, &app.theme);
     let has_focus = app.focus == Focus::Diagnostics;
-    let said = app.reported().map_or(&[][..], |outcome| &outcome.report.diagnostics);
+    let said = app.doc.reported().map_or(&[][..], |outcome| &outcome.report.diagnostics);
     let count = |severity: Severity| {
         let count = said.iter().filter(|diagnostic| diagnostic.severity == severity).count();
         (count > 0).then(|| plural(count, &severity.to_string()))

@@ -6,10 +6,7 @@ mod diagnostics;
 mod notes;
 mod pictures;
 mod popup;
-mod quant;
-mod rewrites;
 mod steps;
-mod versus;
 
 use ratatui::Frame;
 use ratatui::buffer::Buffer;
@@ -20,6 +17,10 @@ use ratatui::widgets::Widget;
 
 use super::state::App;
 use crate::text::printable;
+pub use bars::Hint;
+pub use code::PaneTitles;
+pub use popup::wrapped;
+pub use steps::draw as steps;
 
 pub fn draw(app: &App, frame: &mut Frame) {
     // The terminal may have shrunk since the state was laid out; its resize event is on the way.
@@ -28,46 +29,45 @@ pub fn draw(app: &App, frame: &mut Frame) {
     }
     let screen = frame.buffer_mut();
     screen.set_style(app.screen, app.theme.text);
-    if app.is_starting {
-        let welcome = span(
-            " passwalk steps MLIR through real compiler passes. passwalk FILE opens your own.",
-            app.theme.accent,
-        );
-        welcome.render(app.layout.header, screen);
-    } else {
-        draw_panes(app, screen);
-    }
+    app.view.draw(app, screen);
     bars::footer(app, screen);
     if let Some(cursor) = app.popup.as_ref().and_then(|shown| popup::draw(app, shown, screen)) {
         frame.set_cursor_position(cursor);
     }
 }
 
-fn draw_panes(app: &App, screen: &mut Buffer) {
+/// The header, the list and the note, around the view's body.
+pub fn panes(app: &App, screen: &mut Buffer) {
     bars::header(app, screen);
-    steps::draw(app, screen);
-    notes::draw(app, screen);
-    if app.quant.is_open {
-        quant::draw(app, screen);
-    } else {
-        code::draw(app, screen);
-        pictures::draw(app, screen);
-        diagnostics::draw(app, screen);
+    let mut list = app.layout.steps;
+    if app.layout.has_sidebar {
+        divider(app, list, screen);
+        list.width = list.width.saturating_sub(1);
     }
+    app.view.draw_list(app, list, screen);
+    notes::draw(app, screen);
+    app.view.draw_body(app, screen);
+}
+
+/// The IR, with its picture and its diagnostics.
+pub fn ir(app: &App, screen: &mut Buffer) {
+    code::draw(app, screen);
+    pictures::draw(app, screen);
+    diagnostics::draw(app, screen);
 }
 
 /// Text that may be the user's, on one line.
-fn span(text: impl AsRef<str>, style: Style) -> Span<'static> {
+pub fn span(text: impl AsRef<str>, style: Style) -> Span<'static> {
     Span::styled(printable(text.as_ref()).replace('\n', " "), style)
 }
 
 /// One row of an area. Empty if the area has no such row.
-fn row(area: Rect, index: usize) -> Rect {
+pub fn row(area: Rect, index: usize) -> Rect {
     area.rows().nth(index).unwrap_or_default()
 }
 
 /// Text at each end of a row. The left gives way if they do not both fit.
-fn ends(area: Rect, left: Line, right: Line, screen: &mut Buffer) {
+pub fn ends(area: Rect, left: Line, right: Line, screen: &mut Buffer) {
     let right_width = (right.width() as u16).min(area.width);
     let room = area.width - right_width;
     let is_cut = left.width() > room.into();
@@ -79,7 +79,14 @@ fn ends(area: Rect, left: Line, right: Line, screen: &mut Buffer) {
 }
 
 /// A pane's first row: a rule, with its name and a summary on it.
-fn title(app: &App, area: Rect, name: &str, summary: &str, has_focus: bool, screen: &mut Buffer) {
+pub fn title(
+    app: &App,
+    area: Rect,
+    name: &str,
+    summary: &str,
+    has_focus: bool,
+    screen: &mut Buffer,
+) {
     let (rule, style) = if has_focus { ("━", app.theme.accent) } else { ("─", app.theme.dim) };
     let area = row(area, 0);
     span(rule.repeat(area.width.into()), style).render(area, screen);

@@ -9,8 +9,9 @@ use super::{ends, row, span, title};
 use crate::tui::state::{App, Phase};
 
 pub fn draw(app: &App, screen: &mut Buffer) {
-    let (theme, tour, area) = (&app.theme, &app.tour, app.layout.note);
-    let summary = app.summary().filter(|_| !app.is_aside() && tour.phase != Phase::Asking);
+    let (theme, tour, area) = (&app.theme, &app.doc.tour, app.layout.note);
+    let summary =
+        app.doc.summary().filter(|_| app.view.shows_step() && tour.phase != Phase::Asking);
     ends(
         app.layout.summary,
         span(format!(" {}", summary.unwrap_or_default()), theme.dim.italic()).into(),
@@ -26,7 +27,7 @@ pub fn draw(app: &App, screen: &mut Buffer) {
     };
     let name = if tour.phase == Phase::Asking { "Think first" } else { "Note" };
     title(app, area, &format!("{name} {}/{}", tour.at + 1, tour.notes.len()), next, true, screen);
-    let lines = app.note_lines(area.width);
+    let lines = tour.note_lines(area.width);
     let room = usize::from(area.height).saturating_sub(1);
     let mut is_op = false;
     for (at, line) in lines.iter().take(room).enumerate() {

@@ -14,7 +14,7 @@ use crate::present::graph::Aspect;
 use crate::present::line::sign;
 use crate::text::short_duration;
 use crate::tui::look::Colours;
-use crate::tui::state::{App, Picture};
+use crate::tui::state::{App, Columns, Picture};
 
 /// They are apart for the colour-blind too. Without colour, the glyphs tell dialects apart.
 const PALETTE: [(u32, &str); 9] = [
@@ -30,7 +30,7 @@ const PALETTE: [(u32, &str); 9] = [
 ];
 
 pub fn draw(app: &App, screen: &mut Buffer) {
-    match app.picture {
+    match app.doc.picture {
         Some(Picture::Chart) => chart(app, screen),
         Some(Picture::Graph(aspect)) => graph(app, aspect, screen),
         None => {}
@@ -38,10 +38,12 @@ pub fn draw(app: &App, screen: &mut Buffer) {
 }
 
 fn chart(app: &App, screen: &mut Buffer) {
-    let (theme, columns) = (&app.theme, app.chart_columns());
+    let (theme, columns) = (&app.theme, Columns::new(&app.doc, &app.layout));
     let time_of = |state: usize| {
-        app.outcome(state)
-            .filter(|_| state > 0 && app.route.action(state).is_some())
+        app.doc
+            .run
+            .outcome(state)
+            .filter(|_| state > 0 && app.doc.run.route.action(state).is_some())
             .map(|own| own.report.time)
             .unwrap_or_default()
     };
@@ -49,14 +51,20 @@ fn chart(app: &App, screen: &mut Buffer) {
         app,
         app.layout.picture,
         "Ops by dialect",
-        &format!("step {}: {}", app.state, short_duration(time_of(app.state))),
+        &format!("step {}: {}", app.doc.state, short_duration(time_of(app.doc.state))),
         false,
         screen,
     );
     let counts: Vec<_> = columns
         .states
         .clone()
-        .map(|state| app.inventory(state).map(|own| own.by_dialect()).unwrap_or_default())
+        .map(|state| {
+            app.doc
+                .op_counts
+                .inventory(&app.doc.run, state)
+                .map(|own| own.by_dialect())
+                .unwrap_or_default()
+        })
         .collect();
     // In the order that they appear. If there are too many, the smallest share the last colour.
     let mut dialects: Vec<(&str, usize)> = Vec::new();
@@ -79,7 +87,7 @@ fn chart(app: &App, screen: &mut Buffer) {
         )
     };
 
-    let area = app.picture_area();
+    let area = app.layout.picture_area();
     let Some(height) = usize::from(area.height).checked_sub(3).filter(|&height| height > 0) else {
         return;
     };
@@ -124,9 +132,9 @@ fn chart(app: &App, screen: &mut Buffer) {
         put(
             height,
             bars(&vec![share; thickness], 1).concat(),
-            if state == app.state { theme.accent } else { theme.dim },
+            if state == app.doc.state { theme.accent } else { theme.dim },
         );
-        if state == app.state {
+        if state == app.doc.state {
             put(
                 height + 1,
                 format!("▲{}", if every == 1 { state.to_string() } else { String::new() }),
@@ -136,7 +144,7 @@ fn chart(app: &App, screen: &mut Buffer) {
             put(height + 1, state.to_string(), theme.dim);
         }
     }
-    let selected = counts.get(app.state.wrapping_sub(columns.states.start));
+    let selected = counts.get(app.doc.state.wrapping_sub(columns.states.start));
     let count_of = |wanted: usize| {
         selected
             .into_iter()
@@ -164,20 +172,23 @@ fn chart(app: &App, screen: &mut Buffer) {
 }
 
 fn graph(app: &App, aspect: Aspect, screen: &mut Buffer) {
-    let (theme, area) = (&app.theme, app.picture_area());
+    let (theme, area) = (&app.theme, app.layout.picture_area());
     let name = if aspect == Aspect::Data { "Dataflow" } else { "Blocks" };
-    let Some(view) = app.pictures.graph.as_ref().filter(|view| view.graph.length() > 0) else {
+    let Some(view) = app.doc.graph.as_ref().filter(|view| view.graph.length() > 0) else {
         title(app, app.layout.picture, name, "", false, screen);
         let text =
             if aspect == Aspect::Data { " no values here" } else { " this function has one block" };
-        return span(if app.code.is_waiting { "" } else { text }, theme.dim)
+        return span(if app.doc.code.is_waiting { "" } else { text }, theme.dim)
             .render(row(area, 0), screen);
     };
     let (side, drawn, all) = (view.graph.side, view.drawing.boxes.len(), view.graph.length());
     let symbol =
         String::from_utf8_lossy(view.comparison.diff.outlines[side].symbol(view.graph.scope));
-    let when =
-        if side == crate::diff::Side::Before && app.summary().is_some() { ", before" } else { "" };
+    let when = if side == crate::diff::Side::Before && app.doc.summary().is_some() {
+        ", before"
+    } else {
+        ""
+    };
     let of = if symbol.is_empty() { String::new() } else { format!(" of @{symbol}") };
     title(
         app,

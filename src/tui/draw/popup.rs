@@ -12,7 +12,7 @@ use super::{ends, row, span};
 use crate::diff::{Mark, Side};
 use crate::engine::protocol::Severity;
 use crate::present::line::sign;
-use crate::tui::state::{App, Manuals, Picker, Popup};
+use crate::tui::state::{App, Manuals, Picker, PickerAreas, Popup};
 
 /// Returns where the terminal's cursor belongs.
 pub fn draw(app: &App, popup: &Popup, screen: &mut Buffer) -> Option<Position> {
@@ -74,7 +74,7 @@ fn draw_field(app: &App, field: &Input, inner: Rect, screen: &mut Buffer) -> Opt
 }
 
 fn draw_choices(app: &App, picker: &Picker, screen: &mut Buffer) {
-    let [list, manual] = picker.panes();
+    let PickerAreas { list, manual } = picker.areas();
     let shown = || picker.matches.iter().enumerate().skip(picker.top).take(list.height.into());
     let label_width = shown()
         .map(|(_, &choice)| picker.choices[choice].label.width())

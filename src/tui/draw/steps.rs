@@ -5,39 +5,35 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::Line;
 
-use super::{divider, ends, row, span, title};
+use super::{ends, row, span, title};
 use crate::diff::{Mark, Side};
 use crate::engine::protocol::Severity;
-use crate::present::quant::share;
-use crate::text::{byte_size, short_duration};
+
+use crate::text::short_duration;
 use crate::timeline::Status;
 use crate::tui::state::{App, Focus, Standing, StepLine};
 
-pub fn draw(app: &App, screen: &mut Buffer) {
-    let mut area = app.layout.steps;
-    if app.layout.has_sidebar {
-        divider(app, area, screen);
-        area.width = area.width.saturating_sub(1);
-    }
-    if let Some(inside) = &app.inside {
-        return super::rewrites::draw(app, inside, area, screen);
-    }
-    if let Some(versus) = &app.versus {
-        return super::versus::draw(app, versus, area, screen);
-    }
-    let counts =
-        app.progress.outcomes.iter().flatten().filter_map(|outcome| outcome.report.op_count);
+pub fn draw(app: &App, area: Rect, screen: &mut Buffer) {
+    let counts = app
+        .doc
+        .run
+        .progress
+        .outcomes
+        .iter()
+        .flatten()
+        .filter_map(|outcome| outcome.report.op_count);
     let digits = (counts.max().unwrap_or(0).max(100).ilog10() + 1) as usize;
-    let name = format!("Steps {}/{}", app.state, app.route.last_state());
-    let counted = if app.tally.is_some() { "found" } else { "ops" };
-    let columns = match app.quant.is_open {
-        true => "layers constants".into(),
-        false => format!("{counted} {:>width$} {:>5}", "±", "time", width = digits + 1),
+    let name = format!("Steps {}/{}", app.doc.state, app.doc.run.route.last_state());
+    let counted = if app.doc.tally.is_some() { "found" } else { "ops" };
+    let columns = match app.view.step_heading() {
+        Some(heading) => heading.into(),
+        None => format!("{counted} {:>width$} {:>5}", "±", "time", width = digits + 1),
     };
     title(app, area, &name, &columns, app.focus == Focus::Steps, screen);
 
-    let number_width = app.route.last_state().max(1).ilog10() as usize + 1;
-    for (line, area) in app.steps.lines.iter().skip(app.steps.top).zip(area.rows().skip(1)) {
+    let number_width = app.doc.run.route.last_state().max(1).ilog10() as usize + 1;
+    for (line, area) in app.doc.steps.lines.iter().skip(app.doc.steps.top).zip(area.rows().skip(1))
+    {
         match line {
             StepLine::Group { depth, name } => {
                 let heading = format!("{:indent$}▾ {name}", "", indent = number_width + 2 + depth);
@@ -61,7 +57,7 @@ fn draw_step(
 ) {
     let (theme, plain) = (&app.theme, Style::new());
     let error = theme.severity(Severity::Error);
-    let (sign, sign_style, style) = match app.standing(state) {
+    let (sign, sign_style, style) = match app.doc.run.standing(state) {
         Standing::Done(outcome) => match outcome.status() {
             Status::Failed => ("✗", error, error),
             Status::Crashed => ("!", error, error),
@@ -79,13 +75,13 @@ fn draw_step(
         Standing::Disabled => ("-", theme.dim, theme.dim.crossed_out()),
         Standing::Queued | Standing::Blocked(_) => (" ", plain, theme.dim),
     };
-    let is_selected = state == app.state;
+    let is_selected = state == app.doc.state;
     if is_selected {
         screen.set_style(area, theme.selected);
     }
     let pointer = if is_selected {
         "▶"
-    } else if app.base == Some(state) {
+    } else if app.doc.base == Some(state) {
         "◆"
     } else {
         " "
@@ -96,14 +92,14 @@ fn draw_step(
         span(sign, sign_style),
         span(" ".repeat(depth + 1), plain),
     ];
-    let outcome = app.outcome(state);
-    let worst = outcome
-        .filter(|outcome| !outcome.went_wrong())
-        .and_then(|outcome| outcome.report.diagnostics.iter().map(|said| said.severity).min());
+    let outcome = app.doc.run.outcome(state);
+    let worst = outcome.filter(|outcome| !outcome.went_wrong()).and_then(|outcome| {
+        outcome.report.diagnostics.iter().map(|diagnostic| diagnostic.severity).min()
+    });
     left.extend(worst.map(|severity| {
         span(format!("{} ", super::code::letter(severity)), theme.severity(severity))
     }));
-    let step = app.route.step(state);
+    let step = app.doc.run.route.step(state);
     left.push(span(
         step.map_or("input".into(), |step| step.name()),
         if is_selected { style.bold() } else { style },
@@ -122,18 +118,17 @@ fn draw_step(
     }
 
     let right = outcome.map(|outcome| {
-        if app.quant.is_open {
-            let totals = app.quant.survey(state).and_then(|made| Some(made.as_ref().ok()?.totals));
-            let text = totals
-                .map(|own| format!(" {:>4} {:>9}  ", share(own.layers), byte_size(own.bytes)));
-            return vec![span(text.unwrap_or_default(), style)];
+        if app.view.step_heading().is_some() {
+            return vec![span(app.view.step_figures(&app.doc, state).unwrap_or_default(), style)];
         }
-        let count = |state: usize| match &app.tally {
+        let count = |state: usize| match &app.doc.tally {
             Some(tally) => tally.count(state),
-            None => app.outcome(state)?.report.op_count,
+            None => app.doc.run.outcome(state)?.report.op_count,
         };
-        let (ops, before) =
-            (count(state), state.checked_sub(1).and_then(|before| count(app.last_good(before))));
+        let (ops, before) = (
+            count(state),
+            state.checked_sub(1).and_then(|before| count(app.doc.run.last_good(before))),
+        );
         let change = ops
             .zip(before)
             .map(|(now, before)| now as i64 - before as i64)
@@ -145,22 +140,23 @@ fn draw_step(
         } else {
             short_duration(outcome.report.time)
         };
-        let episodes = app
+        let events = app
+            .doc
             .lineage
-            .story
+            .op_history
             .iter()
-            .flat_map(|story| &story.events)
-            .filter(|episode| episode.state == state);
-        let kinship =
-            episodes.map(|episode| (episode.is_direct, !episode.is_guess)).max().map(|kinship| {
-                match kinship {
+            .flat_map(|history| &history.events)
+            .filter(|event| event.state == state);
+        let relation =
+            events.map(|event| (event.is_direct, !event.is_guess)).max().map(|relation| {
+                match relation {
                     (true, _) => " ◆",
                     (false, true) => " ◇",
                     (false, false) => " ?",
                 }
             });
         vec![
-            span(kinship.unwrap_or_default(), theme.accent),
+            span(relation.unwrap_or_default(), theme.accent),
             span(format!(" {ops:>digits$} {change:>width$}", width = digits + 1), style),
             span(format!(" {time:>5}  "), theme.dim),
         ]

@@ -42,7 +42,7 @@ pub struct CodeView {
     pub problem: Option<String>,
     pub is_waiting: bool,
     /// Whether it is an earlier step's IR, shown because the selected step has none.
-    pub is_stand_in: bool,
+    pub shows_last_good: bool,
     /// Whether it is from a log or a tool, whose diagnostics name no op by its ID.
     pub is_text: bool,
     pub entries: Vec<Entry>,
@@ -80,7 +80,7 @@ impl Default for CodeView {
             comparison: None,
             problem: None,
             is_waiting: true,
-            is_stand_in: false,
+            shows_last_good: false,
             is_text: false,
             entries: Vec::new(),
             placed: Vec::new(),
@@ -159,6 +159,11 @@ impl CodeView {
 
     pub fn cursor_item(&self) -> Option<ItemId> {
         self.comparison.as_ref()?.diff.outlines[self.cursor.side].owner(self.cursor_line()?)
+    }
+
+    pub fn cursor_op(&self) -> Option<OpId> {
+        let snapshot = &self.comparison.as_ref()?.snapshots[self.cursor.side];
+        Some(snapshot.op_at(self.cursor_line()?)?.id)
     }
 
     /// Puts the cursor on an entry, on the given side if that has a line.
@@ -293,7 +298,7 @@ impl CodeView {
         if let Some((side, line)) = error.filter(|_| is_unparsed || !self.has_user_moved) {
             self.go_to(side, line);
         } else if let Some((side, line)) =
-            self.anchor.as_mut().map(|anchor| match self.is_stand_in {
+            self.anchor.as_mut().map(|anchor| match self.shows_last_good {
                 true => anchor.clone().find(input, comparison),
                 false => anchor.find(input, comparison),
             })

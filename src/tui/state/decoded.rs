@@ -2,41 +2,63 @@
 
 use std::sync::Arc;
 
-use super::App;
+use super::{CodeView, TaskHandle, Tasks};
 use crate::diff::Side;
 use crate::engine::TENSORFLOW;
 use crate::engine::protocol::request;
 use crate::present::attributes::{Content, packed_attributes};
 use crate::timeline::Live;
 
-/// Names and their text.
-pub type Sections = Arc<Vec<(String, String)>>;
+pub type Sections = Arc<Vec<Section>>;
+
+#[derive(PartialEq, Eq)]
+pub struct Section {
+    pub name: String,
+    pub text: String,
+}
 
 #[derive(Default)]
 pub struct Decoded {
     pub sections: Sections,
-    /// The line that they are for: its comparison's address, its side and its number.
-    place: Option<(usize, Side, u32)>,
-    is_decoding: bool,
+    /// The line that the sections are for.
+    place: Option<Place>,
+    is_requested: bool,
+    decoding: Option<TaskHandle>,
 }
 
-impl App {
-    /// One line is decoded at a time, so that holding a key down queues no work.
-    pub(super) fn decode_at_cursor(&mut self) {
-        let (code, side) = (&self.code, self.code.cursor.side);
-        let line = code.comparison.clone().zip(code.cursor_line());
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Place {
+    comparison_address: usize,
+    side: Side,
+    line: u32,
+}
+
+impl Decoded {
+    /// Returns whether sections were dropped because the cursor has left their line.
+    pub(super) fn follow_cursor(&mut self, code: &CodeView) -> bool {
         let place =
-            line.as_ref().map(|(comparison, line)| (Arc::as_ptr(comparison).addr(), side, *line));
-        if place == self.decoded.place {
+            code.comparison.as_ref().zip(code.cursor_line()).map(|(comparison, line)| Place {
+                comparison_address: Arc::as_ptr(comparison).addr(),
+                side: code.cursor.side,
+                line,
+            });
+        if place == self.place {
+            return false;
+        }
+        (self.place, self.is_requested) = (place, false);
+        !std::mem::take(&mut self.sections).is_empty()
+    }
+
+    /// One line is decoded at a time, so that holding a key down queues no work.
+    pub(super) fn schedule(&mut self, code: &CodeView, tasks: &mut Tasks) {
+        if self.decoding.is_some() || std::mem::replace(&mut self.is_requested, true) {
             return;
         }
-        self.decoded.sections = Sections::default();
-        if self.decoded.is_decoding {
-            self.decoded.place = None;
+        let Some((comparison, place @ Place { side, line, .. })) =
+            code.comparison.as_ref().zip(self.place)
+        else {
             return;
-        }
-        self.decoded.place = place;
-        let Some((comparison, line)) = line else { return };
+        };
         let outline = comparison.diff.outlines[side].clone();
         let words =
             ["harding", "metadata", "topology", "module =", "tf.devices", "tf.entry_function"];
@@ -46,19 +68,18 @@ impl App {
         {
             return;
         }
-        self.decoded.is_decoding = true;
-        let decode = move |live: &Live| {
-            Ok(packed_attributes(outline.line(line))
-                .into_iter()
-                .map(|(name, content)| (name, text_of(live, content)))
-                .collect())
-        };
-        self.in_background(decode, move |app, sections| {
-            app.decoded.is_decoding = false;
-            if app.decoded.place == place {
-                app.decoded.sections = Arc::new(sections);
-            }
-        });
+        self.decoding = Some(tasks.start_owned((), move |live, task| {
+            let decode = |(name, content)| Section { name, text: text_of(live, content) };
+            let sections = packed_attributes(outline.line(line)).into_iter().map(decode).collect();
+            task.post(move |app| {
+                let decoded = &mut app.doc.decoded;
+                decoded.decoding = None;
+                if decoded.place == Some(place) {
+                    decoded.sections = Arc::new(sections);
+                }
+            });
+            Ok(())
+        }));
     }
 }
 

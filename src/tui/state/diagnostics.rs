@@ -86,7 +86,7 @@ impl DiagnosticList {
                 self.add(&notes, input, width);
             }
         }
-        decoded.iter().for_each(|(name, text)| self.add_decoded(name, text));
+        decoded.iter().for_each(|section| self.add_decoded(&section.name, &section.text));
         let output = outcome.output.stdout.lines().chain(outcome.output.stderr.lines());
         for line in output.clone().take(MOST_OUTPUT_LINES) {
             let line: String = line.chars().take(width.into()).collect();

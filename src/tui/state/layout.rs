@@ -2,7 +2,7 @@
 
 use ratatui::layout::{Constraint, Layout as Splitter, Rect};
 
-use super::{App, Focus, Phase, Picture};
+use super::{App, Focus, Picture};
 use crate::diff::{Side, Sides};
 
 /// From this width the steps stand beside the code rather than above it.
@@ -35,18 +35,6 @@ pub struct Layout {
     pub has_sidebar: bool,
 }
 
-impl App {
-    /// The note or its question, for a pane of this width.
-    pub fn note_lines(&self, width: u16) -> Vec<String> {
-        let text = self.tour.note().map(|note| {
-            note.ask.as_ref().filter(|_| self.tour.phase == Phase::Asking).unwrap_or(&note.text)
-        });
-        let options = textwrap::Options::new(usize::from(width).clamp(3, 122) - 2)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        text.iter().flat_map(|text| textwrap::wrap(text, &options)).map(Into::into).collect()
-    }
-}
-
 impl Layout {
     pub fn new(app: &App, diagnostic_lines: usize) -> Self {
         let screen = app.screen;
@@ -67,30 +55,26 @@ impl Layout {
             Splitter::horizontal([Constraint::Length(width), Constraint::Fill(1)]).areas(body)
         } else {
             let is_crowded =
-                app.tour.note().is_some() && (app.picture.is_some() || app.quant.is_open);
+                app.doc.tour.note().is_some() && (app.doc.picture.is_some() || app.view.hides_ir());
             let most = match app.focus {
                 Focus::Steps => body.height / 2,
                 _ => (body.height / if is_crowded { 20 } else { 7 }).max(1),
             };
-            let list = app
-                .inside
-                .as_ref()
-                .map(|inside| &inside.list)
-                .or(app.versus.as_ref().map(|versus| &versus.list));
-            let count = list.map_or(app.route.last_state() + 1, |list| list.length.max(1));
+            let list = app.view.list();
+            let count = list.map_or(app.doc.run.route.last_state() + 1, |list| list.length.max(1));
             Splitter::vertical([rows(count, most), Constraint::Fill(1)]).areas(body)
         };
-        let has_note =
-            app.tour.note().is_some() || (app.tour.is_guided && !app.tour.notes.is_empty());
+        let has_note = app.doc.tour.note().is_some()
+            || (app.doc.tour.is_guided && !app.doc.tour.notes.is_empty());
         let note = if has_note {
-            rows(app.note_lines(rest.width).len(), rest.height / 3)
+            rows(app.doc.tour.note_lines(rest.width).len(), rest.height / 3)
         } else {
             Constraint::Length(0)
         };
-        let has_summary = app.route.last_state() > 0
-            && !app.quant.is_open
-            && !app.is_aside()
-            && (app.picture.is_none() || screen.height >= 30);
+        let has_summary = app.doc.run.route.last_state() > 0
+            && !app.view.hides_ir()
+            && app.view.shows_step()
+            && (app.doc.picture.is_none() || screen.height >= 30);
         let [note, summary, rest] =
             Splitter::vertical([note, Constraint::Length(has_summary.into()), Constraint::Fill(1)])
                 .areas(rest);
@@ -104,7 +88,7 @@ impl Layout {
             Splitter::vertical([Constraint::Fill(1), rows(diagnostic_lines.max(least), most)])
                 .areas(rest);
 
-        let picture = app.picture.filter(|_| !app.quant.is_open);
+        let picture = app.doc.picture.filter(|_| !app.view.hides_ir());
         let [code, picture] = match picture {
             None => [code, Rect::default()],
             Some(Picture::Chart) => Splitter::vertical([
@@ -122,14 +106,16 @@ impl Layout {
             }
         };
 
-        let compared = app.compared(app.state);
+        let compared = app.doc.compared(app.doc.state);
         let is_wide = screen.width >= SPLIT_FROM && code.width == rest.width;
         let panes = match app.wants_split.unwrap_or(is_wide) {
-            true if app.is_aside() || compared[Side::Before] != compared[Side::After] => {
+            true if !app.view.shows_step() || compared[Side::Before] != compared[Side::After] => {
                 Panes::Split
             }
-            true if app.first_failure() == Some(0) => Panes::Unified,
-            true if app.state > 0 && !app.has_module(app.state) => Panes::BeforeAndReason,
+            true if app.doc.run.first_failure() == Some(0) => Panes::Unified,
+            true if app.doc.state > 0 && !app.doc.run.has_module(app.doc.state) => {
+                Panes::BeforeAndReason
+            }
             _ => Panes::Unified,
         };
         Self {
@@ -144,6 +130,12 @@ impl Layout {
             panes,
             has_sidebar,
         }
+    }
+
+    /// The part of the picture's pane that is below its title.
+    pub fn picture_area(&self) -> Rect {
+        let area = self.picture;
+        Rect { y: area.y.saturating_add(1), height: area.height.saturating_sub(1), ..area }
     }
 
     /// The area of each side. In one column they are the same.

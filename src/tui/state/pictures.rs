@@ -1,37 +1,23 @@
-//! The chart and the graph, and the counts of ops behind the chart and each step's summary.
+//! The chart and the graph, either of which can stand beside the IR.
 
 use std::sync::Arc;
 
 use ratatui::layout::{Position, Rect};
-use rustc_hash::FxHashMap;
 
-use super::App;
-use super::job::Job;
+use super::{CodeView, Document, Layout};
 use crate::diff::Side;
-use crate::engine::protocol::Inventory;
 use crate::present::graph::{self, Aspect, Drawing, Graph};
-use crate::teach::summary;
-use crate::timeline::{Comparison, Key};
+use crate::timeline::Comparison;
 
 /// A graph with more nodes than this shows only so many around the cursor.
 const MOST_DRAWN: usize = 40;
 const NEIGHBOURHOOD: usize = 18;
-/// A log's steps are counted so many at a time, so that the selected one never waits long.
-const COUNTED_AT_ONCE: usize = 16;
 const CHART_MARGIN: u16 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Picture {
     Chart,
     Graph(Aspect),
-}
-
-#[derive(Default)]
-pub struct Pictures {
-    pub graph: Option<GraphView>,
-    /// For states that are only text, whose steps report none.
-    inventories: FxHashMap<Key, Arc<Inventory>>,
-    counting: Option<Job>,
 }
 
 pub struct GraphView {
@@ -58,104 +44,34 @@ impl GraphView {
             .drawing
             .boxes
             .iter()
-            .fold(whole, |all, own| [all[0].max(own.at[0] + own.width), all[1]]);
+            .fold(whole, |all, drawn| [all[0].max(drawn.at[0] + drawn.width), all[1]]);
         let centre = self
             .drawing
             .boxes
             .iter()
-            .find(|own| own.node == self.centre)
-            .map_or([0; 2], |own| [own.at[0] + own.width / 2, own.at[1] + 1]);
-        let room = [area.width, area.height].map(|own| own as isize);
+            .find(|drawn| drawn.node == self.centre)
+            .map_or([0; 2], |drawn| [drawn.at[0] + drawn.width / 2, drawn.at[1] + 1]);
+        let room = [area.width, area.height].map(|length| length as isize);
         [0, 1].map(|axis| match whole[axis] as isize - room[axis] {
             excess @ 1.. => (centre[axis] as isize - room[axis] / 2).clamp(0, excess),
             excess => excess / 2 * isize::from(axis == 0),
         })
     }
-}
 
-impl App {
-    pub fn inventory(&self, state: usize) -> Option<&Inventory> {
-        let known = (0..=state)
-            .rfind(|&own| own == 0 || self.is_counted_anew(own))
-            .filter(|_| self.has_module(state))?;
-        self.outcome(known)?.report.inventory.as_deref().or(self
-            .pictures
-            .inventories
-            .get(&self.route.keys[known])
-            .map(|own| &**own))
-    }
-
-    /// What the diff on screen amounts to.
-    pub fn summary(&self) -> Option<String> {
-        let [before, after] = self.compared(self.state).0;
-        let has_changed = (before + 1..=after).any(|state| self.is_counted_anew(state));
-        has_changed.then(|| Some(summary(self.inventory(before)?, self.inventory(after)?)))?
-    }
-
-    /// Below its title.
-    pub fn picture_area(&self) -> Rect {
-        let area = self.layout.picture;
-        Rect { y: area.y.saturating_add(1), height: area.height.saturating_sub(1), ..area }
-    }
-
-    /// If not all steps fit, those around the selected one.
-    pub fn chart_columns(&self) -> Columns {
-        let area = self.picture_area();
-        let area = Rect {
-            x: area.x + CHART_MARGIN.min(area.width),
-            width: area.width.saturating_sub(CHART_MARGIN + 1),
-            ..area
-        };
-        let (room, count) = (usize::from(area.width), self.route.last_state() + 1);
-        let first = self.state.saturating_sub(room / 2).min(count.saturating_sub(room));
-        Columns {
-            area,
-            states: first..count.min(first + room),
-            width: (room / count).clamp(1, 6) as u16,
-        }
-    }
-
-    /// Selects the column or the node that was clicked.
-    pub fn click_picture(&mut self, at: Position) {
-        let (columns, area) = (self.chart_columns(), self.picture_area());
-        if self.picture == Some(Picture::Chart) {
-            let state =
-                at.x.checked_sub(columns.area.x)
-                    .map(|x| columns.states.start + usize::from(x / columns.width));
-            self.state = state.filter(|state| columns.states.contains(state)).unwrap_or(self.state);
-        } else if let Some(view) = &self.pictures.graph {
-            let corner = view.corner(area);
-            let [x, y] = [(at.x, area.x, 0), (at.y, area.y, 1)]
-                .map(|(own, start, axis)| (own as isize - start as isize + corner[axis]) as usize);
-            let hit = view.drawing.boxes.iter().find(|own| {
-                (own.at[0]..own.at[0] + own.width).contains(&x)
-                    && (own.at[1]..own.at[1] + own.label.lines.len()).contains(&y)
-            });
-            let (side, outlines) = (view.graph.side, &view.comparison.diff.outlines);
-            if let Some(line) =
-                hit.map(|hit| outlines[side].item(view.graph.item_of(hit.node)).line)
-            {
-                self.code.jump_to(side, line);
-            }
-        }
-    }
-
-    pub(super) fn update_pictures(&mut self) {
-        self.count_texts();
-        let old = self.pictures.graph.take();
-        let (Some(Picture::Graph(aspect)), Some(comparison)) =
-            (self.picture, self.code.comparison.clone())
-        else {
-            return;
+    /// Draws the graph around the cursor. What still holds of the old one is kept.
+    pub(super) fn derive(
+        old: Option<Self>,
+        picture: Option<Picture>,
+        code: &CodeView,
+    ) -> Option<Self> {
+        let (Picture::Graph(aspect), comparison) = (picture?, code.comparison.clone()?) else {
+            return None;
         };
         let (side, item) =
-            self.code.cursor_item().map_or((Side::After, 0), |item| (self.code.cursor.side, item));
+            code.cursor_item().map_or((Side::After, 0), |item| (code.cursor.side, item));
         let outline = &comparison.diff.outlines[side];
-        let Some(scope) =
-            outline.ids().contains(&item).then(|| graph::scope_of(outline, item, aspect)).flatten()
-        else {
-            return;
-        };
+        let scope =
+            outline.ids().contains(&item).then(|| graph::scope_of(outline, item, aspect))??;
         let is_same = |old: &GraphView| {
             Arc::ptr_eq(&old.comparison, &comparison)
                 && (old.graph.side, old.graph.scope, old.graph.aspect) == (side, scope, aspect)
@@ -173,51 +89,53 @@ impl App {
         let drawing = drawn
             .filter(|drawn| drawn.0 == nodes)
             .map_or_else(|| Drawing::new(&graph, &comparison, &nodes), |drawn| drawn.1);
-        self.pictures.graph = Some(GraphView { graph, drawing, centre, comparison, nodes });
+        Some(Self { graph, drawing, centre, comparison, nodes })
     }
 
-    fn is_counted_anew(&self, state: usize) -> bool {
-        self.route.action(state).is_some()
-            && self
-                .outcome(state)
-                .is_some_and(|outcome| outcome.report.changed && outcome.has_module())
+    /// The line of the node that is drawn at a place on the screen.
+    fn line_at(&self, area: Rect, at: Position) -> Option<u32> {
+        let [left, top] = self.corner(area);
+        let x = (at.x as isize - area.x as isize + left) as usize;
+        let y = (at.y as isize - area.y as isize + top) as usize;
+        let hit = self.drawing.boxes.iter().find(|drawn| {
+            (drawn.at[0]..drawn.at[0] + drawn.width).contains(&x)
+                && (drawn.at[1]..drawn.at[1] + drawn.label.lines.len()).contains(&y)
+        })?;
+        Some(self.comparison.diff.outlines[self.graph.side].item(self.graph.item_of(hit.node)).line)
     }
+}
 
-    fn count_texts(&mut self) {
-        if self.pictures.counting.is_some() || self.code.is_waiting || !self.route.has_text() {
-            return;
+impl Columns {
+    /// If not all steps fit, the chart has those around the selected one.
+    pub fn new(doc: &Document, layout: &Layout) -> Self {
+        let area = layout.picture_area();
+        let area = Rect {
+            x: area.x + CHART_MARGIN.min(area.width),
+            width: area.width.saturating_sub(CHART_MARGIN + 1),
+            ..area
+        };
+        let (room, count) = (usize::from(area.width), doc.run.route.last_state() + 1);
+        let first = doc.state.saturating_sub(room / 2).min(count.saturating_sub(room));
+        Self {
+            area,
+            states: first..count.min(first + room),
+            width: (room / count).clamp(1, 6) as u16,
         }
-        let charted =
-            if self.picture == Some(Picture::Chart) { self.chart_columns().states } else { 0..0 };
-        let lacking = self
-            .compared(self.state)
-            .0
-            .into_iter()
-            .chain(charted)
-            .filter(|&state| self.has_module(state) && self.inventory(state).is_none());
-        let mut states: Vec<usize> = lacking
-            .filter_map(|state| (0..=state).rfind(|&own| own == 0 || self.is_counted_anew(own)))
-            .take(COUNTED_AT_ONCE)
-            .collect();
-        states.dedup();
-        let route = self.route.clone();
-        self.pictures.counting = (!states.is_empty()).then(|| {
-            self.start_job(move |live, line| {
-                let count = |state: usize| {
-                    (
-                        route.keys[state],
-                        live.inspect(&route, state, |walk| walk.inventory())
-                            .unwrap_or_default()
-                            .into(),
-                    )
-                };
-                let counted: Vec<_> = states.into_iter().map(count).collect();
-                line.post(|app| {
-                    app.pictures.inventories.extend(counted);
-                    app.pictures.counting = None;
-                });
-                Ok(())
-            })
-        });
+    }
+
+    fn state_at(&self, x: u16) -> Option<usize> {
+        let state = self.states.start + usize::from(x.checked_sub(self.area.x)? / self.width);
+        self.states.contains(&state).then_some(state)
+    }
+}
+
+/// Selects the column or the node that was clicked.
+pub fn click_picture(doc: &mut Document, layout: &Layout, at: Position) {
+    if doc.picture == Some(Picture::Chart) {
+        doc.state = Columns::new(doc, layout).state_at(at.x).unwrap_or(doc.state);
+    } else if let Some(view) = &doc.graph
+        && let Some(line) = view.line_at(layout.picture_area(), at)
+    {
+        doc.code.jump_to(view.graph.side, line);
     }
 }

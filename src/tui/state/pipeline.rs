@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::App;
+use super::Document;
 use crate::passes::Flags;
 use crate::pipeline::{Plan, Recipe, meets};
-use crate::project::{PassChoice, Project};
+
 use crate::teach::samples;
 use crate::timeline::{Key, Route};
 
@@ -36,18 +36,19 @@ impl PipelineEditor {
     }
 }
 
-impl App {
+impl Document {
     /// Makes a recipe's steps the pipeline.
     pub fn adopt_recipe(&mut self, recipe: Plan) {
         // Which stages apply is known only once the input is parsed.
-        let plan = if recipe.has_conditions() { self.route.plan.clone() } else { recipe.clone() };
+        let plan =
+            if recipe.has_conditions() { self.run.route.plan.clone() } else { recipe.clone() };
         let editor = &mut self.pipeline;
         (editor.recipe, editor.resolved_for) = (recipe, None);
         (editor.follows_recipe, editor.has_unsaved_edits) = (true, false);
         self.follow(plan);
     }
 
-    /// An edit by the user, after which `state` is selected.
+    /// Makes an edit that can be undone, and selects `state`.
     pub fn edit(&mut self, plan: Plan, state: usize) {
         self.remember();
         (self.pipeline.follows_recipe, self.pipeline.has_unsaved_edits) = (false, true);
@@ -92,17 +93,18 @@ impl App {
     pub fn follow(&mut self, plan: Plan) {
         // The same source keeps its import.
         let source =
-            Some(self.project.source(self.case)).filter(|new| new.key != self.route.source.key);
-        let source = source.unwrap_or_else(|| self.route.source.clone());
-        self.route = Arc::new(Route::new(source.with_samples(self.project.samples.clone()), plan));
-        self.live.follow(self.route.clone());
-        self.progress = self.live.progress();
+            Some(self.project.source(self.case)).filter(|new| new.key != self.run.route.source.key);
+        let source = source.unwrap_or_else(|| self.run.route.source.clone());
+        self.run.route =
+            Arc::new(Route::new(source.with_samples(self.project.samples.clone()), plan));
+        self.live.follow(self.run.route.clone());
+        self.run.progress = self.live.progress();
     }
 
     /// The pipeline as a recipe. Stages that this module does not need keep their places.
     pub fn as_recipe(&self) -> Recipe {
-        let mut stages = self.route.plan.stages();
-        let module = self.outcome(0).and_then(|loaded| loaded.report.inventory.as_deref());
+        let mut stages = self.run.route.plan.stages();
+        let module = self.run.outcome(0).and_then(|loaded| loaded.report.inventory.as_deref());
 
         let mut place = 0;
         for stage in self.project.recipe.stages.iter().cloned() {
@@ -126,19 +128,19 @@ impl App {
         Recipe { stages, flags, ..self.project.recipe.clone() }
     }
 
-    /// With the notes, and if there are any, with what a tour in this file would run on.
+    /// The recipe to save at a path. If it has notes, it is a tour, and also names its input and data.
     pub fn as_recipe_at(&self, path: &Path) -> Recipe {
         let recipe = Recipe { notes: self.tour.notes.clone(), ..self.as_recipe() };
         if recipe.notes.is_empty() {
             return recipe;
         }
-        let whole = |path: &Path| std::path::absolute(path).unwrap_or(path.into());
-        let from_there = |own: &PathBuf| {
-            let (own, there) = (whole(own), whole(path));
-            there
+        let absolute = |path: &Path| std::path::absolute(path).unwrap_or(path.into());
+        let relative_to_recipe = |file: &PathBuf| {
+            let (file, recipe_file) = (absolute(file), absolute(path));
+            recipe_file
                 .parent()
-                .and_then(|folder| own.strip_prefix(folder).ok())
-                .unwrap_or(&own)
+                .and_then(|folder| file.strip_prefix(folder).ok())
+                .unwrap_or(&file)
                 .to_owned()
         };
         let input = self
@@ -146,55 +148,32 @@ impl App {
             .input
             .path
             .as_ref()
-            .map(|own| from_there(own).to_string_lossy().into_owned());
+            .map(|file| relative_to_recipe(file).to_string_lossy().into_owned());
         Recipe {
             input: input.or(samples::name_of(&self.project.input).map(Into::into)),
-            data: self.choice.samples.paths.iter().map(from_there).collect(),
+            data: self.choice.samples.paths.iter().map(relative_to_recipe).collect(),
             random: self.choice.samples.random,
             ..recipe
         }
     }
 
-    /// Leaves this input for another.
-    pub fn switch_to(&mut self, project: Project, choice: PassChoice, plan: anyhow::Result<Plan>) {
-        (self.recipe_path, self.style, self.lacks_plan) =
-            (project.recipe.path.clone(), project.style(), plan.is_err());
-        (self.project, self.choice, self.case, self.state) = (project, choice, 0, 1);
-        (self.pipeline, self.tour, self.quant, self.code) = Default::default();
-        (self.base, self.inside, self.versus, self.tally, self.picture) = Default::default();
-        (self.stale, self.notice, self.missing, self.reading, self.is_starting) =
-            Default::default();
-        self.reloads += 1;
-        self.follow(Plan::default());
-        self.adopt_plan(plan);
-    }
-
-    /// An error is shown, and the input opens without passes.
-    pub(super) fn adopt_plan(&mut self, plan: anyhow::Result<Plan>) {
-        let plan = plan.unwrap_or_else(|error| {
-            self.report(&error);
-            Plan::default()
-        });
-        self.adopt_recipe(plan);
-    }
-
     pub(super) fn resolve_conditions(&mut self) {
         let editor = &self.pipeline;
-        let input = self.route.source.key;
+        let input = self.run.route.source.key;
         if editor.follows_recipe
             && editor.recipe.has_conditions()
             && editor.resolved_for != Some(input)
         {
             // Until then it is not known whether the selected step exists.
-            let Some(loaded) = self.outcome(0) else { return };
+            let Some(loaded) = self.run.outcome(0) else { return };
             let plan = match &loaded.report.inventory {
                 Some(module) => editor.recipe.for_module(module),
-                None => self.route.plan.clone(),
+                None => self.run.route.plan.clone(),
             };
             self.pipeline.resolved_for = Some(input);
             self.follow(plan);
         }
-        let last = self.route.last_state();
+        let last = self.run.route.last_state();
         self.state = self.state.min(last);
         self.base = self.base.filter(|&base| base <= last);
     }
@@ -202,7 +181,7 @@ impl App {
     fn version(&self) -> Version {
         let PipelineEditor { follows_recipe, has_unsaved_edits, .. } = self.pipeline;
         Version {
-            plan: self.route.plan.clone(),
+            plan: self.run.route.plan.clone(),
             state: self.state,
             follows_recipe,
             has_unsaved_edits,
@@ -218,7 +197,7 @@ impl App {
     }
 
     pub(super) fn recipe_plan_now(&self) -> Plan {
-        let module = self.outcome(0).and_then(|loaded| loaded.report.inventory.as_deref());
+        let module = self.run.outcome(0).and_then(|loaded| loaded.report.inventory.as_deref());
         module.map_or_else(
             || self.pipeline.recipe.clone(),
             |module| self.pipeline.recipe.for_module(module),

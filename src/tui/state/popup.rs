@@ -5,8 +5,7 @@ use nucleo_matcher::{Config, Matcher, Utf32Str};
 use ratatui::layout::{Constraint, Layout as Splitter, Margin, Rect};
 use tui_input::Input;
 
-use super::App;
-use super::job::Job;
+use super::{App, TaskHandle};
 use crate::text::printable;
 
 pub type Then<T> = Box<dyn FnOnce(&mut App, T)>;
@@ -29,13 +28,25 @@ pub struct Picker {
     pub top: usize,
     pub area: Rect,
     pub manuals: Manuals,
-    /// Of the work that fills the list, which ends when this closes.
-    pub job: Option<Job>,
+    /// The task that fills the list. It stops when the picker closes.
+    pub task: Option<TaskHandle>,
     pub status: String,
-    /// A key, what it does, and the doing.
-    pub shortcut: Option<(&'static str, &'static str, Then<()>)>,
+    pub shortcut: Option<Shortcut>,
     /// Gets the index of the choice, if any matched, and what was typed.
     pub then: Then<(Option<usize>, String)>,
+}
+
+/// A key that closes a picker and does something other than choose.
+pub struct Shortcut {
+    pub key: &'static str,
+    pub label: &'static str,
+    pub action: Box<dyn FnOnce(&mut App)>,
+}
+
+pub struct PickerAreas {
+    pub list: Rect,
+    /// Where the selected choice's manual is shown.
+    pub manual: Rect,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -102,7 +113,7 @@ impl Popup {
                     Manuals::Long => centred(150, 36),
                     Manuals::Diffs => centred(190, 36),
                 };
-                let height = usize::from(picker.panes()[0].height).max(1);
+                let height = usize::from(picker.areas().list.height).max(1);
                 picker.top = picker
                     .top
                     .min(picker.selected)
@@ -159,7 +170,7 @@ impl Picker {
             } else {
                 Manuals::Long
             },
-            job: None,
+            task: None,
             status: String::new(),
             shortcut: None,
             choices,
@@ -175,10 +186,10 @@ impl Picker {
     pub fn confirm(
         app: &mut App,
         question: &str,
-        deed: &str,
+        consequence: &str,
         then: impl FnOnce(&mut App) + 'static,
     ) {
-        let choices = vec![Choice::new("no", ""), Choice::new("yes", deed)];
+        let choices = vec![Choice::new("no", ""), Choice::new("yes", consequence)];
         Self::open(app, question, choices, |app, choice| {
             if choice == 1 {
                 then(app);
@@ -186,21 +197,21 @@ impl Picker {
         });
     }
 
-    /// The list, and the selected choice's manual.
-    pub fn panes(&self) -> [Rect; 2] {
+    pub fn areas(&self) -> PickerAreas {
         let inner = self.area.inner(Margin::new(2, 1));
         let below_query =
             Rect { y: inner.y.saturating_add(1), height: inner.height.saturating_sub(1), ..inner };
         let (list, half) = (Constraint::Fill(1), Constraint::Fill(1));
-        below_query.layout(&match self.manuals {
-            Manuals::None => return [below_query, Rect::default()],
+        let [list, manual] = below_query.layout(&match self.manuals {
+            Manuals::None => return PickerAreas { list: below_query, manual: Rect::default() },
             Manuals::Short => {
                 Splitter::vertical([list, Constraint::Max(SHORT_MANUAL_ROWS)]).spacing(1)
             }
             _ if inner.width >= 120 => Splitter::horizontal([list, half]).spacing(2),
             Manuals::Diffs => Splitter::vertical([list, Constraint::Fill(2)]).spacing(1),
             Manuals::Long => Splitter::vertical([list, half]).spacing(1),
-        })
+        });
+        PickerAreas { list, manual }
     }
 
     /// The selection stays on its choice once the user has moved it.

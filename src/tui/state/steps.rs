@@ -1,5 +1,6 @@
 //! The list of steps, under their groups.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Layout;
@@ -85,4 +86,14 @@ fn scrolled(top: usize, selected: usize, count: usize, layout: &Layout) -> usize
         .min(selected.saturating_sub(margin))
         .max((selected + margin + 1).saturating_sub(height));
     top.min(count.saturating_sub(height))
+}
+
+/// The nearest of the rows in `all` that is after or before `here`, and is a stop.
+pub fn find_beyond(
+    here: usize,
+    all: Range<usize>,
+    forward: bool,
+    is_stop: impl Fn(&usize) -> bool,
+) -> Option<usize> {
+    if forward { (here + 1..all.end).find(is_stop) } else { (all.start..here).rfind(is_stop) }
 }

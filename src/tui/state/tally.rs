@@ -2,21 +2,23 @@
 
 use rustc_hash::FxHashMap;
 
-use super::App;
-use super::job::Job;
+use super::{App, Run, TaskHandle, Tasks};
 use crate::debug::search::{Pattern, Transitions};
 use crate::engine::protocol::ViewStyle;
 use crate::timeline::Key;
 
 pub struct Tally {
     pub pattern: Pattern,
-    /// For each state that has been counted.
+    /// How many ops match in each state that has been counted.
     pub counts: Vec<Option<usize>>,
     style: ViewStyle,
     known: FxHashMap<Key, usize>,
-    job: Option<(Key, Job)>,
-    /// Whether the first step with a match is still to be gone to, and the whole to be summed up.
+    /// The earliest state that is still to be counted.
+    next: Option<usize>,
+    counting: Option<TaskHandle<Key>>,
+    /// Whether the first step with a match is still to be selected.
     is_seeking: bool,
+    /// Whether the notice that sums up all steps is still to be shown.
     is_unreported: bool,
 }
 
@@ -27,7 +29,8 @@ impl Tally {
             counts: Vec::new(),
             style,
             known: FxHashMap::default(),
-            job: None,
+            next: None,
+            counting: None,
             is_seeking: true,
             is_unreported: true,
         }
@@ -37,49 +40,61 @@ impl Tally {
         self.counts.get(state).copied().flatten()
     }
 
-    pub fn turns_at(&self, state: usize) -> bool {
+    pub fn changes_at(&self, state: usize) -> bool {
         state > 0 && self.count(state).is_some() && self.count(state) != self.count(state - 1)
+    }
+
+    /// Counts one state at a time, in order, and keeps up with a run that is under way.
+    pub(super) fn schedule(&mut self, run: &Run, tasks: &mut Tasks) {
+        let keys = &run.route.keys;
+        self.counting.take_if(|task| self.next.is_none_or(|next| keys[next] != task.subject));
+        let Some(state) = self.next.filter(|_| self.counting.is_none()) else { return };
+        let (route, pattern, style, key) =
+            (run.route.clone(), self.pattern.clone(), self.style, keys[state]);
+        self.counting = Some(tasks.start_owned(key, move |live, task| {
+            let count = live.inspect(&route, state, |walk| pattern.count(walk, style))?;
+            task.post(move |app| {
+                app.doc.tally.iter_mut().for_each(|tally| _ = tally.known.insert(key, count))
+            });
+            Ok(())
+        }));
+    }
+
+    fn gather_counts(&mut self, run: &Run) {
+        let states = (0..=run.route.last_state()).take_while(|&state| run.is_reached(state));
+        let states: Vec<usize> = states.map(|state| run.earliest_alike(state)).collect();
+        self.counts =
+            states.iter().map(|&state| self.known.get(&run.route.keys[state]).copied()).collect();
+        self.next = self.counts.iter().position(Option::is_none).map(|at| states[at]);
+        // A log may lack a state.
+        (0..self.counts.len())
+            .filter(|&state| !run.has_module(state))
+            .for_each(|state| self.counts[state] = None);
     }
 }
 
-impl App {
-    /// Counts one state at a time, in order, and keeps up with a run that is under way.
-    pub(super) fn update_tally(&mut self) {
-        let Some(mut tally) = self.tally.take() else { return };
-        let states = (0..=self.route.last_state()).take_while(|&state| self.is_reached(state));
-        let states: Vec<usize> = states.map(|state| self.earliest_alike(state)).collect();
-        tally.counts =
-            states.iter().map(|&state| tally.known.get(&self.route.keys[state]).copied()).collect();
-        let next = tally.counts.iter().position(Option::is_none).map(|at| states[at]);
-        tally.job.take_if(|job| next.is_none_or(|next| self.route.keys[next] != job.0));
-        if let Some(state) = next.filter(|_| tally.job.is_none()) {
-            let (route, pattern, style, key) =
-                (self.route.clone(), tally.pattern.clone(), tally.style, self.route.keys[state]);
-            let job = self.start_job(move |live, line| {
-                let count = live.inspect(&route, state, |walk| pattern.count(walk, style))?;
-                line.post(move |app| {
-                    app.tally.iter_mut().for_each(|tally| _ = tally.known.insert(key, count))
-                });
-                Ok(())
-            });
-            tally.job = Some((key, job));
-        }
-        // A log may lack a state.
-        (0..tally.counts.len())
-            .filter(|&state| !self.has_module(state))
-            .for_each(|state| tally.counts[state] = None);
-        let turns = Transitions::of(&tally.counts);
-        if let Some(&first) = turns.appears.first().filter(|_| tally.is_seeking) {
-            (self.state, self.inside, self.versus, tally.is_seeking) = (first, None, None, false);
-            self.code.aim_at_match();
-        }
-        if next.is_none() && self.progress.is_settled && std::mem::take(&mut tally.is_unreported) {
+/// Goes to the first match once it is known, and sums up once every state is counted.
+pub(super) fn advance(app: &mut App) {
+    let Some(mut tally) = app.doc.tally.take() else { return };
+    tally.gather_counts(&app.doc.run);
+    let transitions = Transitions::of(&tally.counts);
+    // An open popup may be about the selected step, so the selection waits for it.
+    if app.is_screen_free() {
+        if let Some(&first) = transitions.appears.first().filter(|_| tally.is_seeking) {
             tally.is_seeking = false;
-            self.say(format!(
-                "{} {turns}; {{ and }} go to where the count changes",
+            app.select_step(first);
+            app.doc.code.aim_at_match();
+        }
+        if tally.next.is_none()
+            && app.doc.run.progress.is_settled
+            && std::mem::take(&mut tally.is_unreported)
+        {
+            tally.is_seeking = false;
+            app.say(format!(
+                "{} {transitions}; {{ and }} go to where the count changes",
                 tally.pattern.text
             ));
         }
-        self.tally = Some(tally);
     }
+    app.doc.tally = Some(tally);
 }

@@ -28,7 +28,7 @@ pub struct CodeLine<'a> {
 
 impl CodeLine<'_> {
     pub fn draw(&self, area: Rect, screen: &mut Buffer) {
-        let (code, theme) = (&self.app.code, &self.app.theme);
+        let (code, theme) = (&self.app.doc.code, &self.app.theme);
         let ink = theme.ink(self.cell.mark, self.side);
         let gutter = code.gutter_width();
         screen.set_style(area, ink.line);
@@ -52,7 +52,7 @@ impl CodeLine<'_> {
             let mut spans = match index {
                 0 => vec![
                     self.blame(),
-                    span(if has_pointer { "▶" } else { self.kinship() }, theme.accent),
+                    span(if has_pointer { "▶" } else { self.relation_sign() }, theme.accent),
                     span(
                         format!(
                             "{:>width$}",
@@ -84,11 +84,11 @@ impl CodeLine<'_> {
         }
     }
 
-    fn kinship(&self) -> &'static str {
+    fn relation_sign(&self) -> &'static str {
         let op = self.comparison.snapshots[self.side].op_starting_at(self.cell.line);
         match op
-            .zip(self.app.lineage.story.as_ref())
-            .and_then(|(op, story)| story.relatives.get(&op.id))
+            .zip(self.app.doc.lineage.op_history.as_ref())
+            .and_then(|(op, history)| history.relatives.get(&op.id))
         {
             Some(true) => "?",
             Some(false) => "◇",
@@ -98,16 +98,17 @@ impl CodeLine<'_> {
 
     /// The step that made the line's op. Ops that an open step has made so far are that step's.
     fn blame(&self) -> Span<'static> {
-        let (app, width) = (self.app, self.app.code.blame_width);
+        let (app, width) = (self.app, self.app.doc.code.blame_width);
         let op = self.comparison.snapshots[self.side].op_at(self.cell.line).filter(|_| width > 0);
-        let Some(state) = op.filter(|_| app.versus.is_none()).and_then(|op| app.maker_of(op.id))
+        let Some(state) =
+            op.filter(|_| app.view.shows_one_run()).and_then(|op| app.doc.lineage.maker_of(op.id))
         else {
             return span(" ".repeat(width), Style::new());
         };
-        let state = if app.is_aside() { state.min(app.state) } else { state };
-        let name = app.route.step(state).map_or("input".into(), |step| step.name());
+        let state = if !app.view.shows_step() { state.min(app.doc.state) } else { state };
+        let name = app.doc.run.route.step(state).map_or("input".into(), |step| step.name());
         let text = format!("{state:>2} {}", name.strip_prefix("convert-").unwrap_or(&name));
-        let style = if state == app.state { app.theme.accent } else { app.theme.dim };
+        let style = if state == app.doc.state { app.theme.accent } else { app.theme.dim };
         span(format!("{:width$}", shortened(&text, width - 1)), style)
     }
 
@@ -127,7 +128,7 @@ impl CodeLine<'_> {
         line.folds.iter().for_each(|(range, _)| paint(range, theme.dim.italic()));
         line.changes.iter().for_each(|range| paint(range, changed));
         if let Some(item) =
-            self.app.code.cursor_item().filter(|_| self.app.code.cursor.side == self.side)
+            self.app.doc.code.cursor_item().filter(|_| self.app.doc.code.cursor.side == self.side)
         {
             // Where the cursor's operands are defined, and where its results are used.
             let operands: Vec<_> =
@@ -146,8 +147,13 @@ impl CodeLine<'_> {
                 .filter(|name| is_related(&name.1))
                 .for_each(|(range, _)| paint(range, Style::new().underlined()));
         }
-        for hit in
-            self.app.code.search.iter().flat_map(|search| search.find_iter(line.text.as_bytes()))
+        for hit in self
+            .app
+            .doc
+            .code
+            .search
+            .iter()
+            .flat_map(|search| search.find_iter(line.text.as_bytes()))
         {
             paint(&hit.range(), theme.search_match);
         }

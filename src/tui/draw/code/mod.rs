@@ -19,9 +19,10 @@ use crate::text::{plural, printable};
 use crate::timeline::Comparison;
 use crate::tui::state::{App, Panes};
 use line::CodeLine;
+pub use titles::PaneTitles;
 
 pub fn draw(app: &App, screen: &mut Buffer) {
-    let (layout, code) = (&app.layout, &app.code);
+    let (layout, code) = (&app.layout, &app.doc.code);
     let columns = layout.columns();
     titles::draw(app, screen);
     if layout.panes != Panes::Unified {
@@ -32,12 +33,13 @@ pub fn draw(app: &App, screen: &mut Buffer) {
         );
     }
     if layout.panes == Panes::BeforeAndReason {
-        let outcome = app.outcome(app.state);
+        let outcome = app.doc.run.outcome(app.doc.state);
         let errors = outcome
             .iter()
             .flat_map(|outcome| &outcome.report.diagnostics)
             .map(|error| error.message.clone());
-        let is_pass = app.route.step(app.state).is_some_and(|step| step.recorded().is_none());
+        let is_pass =
+            app.doc.run.route.step(app.doc.state).is_some_and(|step| step.recorded().is_none());
         let advice = if outcome.is_some() && is_pass {
             "The steps before it are kept. t disables it, o changes its options, and R runs it again."
         } else {
@@ -49,7 +51,7 @@ pub fn draw(app: &App, screen: &mut Buffer) {
     let Some(comparison) = &code.comparison else {
         return message(
             app,
-            code.problem.as_deref().unwrap_or(if app.outcome(0).is_some() {
+            code.problem.as_deref().unwrap_or(if app.doc.run.outcome(0).is_some() {
                 "printing…"
             } else {
                 "parsing…"
@@ -124,13 +126,13 @@ fn draw_gap(
     if is_cursor {
         screen.set_style(area, app.theme.selected);
     }
-    let blame = app.code.blame_width;
+    let blame = app.doc.code.blame_width;
     let pointer =
         span(format!("{:blame$}{}", "", if is_cursor { "▶" } else { " " }), app.theme.accent);
     Line::from(vec![
         pointer,
         span(
-            format!("{:indent$}⋯ {text}", "", indent = app.code.gutter_width() - 3 - blame),
+            format!("{:indent$}⋯ {text}", "", indent = app.doc.code.gutter_width() - 3 - blame),
             style,
         ),
     ])

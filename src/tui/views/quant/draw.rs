@@ -1,4 +1,4 @@
-//! The quantization view.
+//! Draws the quantization view.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
@@ -6,16 +6,18 @@ use ratatui::style::Style;
 use ratatui::text::Line;
 use ratatui::widgets::Widget;
 
-use super::popup::wrapped;
-use super::{ends, row, span, title};
+use super::results::{activations, sheet, surveyed_state};
+use super::{QuantAreas, QuantView};
 use crate::diff::{Mark, Side};
 use crate::engine::protocol::Severity;
 use crate::present::quant::{Page, Sheet};
+use crate::tui::draw::{ends, row, span, title, wrapped};
 use crate::tui::state::App;
 
-pub fn draw(app: &App, screen: &mut Buffer) {
-    let ([summary, table, details], theme) = (app.quant_areas(), &app.theme);
-    let (sheet, inner) = (app.sheet(), |area: Rect| area.inner(Margin::new(1, 0)));
+pub fn draw(app: &App, view: &QuantView, screen: &mut Buffer) {
+    let QuantAreas { summary, table, details } = QuantAreas::new(&app.doc.quant, &app.layout);
+    let theme = &app.theme;
+    let (sheet, inner) = (sheet(&app.doc), |area: Rect| area.inner(Margin::new(1, 0)));
     draw_tabs(app, sheet.as_ref(), row(summary, 0), screen);
     let Some(sheet) = sheet else {
         let (text, style) = absence(app);
@@ -25,40 +27,46 @@ pub fn draw(app: &App, screen: &mut Buffer) {
             .zip(area.rows().skip(2))
             .for_each(|(line, area)| line.render(area, screen));
     };
-    let before = app.quant.before.as_ref().map(|(_, before)| match *before == sheet.brief() {
-        true => {
-            ("The edit changed nothing in these figures".into(), theme.severity(Severity::Warning))
-        }
-        false => (format!("Before the edit: {before}"), theme.dim),
-    });
-    for ((text, style), area) in [(sheet.headline(), Style::new()), status(app, &sheet)]
+    let before =
+        app.doc.quant.before_edit.as_ref().map(|before| &before.figures).map(
+            |before| match *before == sheet.brief() {
+                true => (
+                    "The edit changed nothing in these figures".into(),
+                    theme.severity(Severity::Warning),
+                ),
+                false => (format!("Before the edit: {before}"), theme.dim),
+            },
+        );
+    for ((text, style), area) in [(sheet.headline(), Style::new()), status(app, view, &sheet)]
         .into_iter()
         .chain(before)
         .zip(inner(summary).rows().skip(1))
     {
         ends(area, span(text, style).into(), Line::default(), screen);
     }
-    let Some(item) = app.quant.item() else {
-        let (area, (text, style)) = (inner(table), emptiness(app, &sheet));
+    let Some(item) = app.doc.quant.item() else {
+        let (area, (text, style)) = (inner(table), emptiness(app, view, &sheet));
         return wrapped(&text, area, style)
             .into_iter()
             .zip(area.rows().skip(1))
             .for_each(|(line, area)| line.render(area, screen));
     };
 
-    span(format!("  {}", app.quant.lines[0]), theme.dim.bold()).render(row(table, 0), screen);
-    for (at, area) in (app.quant.top..app.quant.items.len()).zip(table.rows().skip(1)) {
-        let (own, is_selected) = (app.quant.items[at], at == app.quant.selected);
+    span(format!("  {}", app.doc.quant.lines[0]), theme.dim.bold()).render(row(table, 0), screen);
+    for (at, area) in (app.doc.quant.top..app.doc.quant.items.len()).zip(table.rows().skip(1)) {
+        let (item, is_selected) = (app.doc.quant.items[at], at == app.doc.quant.selected);
         if is_selected {
             screen.set_style(area, theme.selected);
         }
-        let (sign, style) = match (sheet.is_poor(own), sheet.is_new(own)) {
+        let (sign, style) = match (sheet.is_poor(item), sheet.is_new(item)) {
             (true, _) => ("!", theme.severity(Severity::Warning)),
             (false, true) => ("+", theme.ink(Mark::Added, Side::After).sign),
             (false, false) => (" ", Style::new()),
         };
-        let text =
-            span(&app.quant.lines[at + 1], if sheet.is_poor(own) { style } else { Style::new() });
+        let text = span(
+            &app.doc.quant.lines[at + 1],
+            if sheet.is_poor(item) { style } else { Style::new() },
+        );
         Line::from(vec![
             span(if is_selected { "▶" } else { " " }, theme.accent),
             span(sign, style),
@@ -67,7 +75,7 @@ pub fn draw(app: &App, screen: &mut Buffer) {
         .render(area, screen);
     }
 
-    let place = format!("{}/{}", app.quant.selected + 1, app.quant.items.len());
+    let place = format!("{}/{}", app.doc.quant.selected + 1, app.doc.quant.items.len());
     title(app, details, sheet.name(item), &place, false, screen);
     let area = inner(details);
     let mut lines = wrapped(&sheet.details(item).join(" "), area, Style::new());
@@ -93,7 +101,7 @@ fn draw_tabs(app: &App, sheet: Option<&Sheet>, area: Rect, screen: &mut Buffer) 
             span("━", app.theme.accent),
             span(
                 text,
-                if page == app.quant.page {
+                if page == app.doc.quant.page {
                     app.theme.accent.reversed()
                 } else {
                     app.theme.text.not_bold()
@@ -107,13 +115,22 @@ fn draw_tabs(app: &App, sheet: Option<&Sheet>, area: Rect, screen: &mut Buffer) 
 /// Why the selected step has no survey.
 fn absence(app: &App) -> (String, Style) {
     let error = app.theme.severity(Severity::Error);
-    let failure = app.first_failure().filter(|&state| state <= app.quant_state());
-    let said = failure.and_then(|state| {
-        Some((state, app.outcome(state)?.report.diagnostics.iter().find(|said| said.is_error())?))
+    let failure = app.doc.run.first_failure().filter(|&state| state <= surveyed_state(&app.doc));
+    let diagnostic = failure.and_then(|state| {
+        Some((
+            state,
+            app.doc
+                .run
+                .outcome(state)?
+                .report
+                .diagnostics
+                .iter()
+                .find(|diagnostic| diagnostic.is_error())?,
+        ))
     });
-    match (app.quant.survey(app.quant_state()), said) {
-        (_, Some((state, said))) => {
-            (format!("At {}: {}", app.route.label(state), said.message), error)
+    match (app.doc.quant.survey(surveyed_state(&app.doc)), diagnostic) {
+        (_, Some((state, diagnostic))) => {
+            (format!("At {}: {}", app.doc.run.route.label(state), diagnostic.message), error)
         }
         (Some(Err(reason)), _) => (reason.clone(), error),
         _ => ("working…".into(), app.theme.dim),
@@ -121,10 +138,11 @@ fn absence(app: &App) -> (String, Style) {
 }
 
 /// How far the measuring has got, or what it found.
-fn status(app: &App, sheet: &Sheet) -> (String, Style) {
-    match (app.activations(), app.quant.progress) {
-        (Some(Ok(made)), _) => {
-            let style = if made.is_random || !made.findings.is_empty() {
+fn status(app: &App, view: &QuantView, sheet: &Sheet) -> (String, Style) {
+    let progress = view.measuring.as_ref().map(|_| (view.samples_done, view.samples_total));
+    match (activations(&app.doc), progress) {
+        (Some(Ok(measured)), _) => {
+            let style = if measured.is_random || !measured.findings.is_empty() {
                 app.theme.severity(Severity::Warning)
             } else {
                 Style::new().bold()
@@ -143,13 +161,13 @@ fn status(app: &App, sheet: &Sheet) -> (String, Style) {
     }
 }
 
-fn emptiness(app: &App, sheet: &Sheet) -> (String, Style) {
-    let text = match app.quant.page {
+fn emptiness(app: &App, view: &QuantView, sheet: &Sheet) -> (String, Style) {
+    let text = match app.doc.quant.page {
         _ if sheet.survey.tensors.is_empty() => {
             "Nothing is quantized at this step. → goes on, and A adds a recipe such as tflite-int8."
         }
-        Page::Layers | Page::Outputs if !matches!(app.activations(), Some(Ok(_))) => {
-            return status(app, sheet);
+        Page::Layers | Page::Outputs if !matches!(activations(&app.doc), Some(Ok(_))) => {
+            return status(app, view, sheet);
         }
         Page::Layers => return (sheet.notes().join(" "), app.theme.dim),
         Page::Outputs => "The entry function returns nothing.",

@@ -5,13 +5,13 @@ use std::path::Path;
 use clap::ValueEnum;
 
 use super::files::confirm_replacing;
-use crate::engine::protocol::{PrintFlags, Target};
-use crate::export::{self, Destination, ExportStep, Format};
+use crate::engine::protocol::Target;
+use crate::export::{self, Destination, Format, Product};
 use crate::files::typed_path;
 use crate::pipeline::{Action, Plan, Step};
 use crate::present::graph::dot;
-use crate::quant::FloatModel;
-use crate::report::{self, Subject};
+use crate::report;
+use crate::session::export::{ExportKind, ExportPlan, ExportRequest};
 use crate::timeline::Live;
 use crate::tui::state::{App, Choice, Picker, Prompt, TaskKind};
 
@@ -96,15 +96,26 @@ fn is_triple(word: &str) -> bool {
 }
 
 fn ask_path(app: &mut App, format: Format, name: String, error: String) {
-    let prompt = Prompt::new(format!("Export {} to", format.name()), name, move |app, name| {
-        match Destination::new(format, &typed_path(&name), None, &app.doc.project.files()) {
+    let prompt =
+        Prompt::new(format!("Export {} to", format.name()), name, move |app, name| match request(
+            app, format,
+        )
+        .destination(&typed_path(&name), None)
+        {
             Ok(destination) => confirm_replacing(app, &destination.path.clone(), move |app| {
                 start(app, format, destination)
             }),
             Err(error) => ask_path(app, format, name, format!("{error:#}")),
-        }
-    });
+        });
     Prompt { error, ..prompt }.open(app);
+}
+
+fn request(app: &App, format: Format) -> ExportRequest {
+    let doc = &app.doc;
+    let mut request =
+        ExportRequest::new(format, &doc.project, doc.style, doc.choice.float.as_deref());
+    (request.target, request.lowers) = (app.target.clone(), app.lowers_on_export);
+    request
 }
 
 fn start(app: &mut App, format: Format, destination: Destination) {
@@ -115,104 +126,60 @@ fn start(app: &mut App, format: Format, destination: Destination) {
         app.doc.when_settled = Some(Box::new(move |app| start(app, format, destination)));
         return app.say("importing again as this format needs it…");
     }
-    match (format, app.doc.code.comparison.clone()) {
-        (Format::Html, _) => return write_report(app, destination),
-        (Format::Dot, Some(shown)) => {
-            let write =
-                move |_: &Live, _: &_| destination.write(&dot(&shown).into()).map(|()| destination);
-            return app.tasks.start(TaskKind::Write, write, |app, destination| {
-                app.say(format!("wrote {destination}"))
-            });
-        }
-        (Format::Dot, None) => return app.complain("there is no IR to draw yet"),
-        _ => {}
-    }
-    let (route, mut state) = (app.doc.run.route.clone(), app.doc.state);
+    let (request, route) = (request(app, format), app.doc.run.route.clone());
     // An earlier export step has the module of the step before it.
-    if route.step(state).is_some_and(|step| step.export().is_some()) {
-        state -= 1;
-    }
+    let is_on_export = route.step(app.doc.state).is_some_and(|step| step.export().is_some());
+    let state = app.doc.state - usize::from(is_on_export);
     let is_good =
         |state: usize| app.doc.run.has_module(state) && app.doc.run.first_failure() != Some(state);
-    if !is_good(if format == Format::Reproducer { 0 } else { state }) {
-        return app.complain(format!(
-            "step {state} has no IR to export; a reproducer needs only the input"
-        ));
+    match request.kind() {
+        ExportKind::Report => {
+            let notes = app.doc.tour.notes.clone();
+            app.say("writing the report…");
+            write(app, destination, move |live| {
+                report::export(live.blank(&route)?, &route, &notes, &request)
+            });
+        }
+        ExportKind::Graph => match app.doc.code.comparison.clone() {
+            Some(shown) => write(app, destination, move |_| Ok(dot(&shown).into())),
+            None => app.complain("there is no IR to draw yet"),
+        },
+        kind if !is_good(if kind == ExportKind::Reproducer { 0 } else { state }) => app.complain(
+            format!("step {state} has no IR to export; a reproducer needs only the input"),
+        ),
+        ExportKind::Module | ExportKind::Reproducer => {
+            app.say("exporting…");
+            write(app, destination, move |live| request.save_in(live, &route, state));
+        }
+        ExportKind::Compiled => {
+            app.say("exporting…");
+            let asked_on = route.keys[state];
+            let plan = move |live: &Live, _: &_| request.plan_in(live, &route, state);
+            app.tasks.start(TaskKind::Lookup, plan, move |app, plan| {
+                if app.doc.run.route.keys.get(state) == Some(&asked_on) {
+                    add_steps(app, state, plan, destination);
+                } else {
+                    app.complain("the pipeline changed, so nothing was exported");
+                }
+            });
+        }
     }
-    app.say("exporting…");
-    if format.code().is_some() {
-        let export = ExportStep { format, target: app.target.clone() };
-        let (wanted, lowers) = (export.clone(), app.lowers_on_export);
-        let lower = move |live: &Live, _: &_| {
-            let mut earlier = Plan { steps: route.plan.steps[..state].to_vec() };
-            if format.is_for_llvm() {
-                earlier = earlier.for_target(live.engines(), &wanted.target)?;
-            }
-            if !lowers {
-                return Ok((earlier, Plan::default()));
-            }
-            let module = live.inspect(&route, state, |walk| walk.inventory())?;
-            Ok((earlier, Plan::lowering_for(live.engines(), &wanted, &module)?))
-        };
-        let asked_on = app.doc.run.route.keys[state];
-        return app.tasks.start(TaskKind::Lookup, lower, move |app, (earlier, lowering)| {
-            if app.doc.run.route.keys.get(state) == Some(&asked_on) {
-                add_steps(app, state, earlier, lowering, export, destination);
-            } else {
-                app.complain("the pipeline changed, so nothing was exported");
-            }
-        });
-    }
-    let flags = PrintFlags {
-        generic: app.doc.style.generic,
-        locations: app.doc.style.locations,
-        ..PrintFlags::default()
-    };
-    let write = move |live: &Live, _: &_| {
-        destination.write(&match format {
-            Format::Reproducer => live.blank(&route)?.reproducer(&route, state)?,
-            _ => live.inspect(&route, state, |walk| walk.save(format, flags))?,
-        })?;
-        Ok(destination)
-    };
-    app.tasks
-        .start(TaskKind::Write, write, |app, destination| app.say(format!("wrote {destination}")));
 }
 
-/// Of all the steps, whichever is selected.
-fn write_report(app: &mut App, destination: Destination) {
-    let (route, notes, float) = (
-        app.doc.run.route.clone(),
-        app.doc.tour.notes.clone(),
-        app.doc.choice.float.as_deref().map(FloatModel::new),
-    );
-    let write = move |live: &Live, _: &_| {
-        let subject = Subject {
-            route: &route,
-            last: route.last_state(),
-            notes: &notes,
-            float: float.as_ref(),
-        };
-        let mut walk = live.blank(&route)?;
-        let loaded = walk.load(&route.source, true);
-        destination.write(&report::html(&mut walk, loaded, &subject, |_, _| Ok(()))?.into())?;
-        Ok(destination)
-    };
-    app.say("writing the report…");
+/// Makes the product and writes it, in the background.
+fn write(
+    app: &mut App,
+    destination: Destination,
+    make: impl FnOnce(&Live) -> anyhow::Result<Product> + Send + 'static,
+) {
+    let work = move |live: &Live, _: &_| destination.write(&make(live)?).map(|()| destination);
     app.tasks
-        .start(TaskKind::Write, write, |app, destination| app.say(format!("wrote {destination}")));
+        .start(TaskKind::Write, work, |app, destination| app.say(format!("wrote {destination}")));
 }
 
 /// The lowering and the export become steps, so that they can be read and repaired like any other.
-/// `earlier` takes the place of the steps up to `state`.
-fn add_steps(
-    app: &mut App,
-    state: usize,
-    earlier: Plan,
-    lowering: Plan,
-    export: ExportStep,
-    destination: Destination,
-) {
+fn add_steps(app: &mut App, state: usize, plan: ExportPlan, destination: Destination) {
+    let ExportPlan { earlier, lowering, export } = plan;
     let (mut steps, mut later) = (earlier.steps, app.doc.run.route.plan.steps[state..].to_vec());
     steps.retain(|step| step.export().is_none());
     later.retain(|step| step.call().is_some());

@@ -47,6 +47,7 @@ fn show_blockers(app: &mut App, state: usize, format: Format, all: &[Blocker]) {
             let tie = app
                 .doc
                 .lineage
+                .known
                 .maker_of(op.id)
                 .and_then(|state| blockers::tie(blocker, op, &app.doc.run.route, state));
             let count = if blocker.count > 1 {

@@ -18,7 +18,7 @@ pub fn why(app: &mut App) {
     // Tracing gives the ops of a text their IDs, so the op is looked up only then.
     let tell = move |app: &mut App| match app
         .cursor_op()
-        .and_then(|op| OpHistory::of(&app.doc.lineage.history, op))
+        .and_then(|op| OpHistory::of(&app.doc.lineage.known.history, op))
     {
         Some(history) => show_history(app, history),
         None => app.complain("this op could not be traced"),

@@ -66,7 +66,11 @@ pub fn header(app: &App, screen: &mut Buffer) {
     let right = match (app.doc.run.progress.running, app.doc.run.first_failure()) {
         _ if let Some(status) = app.tasks.status() => span(format!(" {status} "), theme.accent),
         _ if app.doc.lineage.when_traced.is_some() && app.doc.run.progress.is_settled => span(
-            format!(" tracing {}/{} ", app.doc.lineage.history.0.len(), app.doc.lineage.length()),
+            format!(
+                " tracing {}/{} ",
+                app.doc.lineage.known.history.0.len(),
+                app.doc.lineage.length()
+            ),
             theme.accent,
         ),
         _ if app.doc.is_reading_log() => {

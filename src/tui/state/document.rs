@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::decoded::Decoded;
 use super::diagnostics::DiagnosticList;
-use super::lineage::Lineage;
+use super::lineage::LineageTracker;
 use super::op_counts::OpCounts;
 use super::pictures::{Columns, GraphView, Picture};
 use super::pipeline::PipelineEditor;
@@ -62,7 +62,7 @@ pub struct Document {
     pub graph: Option<GraphView>,
 
     pub decoded: Decoded,
-    pub lineage: Lineage,
+    pub lineage: LineageTracker,
     pub tally: Option<Tally>,
     pub op_counts: OpCounts,
     pub quant: QuantResults,
@@ -99,7 +99,7 @@ impl Document {
             picture: None,
             graph: None,
             decoded: Decoded::default(),
-            lineage: Lineage::default(),
+            lineage: LineageTracker::default(),
             tally: None,
             op_counts: OpCounts::default(),
             quant: QuantResults::default(),

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::ensure;
 use rustc_hash::FxHashMap;
 
 use super::{Callback, CodeView, Run, TaskHandle, Tasks};
-use crate::debug::lineage::{History, StepLineage, blame};
+use crate::debug::lineage::{History, StepLineage};
 use crate::debug::op_history::OpHistory;
 use crate::engine::protocol::OpId;
+use crate::session::lineage::{Lineage, retrace};
 use crate::timeline::{Key, Live, Outcome};
 
 /// Tracing runs every pass twice more, so a longer pipeline is traced only on request.
@@ -18,18 +18,15 @@ const TRACED_UNASKED: Duration = Duration::from_secs(1);
 const TEXT_OPS_TRACED_UNASKED: usize = 200_000;
 
 #[derive(Default)]
-pub struct Lineage {
+pub struct LineageTracker {
     /// The history of the op under the cursor.
     pub op_history: Option<OpHistory>,
-    /// The history of all ops, as far as it is known.
-    pub history: History,
+    /// The lineage of all ops, as far as it is known.
+    pub known: Lineage,
     /// What to do once the history is whole.
     pub when_traced: Option<Callback>,
     /// The outcome of each state that the run has reached.
     outcomes: Vec<Arc<Outcome>>,
-    /// The highest ID that had been given out by each of those states.
-    last_ids: Vec<OpId>,
-    has_text: bool,
     is_wanted: bool,
     traced: FxHashMap<Key, TracedStep>,
     /// Its subject is the last outcome that it traces.
@@ -42,19 +39,14 @@ struct TracedStep {
     lineage: Arc<StepLineage>,
 }
 
-impl Lineage {
+impl LineageTracker {
     /// How many states the whole history has.
     pub fn length(&self) -> usize {
         self.outcomes.len()
     }
 
     pub fn is_whole(&self) -> bool {
-        self.length() > 0 && self.history.0.len() == self.length()
-    }
-
-    /// The state whose step made an op. For an op of a text, that is known only once it is traced.
-    pub fn maker_of(&self, op: OpId) -> Option<usize> {
-        if self.has_text { self.history.birth_of(op) } else { Some(blame(&self.last_ids, op)) }
+        self.length() > 0 && self.known.history.0.len() == self.length()
     }
 
     /// Has the history traced however long that takes. If it could not be traced unasked, it is tried again.
@@ -67,17 +59,12 @@ impl Lineage {
     /// Takes in the steps that have been traced. Once all of a text's are, its ops get their IDs.
     pub(super) fn advance(&mut self, run: &Run, live: &Live) {
         let keys = &run.route.keys;
-        self.has_text = run.route.has_text();
+
         self.outcomes = (0..=run.route.last_state())
             .map_while(|state| {
                 run.progress.outcomes.get(state)?.clone().filter(|_| run.is_reached(state))
             })
             .collect();
-        let highest = |highest: &mut OpId, outcome: &Arc<Outcome>| {
-            *highest = outcome.report.last_id.max(*highest);
-            Some(*highest)
-        };
-        self.last_ids = self.outcomes.iter().scan(0, highest).collect();
         let step_lineage =
             |(state, outcome): (usize, &Arc<Outcome>)| match self.traced.get(&keys[state]) {
                 _ if state > 0 && keys[state] == keys[state - 1] => Some(Arc::default()),
@@ -89,13 +76,14 @@ impl Lineage {
         let is_alike = |(a, b): (&Arc<StepLineage>, &Arc<StepLineage>)| {
             Arc::ptr_eq(a, b) || (a.is_empty() && b.is_empty())
         };
-        if history.0.len() != self.history.0.len()
-            || !history.0.iter().zip(&self.history.0).all(is_alike)
-        {
-            (self.history, self.op_history) = (history, None);
-            if self.has_text && self.history.0.len() == self.length() {
+        let old = &self.known.history;
+        let is_new = history.0.len() != old.0.len() || !history.0.iter().zip(&old.0).all(is_alike);
+        self.known = Lineage::new(&run.route, self.outcomes.iter().map(Arc::as_ref), history);
+        if is_new {
+            self.op_history = None;
+            if run.route.has_text() && self.known.history.0.len() == self.length() {
                 let labels = (0..self.length())
-                    .filter_map(|state| Some((keys[state], self.history.labels(state)?)));
+                    .filter_map(|state| Some((keys[state], self.known.history.labels(state)?)));
                 live.label(labels.collect());
             }
         }
@@ -103,7 +91,7 @@ impl Lineage {
 
     pub(super) fn follow_cursor(&mut self, op: Option<OpId>, code: &mut CodeView) {
         if self.op_history.as_ref().map(|history| history.op) != op {
-            self.op_history = op.and_then(|op| OpHistory::of(&self.history, op));
+            self.op_history = op.and_then(|op| OpHistory::of(&self.known.history, op));
         }
         if let Some(history) = &self.op_history {
             code.note_heirs(history.op, &history.stand_ins());
@@ -112,8 +100,8 @@ impl Lineage {
 
     pub(super) fn schedule(&mut self, run: &Run, is_reading_log: bool, tasks: &mut Tasks) {
         let time: Duration = self.outcomes.iter().map(|outcome| outcome.report.time).sum();
-        let changed =
-            self.outcomes.iter().filter(|outcome| outcome.report.changed && self.has_text);
+        let has_text = run.route.has_text();
+        let changed = self.outcomes.iter().filter(|outcome| outcome.report.changed && has_text);
         let is_small = time < TRACED_UNASKED
             && changed.filter_map(|outcome| outcome.report.op_count).sum::<usize>()
                 < TEXT_OPS_TRACED_UNASKED;
@@ -128,9 +116,7 @@ impl Lineage {
 
     fn trace(&self, run: &Run, last: Arc<Outcome>, tasks: &mut Tasks) -> TaskHandle<Arc<Outcome>> {
         let (route, outcomes) = (run.route.clone(), self.outcomes.clone());
-        let Self { is_wanted, has_text, .. } = *self;
-        // The ops of a text are known only by tracing them from the start.
-        let first = if has_text { 0 } else { self.history.0.len() };
+        let (is_wanted, first_untraced) = (self.is_wanted, self.known.history.0.len());
         tasks.start_owned(last, move |live, task| {
             let post = |state: usize, lineage: StepLineage| {
                 let key = route.keys[state];
@@ -138,29 +124,10 @@ impl Lineage {
                     TracedStep { outcome: outcomes[state].clone(), lineage: Arc::new(lineage) };
                 task.post(move |app| _ = app.doc.lineage.traced.insert(key, traced));
             };
-            let follow = || {
-                let mut walk = live.reach(&route, first.saturating_sub(1), &task.cancel_token)?;
-                let start = StepLineage::of_start(&mut walk)?;
-                if first == 0 {
-                    post(0, start);
-                }
-                for state in
-                    (first.max(1)..outcomes.len()).filter(|&state| route.action(state).is_some())
-                {
-                    let (again, lineage) = StepLineage::of_step(&mut walk, &route, state)?;
-                    let is_same = again
-                        .is_none_or(|again| again.report.last_id == outcomes[state].report.last_id);
-                    ensure!(
-                        is_same || has_text,
-                        "{} gives another result each time, so its ops cannot be traced",
-                        route.label(state)
-                    );
-                    post(state, lineage);
-                }
-                Ok(())
-            };
+            let reach = |state| live.reach(&route, state, &task.cancel_token);
+            let traced = retrace(&route, &outcomes, first_untraced, reach, post);
             // Nobody needs to hear that something they did not ask for cannot be had.
-            follow().or_else(|error| if is_wanted { Err(error) } else { Ok(()) })
+            traced.or_else(|error| if is_wanted { Err(error) } else { Ok(()) })
         })
     }
 }

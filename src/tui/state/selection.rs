@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Document;
 use crate::diff::{Side, Sides};
-use crate::engine::protocol::ViewStyle;
+use crate::session::generic_form::Fallback;
 use crate::teach::summary;
 use crate::timeline::{Comparison, Outcome, Wanted};
 
@@ -46,7 +46,7 @@ impl Document {
         let mut wanted = self.wanted(self.state);
         let mut comparison = self.live.comparison(&wanted);
         if !wanted.style.generic
-            && comparison.iter().flatten().any(|made| made.snapshots[Side::After].is_invalid)
+            && comparison.iter().flatten().any(|shown| Fallback::of(shown, false).is_some())
         {
             self.invalid.push(self.run.route.keys[wanted.states[Side::After]]);
             wanted = self.wanted(self.state);
@@ -75,7 +75,7 @@ impl Document {
         Wanted {
             route: self.run.route.clone(),
             states,
-            style: ViewStyle { generic: self.style.generic || is_invalid, ..self.style },
+            style: if is_invalid { Fallback::InvalidIr.style(self.style) } else { self.style },
         }
     }
 }

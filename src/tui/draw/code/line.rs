@@ -100,8 +100,9 @@ impl CodeLine<'_> {
     fn blame(&self) -> Span<'static> {
         let (app, width) = (self.app, self.app.doc.code.blame_width);
         let op = self.comparison.snapshots[self.side].op_at(self.cell.line).filter(|_| width > 0);
-        let Some(state) =
-            op.filter(|_| app.view.shows_one_run()).and_then(|op| app.doc.lineage.maker_of(op.id))
+        let Some(state) = op
+            .filter(|_| app.view.shows_one_run())
+            .and_then(|op| app.doc.lineage.known.maker_of(op.id))
         else {
             return span(" ".repeat(width), Style::new());
         };

@@ -235,7 +235,7 @@ pub fn edit_source(app: &mut App) {
     let of_cursor = app.doc.code.comparison.as_ref().zip(app.doc.code.cursor_line()).and_then(
         |(comparison, line)| {
             let snapshot = &comparison.snapshots[app.doc.code.cursor.side];
-            if snapshot.printed_ops().is_empty() {
+            if snapshot.is_as_written() {
                 return Some(at_line(line + 1));
             }
             let lines = snapshot

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::edit::with_catalog;
+use crate::ir::ItemKind;
 use crate::pipeline::{Note, Plan, Step};
 use crate::present::graph::{self, Aspect};
 use crate::present::line::ShownLine;
@@ -200,7 +201,9 @@ pub fn explain(app: &mut App) {
 fn explain_line(app: &App) -> Option<Vec<String>> {
     let (diff, side) = (&app.doc.code.comparison.as_ref()?.diff, app.doc.code.cursor.side);
     let (outline, cell) = (&diff.outlines[side], diff.rows.get(app.doc.code.cursor.row)?[side]?);
-    let name = String::from_utf8_lossy(outline.name(outline.owner(cell.line)?));
+    let item =
+        outline.owner(cell.line).filter(|&item| outline.item(item).kind != ItemKind::Line)?;
+    let name = String::from_utf8_lossy(outline.name(item));
     let mut sections = vec![match name.split_once('.').map(|own| own.0) {
         _ if name.starts_with('^') => format!(
             "The block {name}\nA run of ops that is entered only at its top. A branch to it gives its arguments their values."

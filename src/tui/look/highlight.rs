@@ -12,6 +12,7 @@ use syntect::highlighting::FontStyle;
 use syntect::parsing::{SyntaxDefinition, SyntaxSet, SyntaxSetBuilder};
 
 use super::{Colours, Theme};
+use crate::language::{Language, MLIR};
 
 /// The rest of a longer line stays plain.
 const LONGEST_LINE: usize = 1000;
@@ -19,20 +20,17 @@ const MOST_REMEMBERED: usize = 5000;
 
 type Runs = Rc<[(Range<usize>, Style)]>;
 
+#[derive(Default)]
 pub struct Highlighter {
-    syntaxes: SyntaxSet,
-    remembered: RefCell<FxHashMap<String, Runs>>,
+    /// Loading a grammar compiles its patterns, so each waits until its language is on screen.
+    grammars: RefCell<FxHashMap<&'static str, SyntaxSet>>,
+    remembered: RefCell<FxHashMap<(&'static str, String), Runs>>,
 }
 
 impl Highlighter {
     pub fn new() -> Result<Self> {
-        let mut syntaxes = SyntaxSetBuilder::new();
-        syntaxes.add(SyntaxDefinition::load_from_str(
-            include_str!("../../language/mlir.sublime-syntax"),
-            false,
-            None,
-        )?);
-        Ok(Self { syntaxes: syntaxes.build(), remembered: RefCell::default() })
+        let grammars = FxHashMap::from_iter([(MLIR.format, load(MLIR)?)]);
+        Ok(Self { grammars: grammars.into(), ..Self::default() })
     }
 
     /// Must be called when the theme changes.
@@ -40,7 +38,7 @@ impl Highlighter {
         self.remembered.get_mut().clear();
     }
 
-    pub fn runs(&self, line: &str, theme: &Theme) -> Runs {
+    pub fn runs(&self, language: &Language, line: &str, theme: &Theme) -> Runs {
         if theme.colours == Colours::None {
             return Runs::default();
         }
@@ -49,13 +47,18 @@ impl Highlighter {
         if remembered.len() > MOST_REMEMBERED {
             remembered.clear();
         }
-        remembered.entry(line.to_owned()).or_insert_with(|| self.highlight(line, theme)).clone()
+        let runs = remembered.entry((language.format, line.to_owned()));
+        runs.or_insert_with(|| self.highlight(language, line, theme)).clone()
     }
 
-    fn highlight(&self, line: &str, theme: &Theme) -> Runs {
-        let mut highlighter = HighlightLines::new(&self.syntaxes.syntaxes()[0], &theme.syntax);
+    fn highlight(&self, language: &Language, line: &str, theme: &Theme) -> Runs {
+        let mut grammars = self.grammars.borrow_mut();
+        let syntaxes =
+            grammars.entry(language.format).or_insert_with(|| load(language).unwrap_or_default());
+        let Some(syntax) = syntaxes.syntaxes().first() else { return Runs::default() };
+        let mut highlighter = HighlightLines::new(syntax, &theme.syntax);
         let mut end = 0;
-        let pieces = highlighter.highlight_line(line, &self.syntaxes).unwrap_or_default();
+        let pieces = highlighter.highlight_line(line, syntaxes).unwrap_or_default();
         let run = |(look, piece): (syntect::highlighting::Style, &str)| {
             let mut modifiers = Modifier::empty();
             modifiers.set(Modifier::BOLD, look.font_style.contains(FontStyle::BOLD));
@@ -68,4 +71,10 @@ impl Highlighter {
         };
         pieces.into_iter().map(run).collect()
     }
+}
+
+fn load(language: &Language) -> Result<SyntaxSet> {
+    let mut syntaxes = SyntaxSetBuilder::new();
+    syntaxes.add(SyntaxDefinition::load_from_str(language.grammar, false, None)?);
+    Ok(syntaxes.build())
 }

@@ -234,7 +234,7 @@ impl CodeView {
     /// Where a diagnostic's op is on screen. In text that did not parse, that is its own line.
     pub fn line_of(&self, diagnostic: &Diagnostic) -> Option<(Side, u32)> {
         let snapshots = &self.comparison.as_ref()?.snapshots;
-        if snapshots[After].printed_ops().is_empty() {
+        if snapshots[After].is_as_written() {
             let last = snapshots[After].outline.line_count().checked_sub(1)?;
             return Some((After, diagnostic.position()?.line.saturating_sub(1).min(last)));
         }
@@ -293,10 +293,13 @@ impl CodeView {
         let diagnostics = self.outcome.iter().flat_map(|outcome| &outcome.report.diagnostics);
         let mut errors = diagnostics.filter(|diagnostic| diagnostic.is_error());
         let error = errors.next().and_then(|error| self.line_of(error));
-        let is_unparsed = comparison.snapshots[After].printed_ops().is_empty();
+        let is_unparsed = comparison.snapshots[After].is_as_written();
 
         if let Some((side, line)) = error.filter(|_| is_unparsed || !self.has_user_moved) {
             self.go_to(side, line);
+        } else if comparison.changes_language() {
+            // No op leads into the new text, so it opens at its top. The anchor waits for the way back.
+            self.cursor_height = 0;
         } else if let Some((side, line)) =
             self.anchor.as_mut().map(|anchor| match self.shows_last_good {
                 true => anchor.clone().find(input, comparison),
@@ -329,7 +332,7 @@ impl CodeView {
                 let severity = worst.entry(id).or_insert(diagnostic.severity);
                 *severity = diagnostic.severity.min(*severity);
             }
-            let is_unmarked = self.is_text || comparison.snapshots[After].printed_ops().is_empty();
+            let is_unmarked = self.is_text || comparison.snapshots[After].is_as_written();
             if let Some((side, line)) = (is_unmarked && index < MOST_FLAGS_BY_TEXT)
                 .then(|| self.line_of(diagnostic))
                 .flatten()

@@ -6,7 +6,7 @@ use super::Document;
 use crate::diff::{Side, Sides};
 use crate::session::generic_form::Fallback;
 use crate::teach::summary;
-use crate::timeline::{Comparison, Outcome, Wanted};
+use crate::timeline::{Comparison, ExportedText, Outcome, Wanted};
 
 /// A comparison, or why it could not be made.
 pub type ComparisonResult = Result<Arc<Comparison>, String>;
@@ -70,7 +70,17 @@ impl Document {
     }
 
     fn wanted(&self, state: usize) -> Wanted {
-        let states = Sides(self.compared(state).0.map(|state| self.run.earliest_alike(state)));
+        let compared = self.compared(state);
+        let mut states = Sides(compared.0.map(|state| self.run.earliest_alike(state)));
+        // An export's text is only ever the side after, since later steps go on from the MLIR.
+        let after = compared[Side::After];
+        let exported = self
+            .run
+            .outcome(after)
+            .and_then(|outcome| ExportedText::of(&self.run.route, after, outcome));
+        if exported.is_some() && self.run.has_module(state) {
+            states[Side::After] = after;
+        }
         let is_invalid = self.invalid.contains(&self.run.route.keys[states[Side::After]]);
         Wanted {
             route: self.run.route.clone(),

@@ -123,7 +123,7 @@ impl CodeLine<'_> {
         };
         self.app
             .highlighter
-            .runs(&line.text, theme)
+            .runs(self.comparison.snapshots[self.side].language, &line.text, theme)
             .iter()
             .for_each(|(range, style)| paint(range, *style));
         line.folds.iter().for_each(|(range, _)| paint(range, theme.dim.italic()));

@@ -9,6 +9,7 @@ mod support;
 mod cli;
 mod compare;
 mod config;
+mod confinement;
 mod cpu;
 mod debug_lineage;
 mod debug_mending;

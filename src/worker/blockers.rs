@@ -7,10 +7,10 @@ use melior::ir::operation::OperationLike;
 use passwalk::engine::protocol::{Blocker, BlockingOp, CAST, Code, Keeper};
 use rustc_hash::FxHashSet;
 
-use crate::census::{address_of, text_of};
 use crate::edge::editing::{Op, definer, users};
 use crate::edge::llvm;
 use crate::edge::module::name_bytes;
+use crate::edge::ops::{address_of, text_of};
 use crate::session::Session;
 use crate::{describe, locations, tflite};
 

@@ -1,20 +1,17 @@
 //! Takes stock of the module after each step: which ops it has, and whether anything changed.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-
 use melior::ir::operation::OperationLike;
-use melior::ir::{
-    BlockLike, BlockRef, Identifier, Location, OperationRef, RegionLike, Type, TypeLike, Value,
-    ValueLike,
-};
+use melior::ir::{BlockLike, Identifier, Location, RegionLike, Type, TypeLike, Value, ValueLike};
 use passwalk::engine::protocol::{Inventory, OpId, VALUE_KINDS};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::edge::allocations::Watched;
+use crate::edge::allocations::{Watch, allocation};
+use crate::edge::constant::is_elided;
 use crate::edge::editing::{Op, walk};
-use crate::edge::module::{Module, dialect_of, element_of, hash_attributes, is_elided, name_bytes};
-use crate::near::ByAddress;
+use crate::edge::maps::ByAddress;
+use crate::edge::module::{Module, dialect_of, element_of, hash_attributes};
+use crate::edge::ops::{address_of, arguments_of, text_of};
 
 #[derive(Default)]
 pub struct Census {
@@ -38,12 +35,11 @@ pub struct Record {
 }
 
 impl Census {
-    /// An op of `previous` keeps its ID unless its allocation is missing from `watched` or freed.
-    pub fn take(module: &Module, previous: &Self, watched: &Watched) -> Self {
-        let survives = |op: &&Record| {
-            watched.get(&op.allocation).is_some_and(|freed| !freed.load(Ordering::Relaxed))
-        };
-        let mut survivors = ByAddress::with_capacity_and_hasher(watched.len(), Default::default());
+    /// An op of `previous` keeps its ID if `watch` shows that it has not been freed.
+    pub fn take(module: &Module, previous: &Self, watch: Option<&Watch>) -> Self {
+        let survives = |op: &&Record| watch.is_some_and(|watch| watch.is_live(op.allocation));
+        let watched = watch.map_or(0, |_| previous.ops.len());
+        let mut survivors = ByAddress::with_capacity_and_hasher(watched, Default::default());
         survivors.extend(previous.ops.iter().filter(survives).map(|op| (op.address, op.id)));
         let mut census = Self { next_id: previous.next_id, ..Self::default() };
         census.ops.reserve(previous.ops.len());
@@ -109,8 +105,8 @@ impl Census {
         self.next_id = if is_same { last } else { self.next_id + last };
     }
 
-    pub fn allocations(&self) -> Watched {
-        self.ops.iter().map(|op| (op.allocation, AtomicBool::new(false))).collect()
+    pub fn watch(&self) -> Watch {
+        Watch::start(self.ops.iter().map(|op| op.allocation))
     }
 }
 
@@ -129,25 +125,6 @@ fn kind_of(own: Type<'static>) -> Option<usize> {
     .position(|&is_own| is_own)
 }
 
-pub fn blocks_of<'c: 'a, 'a>(op: OperationRef<'c, 'a>) -> impl Iterator<Item = BlockRef<'c, 'a>> {
-    let regions = (0..op.region_count()).filter_map(move |index| op.region(index).ok());
-    regions.flat_map(|region| {
-        std::iter::successors(region.first_block(), |block| block.next_in_region())
-    })
-}
-
-pub fn arguments_of<'c: 'a, 'a>(block: BlockRef<'c, 'a>) -> impl Iterator<Item = Value<'c, 'a>> {
-    (0..block.argument_count()).filter_map(move |index| Some(block.argument(index).ok()?.into()))
-}
-
-pub fn text_of(name: Identifier) -> String {
-    String::from_utf8_lossy(name_bytes(name)).into_owned()
-}
-
-pub fn address_of(op: OperationRef) -> usize {
-    op.to_raw().ptr.addr()
-}
-
 /// Of the structure of an op and all inside it, and how many ops that is.
 pub fn digest(root: Op) -> (u64, usize) {
     let (mut digest, mut count) = (Digest::with_capacity(0), 0);
@@ -156,12 +133,6 @@ pub fn digest(root: Op) -> (u64, usize) {
         count += 1;
     });
     (digest.structure.finish(), count)
-}
-
-/// MLIR puts an op's results just below it, the last one first, in one allocation.
-pub fn allocation(op: OperationRef) -> usize {
-    let last_result = op.result_count().checked_sub(1).and_then(|last| op.result(last).ok());
-    last_result.map_or(op.to_raw().ptr.addr(), |result| result.to_raw().ptr.addr())
 }
 
 /// Types, attributes and locations are unique in their context, so their addresses stand for them.

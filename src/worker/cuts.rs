@@ -1,12 +1,14 @@
 //! Makes a module smaller in ways that need to know its types. Only a copy of the worker does this.
 
 use melior::ir::attribute::TypeAttribute;
-use melior::ir::operation::{OperationLike, OperationMutLike};
+use melior::ir::operation::OperationLike;
 use melior::ir::{BlockLike, BlockRef, Type, Value, ValueLike};
 use passwalk::engine::protocol::{Cut, CutJob, PrintFlags};
 
-use crate::census::{address_of, arguments_of, blocks_of, text_of};
-use crate::edge::editing::{Op, detach, erase, erase_argument, mutable, replace_uses, users, walk};
+use crate::edge::editing::{
+    Op, erase, erase_argument, erase_block, move_before, mutable, replace_uses, users, walk,
+};
+use crate::edge::ops::{address_of, arguments_of, blocks_of, text_of};
 use crate::functions::ops_of;
 use crate::session::Session;
 
@@ -30,7 +32,7 @@ pub fn apply(session: &Session, job: &CutJob) -> Option<Vec<u8>> {
             Cut::Arguments => blocks_of(op).take(1).for_each(|entry| erase_argument(entry, index)),
             Cut::Attributes => {
                 let name = op.attributes().nth(index).map(|attribute| text_of(attribute.0));
-                name.into_iter().for_each(|name| _ = mutable(op).remove_attribute(&name));
+                name.into_iter().for_each(|name| mutable(op).remove_attribute(&name));
             }
         }
     }
@@ -141,7 +143,7 @@ fn spill(block: BlockRef<'static, '_>, anchor: Op) {
         cut_loose(argument, function_around(anchor));
     }
     let ops: Vec<Op> = ops_of(block).filter(|&op| !is_terminator(op)).collect();
-    ops.into_iter().for_each(|op| mutable(op).move_before(anchor));
+    ops.into_iter().for_each(|op| move_before(op, anchor));
 }
 
 fn unwrap(op: Op) {
@@ -159,10 +161,10 @@ fn join_blocks(function: Op) {
     };
     blocks[1..].iter().for_each(|&block| spill(block, ends[0]));
     if address_of(last) != address_of(ends[0]) {
-        mutable(last).move_before(ends[0]);
+        move_before(last, ends[0]);
     }
     ends.into_iter().filter(|&end| address_of(end) != address_of(last)).for_each(erase);
-    blocks[1..].iter().copied().for_each(detach);
+    blocks[1..].iter().copied().for_each(erase_block);
 }
 
 /// Gives a function the type that its arguments and its return now have.
@@ -187,6 +189,6 @@ fn retype(session: &Session, function: Op) {
     if function.attribute("function_type").is_ok_and(|old| old != new.into()) {
         let mut function = mutable(function);
         function.set_attribute("function_type", new.into());
-        let _ = ["arg_attrs", "res_attrs"].map(|name| function.remove_attribute(name));
+        ["arg_attrs", "res_attrs"].into_iter().for_each(|name| function.remove_attribute(name));
     }
 }

@@ -4,9 +4,9 @@ use melior::ir::operation::OperationLike;
 use melior::ir::{Attribute, AttributeLike, Value, ValueLike};
 use passwalk::text::shortened;
 
-use crate::census::text_of;
+use crate::edge::constant::Constant;
 use crate::edge::editing::Op;
-use crate::edge::module::Constant;
+use crate::edge::ops::text_of;
 
 const MOST_ELEMENTS: i64 = 8;
 /// Per-axis quantized types and serialized attributes run to megabytes.
@@ -17,7 +17,7 @@ pub fn short(text: impl ToString) -> String {
 }
 
 pub fn attribute(attribute: Attribute<'static>) -> String {
-    match attribute.is_elements() && Constant(attribute).length() > MOST_ELEMENTS {
+    match Constant::new(attribute).is_some_and(|constant| constant.length() > MOST_ELEMENTS) {
         true => short(format!("dense<…> : {}", attribute.r#type())),
         false => short(attribute),
     }

@@ -9,7 +9,8 @@ use passwalk::engine::protocol::{Diagnostic, Severity};
 use passwalk::sync::lock;
 use rustc_hash::FxHashMap;
 
-use crate::census::{Census, Record, text_of};
+use crate::census::{Census, Record};
+use crate::edge::ops::text_of;
 use crate::locations;
 
 /// More than this in one step are counted but not kept. Errors are always kept.

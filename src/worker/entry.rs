@@ -9,9 +9,9 @@ use melior::ir::{Attribute, AttributeLike, Type, ValueLike};
 use passwalk::engine::protocol::{EntryPoint, Parameter};
 use passwalk::numerics::TensorType;
 
-use crate::census::{address_of, arguments_of, blocks_of, text_of};
 use crate::edge::editing::{Op, erase};
 use crate::edge::module::{Module, string_bytes};
+use crate::edge::ops::{address_of, arguments_of, blocks_of, text_of};
 use crate::functions::{signature, string, top_level};
 
 pub const SERVING: &str = "serving_default";

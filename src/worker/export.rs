@@ -4,11 +4,12 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use melior::ir::Operation;
-use melior::ir::operation::{OperationLike, OperationMutLike};
+use melior::ir::operation::OperationLike;
 use passwalk::engine::protocol::{Blocker, Bytes, Code, Compile, Diagnostic, Report, Severity};
 use passwalk::text::plural;
 
-use crate::census::text_of;
+use crate::edge::editing::mutable;
+use crate::edge::ops::text_of;
 use crate::edge::tensorflow;
 use crate::passes::splice::ops_named;
 use crate::session::Session;
@@ -69,9 +70,10 @@ fn write(session: &Session, job: &Compile) -> Result<Option<Vec<u8>>> {
     );
     let mut copy = Operation::clone(&session.module.root);
     if job.target.is_for_running {
-        for mut function in functions::top_level_mut(&copy) {
+        for function in functions::top_level(&copy) {
             // Signatures are made from the names in these.
-            let _ = ["arg_attrs", "res_attrs"].map(|names| function.remove_attribute(names));
+            mutable(function).remove_attribute("arg_attrs");
+            mutable(function).remove_attribute("res_attrs");
         }
     }
     if job.code == Code::Tflite {

@@ -7,9 +7,10 @@ use passwalk::engine::protocol::{Bytes, Elements, Flow, Node, Text, Wire};
 use passwalk::numerics::TensorType;
 use rustc_hash::FxHashMap;
 
-use crate::census::{address_of, arguments_of, blocks_of, text_of};
+use crate::edge::constant::Constant;
 use crate::edge::editing::Op;
-use crate::edge::module::{Constant, Module};
+use crate::edge::module::Module;
+use crate::edge::ops::{address_of, arguments_of, blocks_of, text_of};
 use crate::locations::Origins;
 use crate::session::Session;
 use crate::{describe, entry};
@@ -39,13 +40,12 @@ pub fn describe(session: &mut Session) -> Flow {
             writer.flow.wires.push(Wire { owner, type_index });
         }
         let held = ["value", "layerStats"].into_iter().find_map(|name| op.attribute(name).ok());
-        let elements = held.filter(Attribute::is_elements).map(|held| {
-            let (constant, (data, _)) = (Constant(held), Constant(held).bytes());
+        let elements = held.and_then(Constant::new).map(|constant| {
             let is_few = constant.length() as u64 <= Elements::FEW;
             Elements {
-                digest: (!data.is_empty()).then(|| session.constants.remember(constant)),
-                type_index: writer.type_index(held.r#type()),
-                data: Bytes::from(if is_few { data } else { &[] }),
+                digest: constant.has_bytes().then(|| session.constants.remember(constant)),
+                type_index: writer.type_index(constant.attribute().r#type()),
+                data: Bytes::from(if is_few { constant.bytes().into_owned() } else { Vec::new() }),
             }
         });
         let plain = op.attributes().filter(|(_, own)| !own.is_elements() && !own.is_type());

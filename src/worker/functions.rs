@@ -1,7 +1,7 @@
 //! The functions at the top of a module.
 
 use melior::ir::attribute::{StringAttribute, TypeAttribute};
-use melior::ir::operation::{OperationLike, OperationRefMut};
+use melior::ir::operation::OperationLike;
 use melior::ir::r#type::FunctionType;
 use melior::ir::{BlockLike, BlockRef, Operation, OperationRef, RegionLike};
 
@@ -19,20 +19,6 @@ pub fn top_level<'a>(
 
 pub fn ops_of<'a>(block: BlockRef<'static, 'a>) -> impl Iterator<Item = OperationRef<'static, 'a>> {
     std::iter::successors(block.first_operation(), |op| op.next_in_block())
-}
-
-pub fn top_level_mut<'a>(root: &'a Operation<'static>) -> Vec<OperationRefMut<'static, 'a>> {
-    std::iter::successors(body(root).and_then(|body| body.first_operation_mut()), |op| {
-        op.next_in_block_mut()
-    })
-    .collect()
-}
-
-pub fn editable<'a>(
-    root: &'a Operation<'static>,
-    op: OperationRef,
-) -> Option<OperationRefMut<'static, 'a>> {
-    top_level_mut(root).into_iter().find(|other| other.to_raw().ptr == op.to_raw().ptr)
 }
 
 pub fn string<'a>(op: impl OperationLike<'static, 'a>, name: &str) -> Option<String> {

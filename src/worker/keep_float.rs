@@ -1,14 +1,14 @@
 //! Keeps chosen layers from a quantizer.
 
 use anyhow::{Result, bail};
-use melior::ir::operation::{OperationLike, OperationMutLike};
+use melior::ir::operation::OperationLike;
 use melior::ir::{Location, Value};
 use passwalk::engine::protocol::{KEPT_MARK, KeptLayers};
 use passwalk::text::nearest_hint;
 
-use crate::census::text_of;
 use crate::edge::editing::{Op, definer, erase, mutable, set_operand, users};
 use crate::edge::module::Module;
+use crate::edge::ops::text_of;
 use crate::locations;
 
 /// TensorFlow's and StableHLO's quantizers take only the calls that have these.
@@ -60,7 +60,7 @@ pub fn keep(module: &Module, kept: &KeptLayers) -> Result<()> {
     let chosen =
         Vec::from_iter(layers.iter().filter(|(_, names)| is_kept(names)).map(|layer| layer.0));
     for &op in &chosen {
-        let _ = LIFTED.map(|name| mutable(op).remove_attribute(name));
+        LIFTED.into_iter().for_each(|name| mutable(op).remove_attribute(name));
         if is_tflite_layer(op) && !is_marked(op) {
             mutable(op).set_location(Location::name(module.context, KEPT_MARK, op.location()));
         }

@@ -4,7 +4,7 @@ use melior::ir::{Identifier, Location};
 use passwalk::engine::protocol::{Frame, Origin, Position, Text, Texts};
 use rustc_hash::FxHashMap;
 
-use crate::census::text_of;
+use crate::edge::ops::text_of;
 
 /// Locations share their parts, so a small one can unfold into a vast tree.
 const MOST_PARTS: usize = 2000;

@@ -3,6 +3,7 @@
 //! Its standard input is a socket to passwalk, and its one argument is the only folder that it
 //! may write to. Which compiler it drives depends on the `libMLIR-C.so` on its library path.
 
+mod blobs;
 mod blockers;
 mod census;
 mod cuts;
@@ -20,7 +21,6 @@ mod lineage;
 mod litert;
 mod locations;
 mod native;
-mod near;
 mod passes;
 mod probes;
 mod programs;

@@ -3,16 +3,16 @@
 mod convention;
 
 use anyhow::{Context, Result};
-use melior::ir::operation::{OperationLike, OperationMutLike};
+use melior::ir::operation::OperationLike;
 use melior::ir::r#type::FunctionType;
 use melior::ir::{Attribute, BlockLike, Operation, OperationRef};
 use passwalk::engine::protocol::{Code, Compile, Function};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::census::{blocks_of, text_of};
 use crate::edge::module::Module;
+use crate::edge::ops::{blocks_of, text_of};
 use crate::edge::{editing, llvm};
-use crate::functions::{body, signature, string, top_level, top_level_mut};
+use crate::functions::{body, signature, string, top_level};
 use crate::session::Session;
 
 /// The type that each function last had as a `func.func`. Lowering flattens it beyond recovery.
@@ -116,9 +116,9 @@ fn add_support(
     let definitions = top_level(&support.root).filter(|&op| blocks_of(op).next().is_some());
     let defined: FxHashSet<String> = definitions.filter_map(|op| string(op, "sym_name")).collect();
     let mut kept = FxHashSet::default();
-    for mut op in top_level_mut(module) {
+    for op in Vec::from_iter(top_level(module)) {
         match string(op, "sym_name") {
-            Some(name) if defined.contains(&name) => op.remove_from_parent(),
+            Some(name) if defined.contains(&name) => editing::erase(op),
             name => kept.extend(name),
         }
     }

@@ -7,9 +7,9 @@ use melior::ir::operation::OperationLike;
 use melior::ir::{BlockLike, BlockRef, Value, ValueLike};
 use passwalk::engine::protocol::WireId;
 
-use crate::census::blocks_of;
 use crate::edge::editing::{Op, definer, move_before, owner_block, replace_uses};
 use crate::edge::module::Module;
+use crate::edge::ops::blocks_of;
 use crate::functions::ops_of;
 
 const VARIABLE: &str = "tensor<!tf_type.resource<tensor<f32>>>";

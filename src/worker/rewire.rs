@@ -2,16 +2,16 @@
 
 use anyhow::{Context, Result, ensure};
 use melior::ir::attribute::{FlatSymbolRefAttribute, StringAttribute, TypeAttribute};
-use melior::ir::operation::{OperationBuilder, OperationLike, OperationMutLike};
+use melior::ir::operation::{OperationBuilder, OperationLike};
 use melior::ir::r#type::FunctionType;
 use melior::ir::{Attribute, BlockLike, Identifier, Operation, Value, ValueLike};
 use passwalk::engine::protocol::{Rewiring, WireId};
 
-use crate::census::{arguments_of, blocks_of, text_of};
 use crate::edge::editing::{
     Op, definer, erase, mutable, owner_block, replace_uses, set_operand, users,
 };
 use crate::edge::module::Module;
+use crate::edge::ops::{arguments_of, blocks_of, text_of};
 use crate::{entry, flow, functions, probes};
 
 /// These name each input and result, and would no longer fit.
@@ -63,12 +63,12 @@ pub fn rewire(module: &Module, job: &Rewiring) -> Result<()> {
     let mut entry = mutable(entry);
     entry.set_attribute("function_type", signature.into());
     entry.set_attribute("sym_name", StringAttribute::new(context, "main").into());
-    let _ = NAMINGS.map(|name| entry.remove_attribute(name));
+    NAMINGS.into_iter().for_each(|name| entry.remove_attribute(name));
     let mut top = mutable(module.top());
-    let _ = top.remove_attribute("tf_saved_model.semantics");
+    top.remove_attribute("tf_saved_model.semantics");
     // TensorFlow infers no shapes in a module that lacks this, as one written by hand does.
     if let Some(versions) =
-        Attribute::parse(context, VERSIONS).filter(|_| !top.has_attribute("tf.versions"))
+        Attribute::parse(context, VERSIONS).filter(|_| !module.root.has_attribute("tf.versions"))
     {
         top.set_attribute("tf.versions", versions);
     }

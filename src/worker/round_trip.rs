@@ -5,15 +5,15 @@
 
 use anyhow::{Context, Result, ensure};
 use melior::ir::attribute::{DictionaryAttribute, StringAttribute};
-use melior::ir::operation::{OperationBuilder, OperationLike, OperationMutLike};
+use melior::ir::operation::{OperationBuilder, OperationLike};
 use melior::ir::{Attribute, BlockLike, Identifier, Location, Value, ValueLike};
 use passwalk::engine::protocol::FUSED_RECURRENT;
 
-use crate::census::text_of;
 use crate::edge::editing::{
     Op, definer, erase, move_before, mutable, replace_uses, set_operand, users,
 };
 use crate::edge::module::Module;
+use crate::edge::ops::text_of;
 use crate::flow::numbered;
 use crate::functions::{string, top_level};
 use crate::keep_float::{is_marked, is_tflite_layer};

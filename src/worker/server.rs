@@ -11,13 +11,14 @@ use passwalk::engine::{confine, wire};
 use crate::edge::compiler::{self, Compiler};
 use crate::edge::fork::{Forked, fork_orphan};
 use crate::edge::module::Module;
+use crate::edge::ops::text_of;
 use crate::edge::{llvm, tensorflow};
 use crate::litert::Litert;
 use crate::programs::Programs;
 use crate::session::Session;
 use crate::{
-    blockers, census, cuts, entry, export, flow, import, keep_float, lineage, native, passes,
-    rewire, rewrites, round_trip, view,
+    blockers, cuts, entry, export, flow, import, keep_float, lineage, native, passes, rewire,
+    rewrites, round_trip, view,
 };
 
 pub struct Server {
@@ -38,7 +39,8 @@ impl Server {
 
     pub fn answer(&mut self, message: Message) -> Result<()> {
         match message {
-            Message::Ping(ping) => self.with(ping, |_, _| Ok(())),
+            // This is a new worker's first request, so a refusal keeps the engine from starting.
+            Message::Ping(ping) => self.with(ping, |_, server| server.compiler.check_op_identity()),
             Message::Load(load) => self.with(load, |request::Load(job), server| {
                 let LoadJob { name, bytes, settings, identities } = job;
                 server.session = None;
@@ -65,7 +67,7 @@ impl Server {
             }),
             Message::Name(name) => self.with_session(name, |request::Name(id), session| {
                 let op = session.census.ops.iter().find(|op| op.id == id);
-                Ok(census::text_of(op.context("this step has no such op")?.name))
+                Ok(text_of(op.context("this step has no such op")?.name))
             }),
             Message::Blockers(list) => self
                 .with_session(list, |request::Blockers(code, most), session| {
@@ -122,7 +124,7 @@ impl Server {
             }
             Message::Elements(elements) => {
                 self.with_session(elements, |request::Elements(digest), session| {
-                    Ok(Bytes::from(session.constants.find(digest)?.bytes().0))
+                    Ok(Bytes::from(session.constants.find(digest)?.bytes().into_owned()))
                 })
             }
             Message::Rewire(rewire) => {

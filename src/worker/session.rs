@@ -6,15 +6,17 @@ use anyhow::{Context as _, Result};
 use melior::Context;
 use melior::ir::operation::OperationLike;
 use melior::pass::PassManager;
+use passwalk::engine::messages::is_from_verifier;
 use passwalk::engine::protocol::{
     Diagnostic, Identities, OpIds, PassCall, PrintFlags, Report, Settings, Severity,
 };
 
+use crate::blobs::BlobDigests;
 use crate::census::Census;
 use crate::diagnostics::Collector;
-use crate::edge::allocations::{Watched, watching};
 use crate::edge::compiler::{Compiler, load_dialects_for};
 use crate::edge::module::Module;
+use crate::edge::ops::text_of;
 use crate::functions::top_level;
 use crate::lineage::OpRecords;
 use crate::native::Signatures;
@@ -24,6 +26,7 @@ use crate::view::Constants;
 pub struct Session {
     pub module: Module,
     pub census: Census,
+    blobs: BlobDigests,
     pub diagnostics: Collector,
     pub signatures: Signatures,
     pub constants: Constants,
@@ -51,8 +54,7 @@ impl Session {
         let time = started.elapsed();
 
         let nothing = Census::default();
-        let mut census =
-            module.as_ref().map(|module| Census::take(module, &nothing, &Watched::default()));
+        let mut census = module.as_ref().map(|module| Census::take(module, &nothing, None));
         let follows_ops = identities != Identities::None;
         if let (Some(census), Identities::Inherited(OpIds { ids, last })) =
             (&mut census, identities)
@@ -72,6 +74,7 @@ impl Session {
             ..Report::default()
         };
         let session = module.zip(census).map(|(module, census)| Self {
+            blobs: BlobDigests::of_loaded(&module),
             module,
             census,
             diagnostics,
@@ -111,7 +114,7 @@ impl Session {
         // With no implicit module, a function pass is meant for the function at the top.
         let is_for_root = self.settings.no_implicit_module
             && call.nesting.is_empty()
-            && pass.nesting.first() == Some(&crate::census::text_of(self.census.ops[0].name));
+            && pass.nesting.first() == Some(&text_of(self.census.ops[0].name));
         let nesting = pass.nesting.iter().skip(is_for_root.into());
         nesting.fold(top, |outer, name| outer.nested_under(name)).add_pass(pass.into_melior());
         Ok((manager, is_nested))
@@ -150,17 +153,18 @@ impl Session {
     }
 
     fn change<T>(&mut self, work: impl FnOnce(&mut Module) -> T) -> (T, Report) {
-        let watched = if self.follows_ops { self.census.allocations() } else { Watched::default() };
+        let watch = self.follows_ops.then(|| self.census.watch());
         let started = Instant::now();
-        let done = watching(&watched, || work(&mut self.module));
+        let done = work(&mut self.module);
         let time = started.elapsed();
-        let after = Census::take(&self.module, &self.census, &watched);
+        let after = Census::take(&self.module, &self.census, watch.as_ref());
         let before = std::mem::replace(&mut self.census, after);
+        let blobs_changed = self.blobs.update(&self.module);
+        let changed = blobs_changed || before.structure != self.census.structure;
         let report = Report {
-            changed: before.structure != self.census.structure,
+            changed,
             locations_changed: before.locations != self.census.locations,
-            inventory: (before.structure != self.census.structure)
-                .then(|| self.census.inventory(&self.module).into()),
+            inventory: changed.then(|| self.census.inventory(&self.module).into()),
             last_id: self.census.next_id,
             op_count: Some(self.census.ops.len()),
             time,
@@ -183,7 +187,7 @@ impl Session {
         };
         // Most failed passes leave a module that it would be risky to verify, and say something else.
         let is_verifiers =
-            reported.iter().any(|said| said.is_error() && said.message.contains("' op "));
+            reported.iter().any(|said| said.is_error() && is_from_verifier(&said.message));
         let is_outside = is_verifiers
             && top_level(&self.module.root).all(|op| op.verify())
             && !self.module.root.verify();

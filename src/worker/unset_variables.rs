@@ -7,8 +7,8 @@ use melior::ir::Value;
 use melior::ir::operation::OperationLike;
 use passwalk::text::plural;
 
-use crate::census::text_of;
 use crate::edge::editing::{Op, definer, users, walk};
+use crate::edge::ops::text_of;
 use crate::functions::string;
 
 const HANDLES: [&str; 2] = ["tf.VarHandleOp", "tfl.var_handle"];

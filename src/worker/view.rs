@@ -12,9 +12,10 @@ use passwalk::ir::literal;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::edge::module::{Constant, PrintObserver};
+use crate::edge::constant::Constant;
+use crate::edge::maps::ByAddress;
+use crate::edge::module::PrintObserver;
 use crate::locations::Origins;
-use crate::near::ByAddress;
 use crate::session::Session;
 
 /// MLIR prints constants with more elements than this in hexadecimal, which nobody reads.
@@ -78,9 +79,11 @@ struct Observer<'a> {
 
 impl PrintObserver for Observer<'_> {
     fn name_constant(&mut self, constant: Constant) -> Option<u64> {
-        let (data, is_resource) = constant.bytes();
-        let is_withheld =
-            if is_resource { !data.is_empty() } else { constant.length() > MOST_ELEMENTS_SHOWN };
+        let is_withheld = if constant.is_resource() {
+            constant.has_bytes()
+        } else {
+            constant.length() > MOST_ELEMENTS_SHOWN
+        };
         is_withheld.then(|| self.constants.remember(constant))
     }
 
@@ -96,15 +99,14 @@ impl PrintObserver for Observer<'_> {
 impl Constants {
     /// Returns the digest by which it can be found again, even once no op has it.
     pub fn remember(&mut self, constant: Constant) -> u64 {
-        let address = constant.0.to_raw().ptr.addr();
+        let address = constant.attribute().to_raw().ptr.addr();
         if let Some(&digest) = self.digests.get(&address) {
             return digest;
         }
-        let (data, is_resource) = constant.bytes();
-        let text = if data.is_empty() { constant.text() } else { Vec::new() };
-        let data = if data.is_empty() { &text } else { data };
-        let shaped_type = constant.0.r#type().to_string();
-        let digest = xxh3_64_with_seed(data, xxh3_64(shaped_type.as_bytes()));
+        let is_resource = constant.is_resource();
+        let data = if constant.has_bytes() { constant.bytes() } else { constant.text().into() };
+        let shaped_type = constant.attribute().r#type().to_string();
+        let digest = xxh3_64_with_seed(&data, xxh3_64(shaped_type.as_bytes()));
         let keyword = if is_resource { "dense_resource" } else { "dense" };
         let summary =
             format!("{keyword}<{}> : {shaped_type}", literal::withheld(data.len(), digest));

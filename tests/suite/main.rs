@@ -23,6 +23,7 @@ mod limits;
 mod logs;
 mod models;
 mod pipeline;
+mod preloading;
 mod quant;
 mod quant_findings;
 mod quant_running;

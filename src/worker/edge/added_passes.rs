@@ -1,12 +1,10 @@
-//! Registers functions of ours as MLIR passes, and offers the edits that they make.
+//! Registers functions of ours as MLIR passes.
 
 use std::ffi::{CString, c_void};
 
 use anyhow::Result;
+use melior::ir::OperationRef;
 use melior::ir::operation::OperationLike;
-use melior::ir::{
-    Location, OperationRef, Region, RegionLike, RegionRef, Type, TypeLike, Value, ValueLike,
-};
 use melior::{Context, ContextRef};
 use mlir_sys::{MlirExternalPass, MlirExternalPassCallbacks, MlirOperation, MlirPass};
 
@@ -26,28 +24,6 @@ impl AddedPass {
         // SAFETY: the state is this pass, which lives for ever and is only read.
         unsafe { ffi::passwalkRegisterPass(create, std::ptr::from_ref(self).cast_mut().cast()) }
     }
-}
-
-/// Its users must accept the new type by the end of the pass.
-pub fn set_type(value: Value, value_type: Type) {
-    // SAFETY: both are alive.
-    unsafe { mlir_sys::mlirValueSetType(value.to_raw(), value_type.to_raw()) }
-}
-
-pub fn set_location(op: Op, location: Location) {
-    // SAFETY: both are alive.
-    unsafe { mlir_sys::mlirOperationSetLocation(op.to_raw(), location.to_raw()) }
-}
-
-pub fn move_before(op: Op, other: Op) {
-    // SAFETY: both are alive, and each is in a block.
-    unsafe { mlir_sys::mlirOperationMoveBefore(op.to_raw(), other.to_raw()) }
-}
-
-/// Moves every block of one region to another.
-pub fn take_body(new: &Region, old: RegionRef) {
-    // SAFETY: both are alive, and are not the same.
-    unsafe { mlir_sys::mlirRegionTakeBody(new.to_raw(), old.to_raw()) }
 }
 
 unsafe extern "C" fn create(state: *mut c_void) -> MlirPass {

@@ -31,6 +31,10 @@ impl Compiler {
         Self { dialects, bare_context: Context::new_with_threading(false) }
     }
 
+    pub fn check_op_identity(&self) -> anyhow::Result<()> {
+        super::allocations::check_op_identity(&self.bare_context)
+    }
+
     pub fn print_pass_help(&self) {
         ffi::passwalkPrintPassHelp();
     }

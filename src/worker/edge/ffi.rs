@@ -3,7 +3,8 @@
 use std::ffi::c_void;
 
 use mlir_sys::{
-    MlirAttribute, MlirContext, MlirDialectRegistry, MlirOperation, MlirPass, MlirStringRef,
+    MlirAttribute, MlirBlock, MlirContext, MlirDialectRegistry, MlirOperation, MlirPass,
+    MlirStringRef,
 };
 
 #[repr(C)]
@@ -26,6 +27,14 @@ pub struct PrintObserver {
     pub op_count: usize,
 }
 
+#[repr(C)]
+pub struct ConstantData {
+    pub bytes: MlirStringRef,
+    pub is_resource: bool,
+    pub is_mutable: bool,
+}
+
+pub type BlobReceiver = unsafe extern "C" fn(usize, MlirStringRef, bool, *mut c_void);
 pub type PassReceiver = unsafe extern "C" fn(MlirPass, MlirStringRef, *mut c_void);
 
 unsafe extern "C" {
@@ -52,8 +61,10 @@ unsafe extern "C" {
     pub fn passwalkWriteBytecode(root: MlirOperation, resources: *mut c_void, sink: Sink) -> bool;
     pub fn passwalkPreviousOp(op: MlirOperation) -> MlirOperation;
     pub fn passwalkHashAttributes(op: MlirOperation, hashes: &mut [u64; 2]);
-    pub fn passwalkConstantBytes(attribute: MlirAttribute, is_resource: &mut bool)
-    -> MlirStringRef;
+    pub fn passwalkMoveArgument(from: MlirBlock, index: u32, to: MlirBlock);
+    pub fn passwalkFreezeBlobs(context: MlirContext);
+    pub fn passwalkVisitBlobs(context: MlirContext, receive: BlobReceiver, state: *mut c_void);
+    pub fn passwalkConstantData(attribute: MlirAttribute) -> ConstantData;
     pub fn passwalkConstantLength(attribute: MlirAttribute) -> i64;
     pub fn passwalkConstantPrint(attribute: MlirAttribute, sink: Sink);
 

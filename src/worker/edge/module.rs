@@ -12,6 +12,7 @@ use melior::pass::PassManager;
 use mlir_sys::{MlirAttribute, MlirOperation};
 use passwalk::engine::protocol::PrintFlags;
 
+use super::constant::Constant;
 use super::ffi::{self, collect, string_ref};
 
 /// A worker holds few modules in its life, and freeing one takes longer than exiting.
@@ -29,10 +30,6 @@ pub trait PrintObserver {
     fn op_count(&self) -> usize;
     fn place_op(&mut self, address: usize, line: u32);
 }
-
-/// An attribute that holds the elements of a tensor or a vector.
-#[derive(Clone, Copy)]
-pub struct Constant(pub Attribute<'static>);
 
 impl Module {
     pub fn of(context: &'static Context, root: Operation<'static>) -> Self {
@@ -91,8 +88,8 @@ impl Module {
             // SAFETY: `state` is the observer below, and the glue passes a live constant and a slot.
             unsafe {
                 let observer = &mut *state.cast::<&mut dyn PrintObserver>();
-                observer
-                    .name_constant(Constant(Attribute::from_raw(raw)))
+                Constant::new(Attribute::from_raw(raw))
+                    .and_then(|constant| observer.name_constant(constant))
                     .map(|named| *digest = named)
                     .is_some()
             }
@@ -136,35 +133,6 @@ impl Module {
         });
         ensure!(written, "MLIR cannot write this module as bytecode");
         Ok(bytes)
-    }
-}
-
-/// Whether it names a resource that has no data.
-pub fn is_elided(attribute: Attribute<'static>) -> bool {
-    let constant = Constant(attribute);
-    // `bytes` takes any attribute, and a resource is an elements attribute, as `length` needs.
-    matches!(constant.bytes(), ([], true)) && constant.length() > 0
-}
-
-impl Constant {
-    /// How many elements its text would have.
-    pub fn length(self) -> i64 {
-        // SAFETY: a `Constant` is made only from an elements attribute.
-        unsafe { ffi::passwalkConstantLength(self.0.to_raw()) }
-    }
-
-    pub fn text(self) -> Vec<u8> {
-        // SAFETY: the attribute belongs to the context, which is never freed.
-        collect(|sink| unsafe { ffi::passwalkConstantPrint(self.0.to_raw(), sink) }).1
-    }
-
-    /// Its data, empty unless stored as plain bytes, and whether that is a resource.
-    pub fn bytes(self) -> (&'static [u8], bool) {
-        let mut is_resource = false;
-        // SAFETY: the data belongs to the context, which is never freed.
-        let bytes =
-            unsafe { ffi::bytes(ffi::passwalkConstantBytes(self.0.to_raw(), &mut is_resource)) };
-        (bytes, is_resource)
     }
 }
 

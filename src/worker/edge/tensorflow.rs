@@ -73,10 +73,16 @@ pub fn serialize(module: &mut Operation, format: &str, version: &str) -> Result<
 }
 
 /// Gives a function of a StableHLO module the static inputs of `signature`, and the module the shapes
-/// that follow. Returns why that failed, if it did. Nothing inside the module may be used again.
-pub fn refine_shapes(function: Op, signature: FunctionType) -> Result<Option<String>> {
+/// that follow. Returns why that failed, if it did.
+pub fn refine_shapes(
+    module: &mut Module,
+    find_function: fn(&Module) -> Result<Op>,
+    signature: FunctionType,
+) -> Result<Option<String>> {
+    let function = find_function(module)?;
     assert_eq!(function.name().as_string_ref().as_str(), Ok("func.func"));
-    // SAFETY: the signature is the glue's, and the op and the type are of the kinds that it casts to.
+    // SAFETY: the signature is the glue's, the op and the type are of the kinds that it casts to,
+    // and `&mut` means that nobody holds one of the ops that it frees.
     let ((), reason) = unsafe {
         let refine = c_function!(passwalkRefineShapes(MlirOperation, MlirType, Sink));
         ffi::collect_text(|sink| refine(function.to_raw(), signature.to_raw(), sink))

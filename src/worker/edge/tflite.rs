@@ -5,8 +5,8 @@ use mlir_sys::{MlirOperation, MlirStringRef};
 
 use super::ffi::{Sink, collect, string_ref};
 use super::module::Module;
+use super::ops::text_of;
 use super::optional::c_function;
-use crate::census::text_of;
 use melior::ir::operation::OperationLike;
 
 /// `None` after a diagnostic. `flags` is the text of TensorFlow's `ConverterFlags`.

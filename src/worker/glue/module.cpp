@@ -30,7 +30,34 @@ struct PasswalkPrintObserver {
   size_t opCount;
 };
 
+// The bytes are null unless the constant is stored as plain bytes.
+// They live as long as the context, unless they are mutable.
+struct PasswalkConstantData {
+  MlirStringRef bytes;
+  bool isResource, isMutable;
+};
+
 namespace {
+// Immutable data loses its deleter, so that it outlives a pass that replaces the blob.
+PasswalkConstantData dataOf(AsmResourceBlob *blob) {
+  if (!blob)
+    return {{nullptr, 0}, true, false};
+  if (!blob->isMutable() && blob->getDeleter())
+    new AsmResourceBlob::DeleterFn(std::exchange(blob->getDeleter(), nullptr));
+  return {{blob->getData().data(), blob->getData().size()}, true, blob->isMutable()};
+}
+
+using BlobEntry = DialectResourceBlobManager::BlobEntry;
+
+void forEachBlobEntry(MlirContext context, function_ref<void(BlobEntry &)> visit) {
+  for (Dialect *dialect : unwrap(context)->getLoadedDialects())
+    if (auto *owner = dialect->getRegisteredInterface<ResourceBlobManagerDialectInterface>())
+      owner->getBlobManager().getBlobMap([&](const llvm::StringMap<BlobEntry> &entries) {
+        for (auto &entry : entries)
+          visit(const_cast<BlobEntry &>(entry.second));
+      });
+}
+
 // Set only while the worker's one thread is in passwalkPrint.
 const PasswalkPrintObserver *activeObserver = nullptr;
 
@@ -126,16 +153,41 @@ PASSWALK_API void passwalkHashAttributes(MlirOperation op, uint64_t *hashes) {
   hashes[1] = unwrap(op)->hashProperties();
 }
 
-// Null unless the constant is stored as plain bytes. They live as long as the context.
-PASSWALK_API MlirStringRef passwalkConstantBytes(MlirAttribute attribute, bool *isResource) {
+// MLIR can take an argument out of a block only by freeing it.
+PASSWALK_API void passwalkMoveArgument(MlirBlock from, uint32_t index, MlirBlock to) {
+  auto &arguments = unwrap(from)->arguments;
+  BlockArgument moved = arguments[index];
+  arguments.erase(arguments.begin() + index);
+  for (; index < arguments.size(); ++index)
+    arguments[index].setArgNumber(index);
+  moved.getImpl()->owner = unwrap(to);
+  moved.setArgNumber(unwrap(to)->getNumArguments());
+  unwrap(to)->arguments.push_back(moved);
+}
+
+PASSWALK_API void passwalkFreezeBlobs(MlirContext context) {
+  forEachBlobEntry(context, [](BlobEntry &entry) {
+    if (AsmResourceBlob *blob = entry.getBlob())
+      blob->dataIsMutable = false;
+  });
+}
+
+PASSWALK_API void passwalkVisitBlobs(MlirContext context,
+                                     void (*receive)(uintptr_t key, MlirStringRef, bool isMutable, void *),
+                                     void *state) {
+  forEachBlobEntry(context, [&](BlobEntry &entry) {
+    PasswalkConstantData data = dataOf(entry.getBlob());
+    receive(reinterpret_cast<uintptr_t>(&entry), data.bytes, data.isMutable, state);
+  });
+}
+
+PASSWALK_API PasswalkConstantData passwalkConstantData(MlirAttribute attribute) {
+  if (auto resource = dyn_cast<DenseResourceElementsAttr>(unwrap(attribute)))
+    return dataOf(resource.getRawHandle().getBlob());
   ArrayRef<char> bytes;
-  auto resource = dyn_cast<DenseResourceElementsAttr>(unwrap(attribute));
-  *isResource = bool(resource);
-  if (resource)
-    bytes = resource.getData();
-  else if (auto dense = dyn_cast<DenseIntOrFPElementsAttr>(unwrap(attribute)))
+  if (auto dense = dyn_cast<DenseIntOrFPElementsAttr>(unwrap(attribute)))
     bytes = dense.getRawData();
-  return {bytes.data(), bytes.size()};
+  return {{bytes.data(), bytes.size()}, false, false};
 }
 
 // How many elements the printer counts when it decides whether to elide.

@@ -14,7 +14,7 @@
 
 using namespace mlir;
 
-// As `Kind` in `edge/tracing.rs`.
+// This mirrors `EventKind` in `edge/tracing.rs`.
 enum class Event : uint32_t {
   ActionBegan, ActionEnded, AttemptBegan, Matched, Mismatched, AttemptEnded,
   Inserted, Modified, Reason, FoldBegan, Folded, FoldedInPlace, NotFolded, Crashed,

@@ -2,16 +2,16 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use melior::ir::attribute::TypeAttribute;
-use melior::ir::operation::{OperationBuilder, OperationLike, OperationMutLike};
+use melior::ir::operation::{OperationBuilder, OperationLike};
 use melior::ir::r#type::FunctionType;
 use melior::ir::{BlockLike, Operation, Type, Value, ValueLike};
 use passwalk::engine::protocol::{ImportChoice, Parameter};
 use passwalk::numerics::{Shape, TensorType};
 
 use super::{Notes, no_such};
-use crate::census::{arguments_of, blocks_of, text_of};
 use crate::edge::editing::{self, Op};
 use crate::edge::module::Module;
+use crate::edge::ops::{arguments_of, blocks_of, text_of};
 use crate::edge::tensorflow;
 use crate::entry::{self, entry_point};
 use crate::functions;
@@ -133,9 +133,9 @@ fn is_stablehlo(module: &Module) -> bool {
 
 /// A copy in which XLA has worked out every shape and checked JAX's assertions, or XLA's reason.
 fn refined(module: &Module, inputs: &[Type<'static>]) -> Result<Result<Module, String>> {
-    let copy = Module::of(module.context, Operation::clone(&module.root));
+    let mut copy = Module::of(module.context, Operation::clone(&module.root));
     let signature = FunctionType::new(module.context, inputs, &[]);
-    let reason = tensorflow::refine_shapes(entry_point(&copy)?, signature)?;
+    let reason = tensorflow::refine_shapes(&mut copy, entry_point, signature)?;
     Ok(reason.map_or(Ok(copy), Err))
 }
 
@@ -160,8 +160,6 @@ fn retype(module: &Module, inputs: &[Type<'static>], converts: bool) -> Result<(
     let returned = exit.context("the entry function is empty")?;
     let results: Vec<Type> = returned.operands().map(|result| result.r#type()).collect();
     let signature = TypeAttribute::new(FunctionType::new(module.context, inputs, &results).into());
-    functions::editable(&module.root, entry)
-        .context("the entry function is gone")?
-        .set_attribute("function_type", signature.into());
+    editing::mutable(entry).set_attribute("function_type", signature.into());
     Ok(())
 }

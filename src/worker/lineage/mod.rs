@@ -6,9 +6,9 @@ pub mod sources;
 use passwalk::engine::protocol::{Delta, Link, LinkKind, NewOp, OpId, Sources};
 use rustc_hash::FxHashMap;
 
-use crate::census::text_of;
+use crate::edge::maps::ById;
+use crate::edge::ops::text_of;
 use crate::locations::Origins;
-use crate::near::ById;
 use crate::session::Session;
 pub use portrait::OpRecords;
 

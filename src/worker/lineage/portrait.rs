@@ -8,11 +8,12 @@ use melior::ir::{Attribute, Identifier, Type, Value, ValueLike};
 use passwalk::engine::protocol::OpId;
 use rustc_hash::FxHashMap;
 
-use crate::census::{Census, address_of, arguments_of, blocks_of, text_of};
+use crate::census::Census;
 use crate::describe;
 use crate::edge::editing::{Op, definer};
+use crate::edge::maps::ById;
 use crate::edge::module::{Module, hash_attributes};
-use crate::near::ById;
+use crate::edge::ops::{address_of, arguments_of, blocks_of, text_of};
 
 type Attributes = Vec<(Identifier<'static>, Attribute<'static>)>;
 /// An op's name, and the hashes of its attributes.

@@ -6,19 +6,19 @@ use std::cell::LazyCell;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use melior::ir::operation::{OperationLike, OperationMutLike};
+use melior::ir::operation::OperationLike;
 use melior::ir::{Location, ValueLike};
 use passwalk::engine::protocol::{OpId, PassCall, Skeleton, Sources};
 use rustc_hash::FxHashSet;
 use similar::{Algorithm, DiffOp};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::census::{arguments_of, blocks_of};
 use crate::edge::compiler::Compiler;
 use crate::edge::editing::{mutable, relocate_argument};
+use crate::edge::maps::ByAddress;
 use crate::edge::module::{Module, name_bytes};
+use crate::edge::ops::{arguments_of, blocks_of};
 use crate::locations::position;
-use crate::near::ByAddress;
 use crate::session::Session;
 
 /// A tag is a caller in this file, with the op's ID for its line. TensorFlow reads names from the

@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result};
 use melior::Context;
-use melior::ir::operation::{OperationLike, OperationMutLike};
+use melior::ir::operation::OperationLike;
 use melior::ir::{Attribute, ValueLike};
 use passwalk::engine::protocol::Extension;
 
@@ -10,7 +10,12 @@ use crate::edge::editing::{self, Op};
 use crate::passes::splice::{ops_named, splice};
 
 /// Marks how small integers fill their registers. Other attributes of theirs are kept.
-pub fn extend(context: &Context, function: Op, extension: &Extension, triple: &str) -> Result<()> {
+pub fn extend(
+    context: &'static Context,
+    function: Op,
+    extension: &Extension,
+    triple: &str,
+) -> Result<()> {
     // These keep even an unsigned 32-bit value sign-extended.
     let extends_words_by_sign =
         ["riscv64", "mips64", "loongarch64"].iter().any(|arch| triple.starts_with(arch));
@@ -47,7 +52,7 @@ pub fn fit_allocators(context: &'static Context, module: Op, pointer_bits: u32) 
     for (name, inputs) in [("malloc", size.clone()), ("aligned_alloc", format!("{size}, {size}"))] {
         let declaration = ops_named(module, &["llvm.func"]).into_iter().find(|&function| {
             crate::functions::string(function, "sym_name").is_some_and(|found| found == name)
-                && crate::census::blocks_of(function).next().is_none()
+                && crate::edge::ops::blocks_of(function).next().is_none()
         });
         let Some(declaration) = declaration else { continue };
         let signature = Attribute::parse(context, &format!("!llvm.func<ptr ({inputs})>"));

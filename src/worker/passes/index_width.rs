@@ -3,13 +3,13 @@
 use anyhow::{Context as _, Result};
 use melior::Context;
 use melior::ir::attribute::IntegerAttribute;
-use melior::ir::operation::{OperationLike, OperationMutLike};
+use melior::ir::operation::OperationLike;
 use melior::ir::{Attribute, TypeLike, ValueLike};
 use passwalk::engine::protocol::CAST;
 
 use super::splice::{ops_named, replace, splice};
-use crate::census::text_of;
 use crate::edge::editing::{self, Op};
+use crate::edge::ops::text_of;
 
 const DATA_LAYOUT: &str = "dlti.dl_spec";
 

@@ -6,8 +6,8 @@ use melior::ir::attribute::{ArrayAttribute, FlatSymbolRefAttribute};
 use melior::ir::operation::OperationLike;
 
 use super::splice::ops_named;
-use crate::census::text_of;
 use crate::edge::editing::{self, Op};
+use crate::edge::ops::text_of;
 use crate::functions::string;
 use crate::unset_variables;
 

@@ -2,14 +2,13 @@
 
 use anyhow::{Context as _, Result};
 use melior::Context;
-use melior::ir::operation::{OperationBuilder, OperationLike, OperationMutLike};
+use melior::ir::operation::{OperationBuilder, OperationLike};
 use melior::ir::{Attribute, BlockLike, Region, Value, ValueLike};
 use passwalk::numerics::TensorType;
 
 use super::splice::{ops_named, replace, splice, splice_with, unknown_sizes, uses_of};
-use crate::census::{arguments_of, blocks_of, text_of};
-use crate::edge::added_passes::take_body;
 use crate::edge::editing::{self, Op};
+use crate::edge::ops::{arguments_of, blocks_of, text_of};
 
 const STABLE: &str = "passwalk.stable";
 
@@ -77,17 +76,14 @@ pub fn bufferize(context: &'static Context, module: Op) -> Result<()> {
         let first_written = op.operand_count().saturating_sub(op.result_count());
         let buffer = |(at, operand)| to_buffer(context, op, operand, at >= first_written);
         let buffers = op.operands().enumerate().map(buffer).collect::<Result<Vec<_>>>()?;
-        let regions = op.regions().map(|old| {
-            let new = Region::new();
-            take_body(&new, old);
-            new
-        });
+        let regions = op.regions().map(|_| Region::new());
         let on_buffers = OperationBuilder::new(&text_of(op.name()), op.location())
             .add_operands(&buffers)
             .add_attributes(&Vec::from_iter(op.attributes()))
             .add_regions_vec(regions.collect())
             .build()?;
-        op.block().context("an op is in no block")?.insert_operation_before(op, on_buffers);
+        let block = op.block().context("an op is in no block")?;
+        editing::take_bodies(block.insert_operation_before(op, on_buffers), op);
         for (result, &buffer) in op.results().zip(&buffers[first_written..]) {
             let (memref, tensor) = (buffer.r#type(), result.r#type().to_string());
             let ops = format!(

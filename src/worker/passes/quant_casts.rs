@@ -3,15 +3,14 @@
 use anyhow::{Context as _, Result, ensure};
 use melior::Context;
 use melior::ir::attribute::TypeAttribute;
-use melior::ir::operation::{OperationLike, OperationMutLike};
+use melior::ir::operation::OperationLike;
 use melior::ir::{Type, Value, ValueLike};
 use passwalk::numerics::TensorType;
 use passwalk::numerics::scheme::{Grain, Scheme};
 
 use super::splice::{ops_named, replace, splice, unknown_sizes};
-use crate::census::{arguments_of, blocks_of, text_of};
-use crate::edge::added_passes::set_type;
 use crate::edge::editing::{self, Op};
+use crate::edge::ops::{arguments_of, blocks_of, text_of};
 
 /// Each `qcast` and `dcast` becomes arithmetic and an `scast`, which no fold can get wrong.
 pub fn lower_casts(context: &'static Context, module: Op) -> Result<()> {
@@ -46,7 +45,7 @@ pub fn strip_types(context: &'static Context, module: Op) -> Result<()> {
     };
     editing::walk(module, |op| {
         for value in op.results().map(Value::from).chain(blocks_of(op).flat_map(arguments_of)) {
-            stripped(value.r#type()).into_iter().for_each(|new| set_type(value, new));
+            stripped(value.r#type()).into_iter().for_each(|new| editing::set_type(value, new));
         }
         if let Some(new) = crate::functions::signature(op).and_then(|old| stripped(old.into())) {
             editing::mutable(op).set_attribute("function_type", TypeAttribute::new(new).into());

@@ -3,12 +3,12 @@
 use anyhow::Result;
 use melior::Context;
 use melior::ir::attribute::{FlatSymbolRefAttribute, StringAttribute};
-use melior::ir::operation::{OperationLike, OperationMutLike};
+use melior::ir::operation::OperationLike;
 use melior::ir::{Value, ValueLike};
 
 use super::splice::{ops_named, splice};
-use crate::census::text_of;
 use crate::edge::editing::{self, Op, definer};
+use crate::edge::ops::text_of;
 use crate::functions::string;
 
 const METHOD: &str = "_quantization_method";

@@ -5,10 +5,9 @@ use melior::Context;
 use melior::ir::operation::OperationLike;
 use melior::ir::{BlockLike, Type, Value, ValueLike};
 
-use crate::census::{arguments_of, blocks_of};
-use crate::edge::added_passes::{move_before, set_location, set_type};
-use crate::edge::editing::{self, Op};
+use crate::edge::editing::{self, Op, move_before, mutable, set_type};
 use crate::edge::module::Module;
+use crate::edge::ops::{arguments_of, blocks_of};
 use crate::functions::{ops_of, top_level};
 
 /// Adds ops that make `%out` from `%in` before an op, with that op's location, and returns `%out`.
@@ -50,7 +49,7 @@ pub fn splice_with<'a>(
     let output = block.terminator().context(failure)?.operand(0)?;
     for op in ops {
         editing::walk(op, |inner| {
-            set_location(inner, before.location());
+            mutable(inner).set_location(before.location());
             for argument in blocks_of(inner).flat_map(arguments_of) {
                 editing::relocate_argument(argument, before.location());
             }
@@ -114,7 +113,7 @@ pub fn replace(op: Op, value: Value) -> Result<()> {
 pub fn ops_named<'a>(root: Op<'a>, names: &[&str]) -> Vec<Op<'a>> {
     let mut found = Vec::new();
     editing::walk(root, |op| {
-        if names.contains(&&*crate::census::text_of(op.name())) {
+        if names.contains(&&*crate::edge::ops::text_of(op.name())) {
             found.push(op);
         }
     });

@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result, ensure};
 use melior::Context;
-use melior::ir::operation::{OperationLike, OperationMutLike};
+use melior::ir::operation::OperationLike;
 use melior::ir::{Attribute, ValueLike};
 use passwalk::numerics::scheme::Storage;
 
@@ -70,7 +70,7 @@ fn pad_window(context: &'static Context, op: Op) -> Result<()> {
         operands[1].r#type()
     );
     editing::set_operand(op, 0, splice_with(context, op, &operands, &ops, &padded)?);
-    let _ = editing::mutable(op).remove_attribute("padding");
+    editing::mutable(op).remove_attribute("padding");
     Ok(())
 }
 

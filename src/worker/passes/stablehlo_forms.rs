@@ -2,7 +2,7 @@
 
 use anyhow::{Context as _, Result, ensure};
 use melior::Context;
-use melior::ir::operation::{OperationBuilder, OperationLike, OperationMutLike};
+use melior::ir::operation::{OperationBuilder, OperationLike};
 use melior::ir::{Attribute, BlockLike, Identifier, Value, ValueLike};
 use passwalk::numerics::TensorType;
 

@@ -7,15 +7,15 @@ use melior::ir::attribute::{
     ArrayAttribute, DictionaryAttribute, FlatSymbolRefAttribute, IntegerAttribute, StringAttribute,
     TypeAttribute,
 };
-use melior::ir::operation::{OperationBuilder, OperationLike, OperationMutLike};
+use melior::ir::operation::{OperationBuilder, OperationLike};
 use melior::ir::r#type::FunctionType;
 use melior::ir::{Attribute, BlockLike, BlockRef, Identifier, Type, Value, ValueLike};
 use rustc_hash::FxHashSet;
 
 use super::splice::ops_named;
-use crate::census::{address_of, arguments_of, blocks_of};
 use crate::edge::editing::{self, Op, mutable};
 use crate::edge::module::Module;
+use crate::edge::ops::{address_of, arguments_of, blocks_of};
 use crate::functions::string;
 
 const GLOBAL: &str = "tf_saved_model.global_tensor";

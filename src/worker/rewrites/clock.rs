@@ -6,8 +6,8 @@ use melior::ir::operation::OperationLike;
 use passwalk::engine::protocol::{Ending, Moment, OpId, Trace, TraceGoal, TraceJob};
 
 use crate::census::{self, Census};
-use crate::edge::allocations::Watched;
-use crate::edge::editing::at_address;
+use crate::edge::allocations::Watch;
+use crate::edge::tracing::WeakOp;
 use crate::session::Session;
 use crate::view;
 
@@ -20,10 +20,10 @@ pub struct Clock<'a> {
     pub trace: Trace,
     pub now: Moment,
     /// The ops that passes are running on, outermost first.
-    pub scopes: Vec<usize>,
+    pub scopes: Vec<WeakOp>,
     /// The module before the pass, and which of its ops have been freed.
     pub original: Census,
-    pub watched: Watched,
+    watch: Watch,
     job: &'a TraceJob,
     stops: &'a [Moment],
     answer: &'a dyn Fn(Trace),
@@ -33,13 +33,15 @@ pub struct Clock<'a> {
 
 impl<'a> Clock<'a> {
     pub fn start(session: &'a mut Session, job: &'a TraceJob, answer: &'a dyn Fn(Trace)) -> Self {
+        // The first stop may come before the trace starts, and must not use threads either.
+        session.module.context.enable_multi_threading(false);
         let original = std::mem::take(&mut session.census);
         let mut clock = Self {
             session,
             trace: Trace::default(),
             now: 0,
             scopes: Vec::new(),
-            watched: original.allocations(),
+            watch: original.watch(),
             original,
             job,
             stops: &job.stops,
@@ -75,9 +77,9 @@ impl<'a> Clock<'a> {
         (self.answer)(trace);
     }
 
-    /// Of the module as it is now. Returns the last ID that an op had before the pass.
+    /// Takes a census of the module as it is now. Returns the last ID that an op had before the pass.
     pub fn take_census(&mut self) -> OpId {
-        self.session.census = Census::take(&self.session.module, &self.original, &self.watched);
+        self.session.census = Census::take(&self.session.module, &self.original, Some(&self.watch));
         self.original.next_id
     }
 
@@ -90,7 +92,8 @@ impl<'a> Clock<'a> {
             TraceGoal::List => {}
             TraceGoal::Digest => {
                 let scope = self.scopes.last().filter(|_| self.ops_digested < MOST_OPS_DIGESTED);
-                let digest = scope.map(|&scope| census::digest(at_address(scope)));
+                let digest =
+                    scope.and_then(|scope| scope.upgrade(&self.session.module)).map(census::digest);
                 self.ops_digested += digest.map_or(0, |(_, ops)| ops);
                 self.trace.digests.push(digest.map(|(digest, _)| digest));
             }

@@ -5,13 +5,14 @@ mod recorder;
 
 use anyhow::Result;
 use melior::ir::operation::OperationLike;
+use passwalk::engine::messages::is_illegal_op;
 use passwalk::engine::protocol::{Ending, IllegalOp, Trace, TraceJob};
 
-use crate::census::{address_of, text_of};
 use crate::describe;
 use crate::edge::compiler::Compiler;
 use crate::edge::editing::{definer, walk};
-use crate::edge::tracing::Traced;
+use crate::edge::ops::{address_of, text_of};
+use crate::edge::tracing::run_traced;
 use crate::session::Session;
 use clock::Clock;
 use recorder::Recorder;
@@ -24,9 +25,8 @@ pub fn trace(
     answer: &dyn Fn(Trace),
 ) -> Result<Trace> {
     let manager = session.manager(compiler, &job.call, job.part)?.0;
-    let traced = Traced::new(&session.module);
     let mut recorder = Recorder::new(Clock::start(session, job, answer));
-    let succeeded = traced.run(&manager, &mut |event| recorder.see(event));
+    let succeeded = run_traced(&mut recorder, &manager, Recorder::see);
     recorder.clock.trace.last_moment = recorder.clock.tick();
     if !succeeded {
         let accused = accuse(&mut recorder);
@@ -57,7 +57,7 @@ fn accuse(recorder: &mut Recorder) -> Option<IllegalOp> {
                 id: Some(id).filter(|&id| id <= last_old_id),
                 operands,
                 results,
-                is_illegal: error.message.starts_with("failed to legalize operation"),
+                is_illegal: is_illegal_op(&error.message),
                 touched: near.find_map(|op| recorder.touched.get(&address_of(op)).copied()),
             });
         }

@@ -3,20 +3,19 @@
 //! Each entry runs from the end of the one before, so together they hide nothing. Where only a
 //! look at the IR can tell whether anything happened, an entry is made that says so.
 
-use std::sync::atomic::Ordering;
-
 use melior::ir::operation::OperationLike;
 use melior::ir::{BlockLike, Identifier, Location};
 use passwalk::engine::protocol::{Ending, Moment, OpId, Rewrite, RewriteKind, Text};
 
 use super::clock::Clock;
-use crate::census::{address_of, allocation};
 use crate::describe;
-use crate::edge::editing::{Op, at_address, previous, walk};
-use crate::edge::module::name_bytes;
-use crate::edge::tracing::{Event, EventKind};
+use crate::edge::allocations::allocation;
+use crate::edge::editing::{Op, previous, walk};
+use crate::edge::maps::ByAddress;
+use crate::edge::module::{Module, name_bytes};
+use crate::edge::ops::address_of;
+use crate::edge::tracing::{Event, EventKind, WeakOp};
 use crate::locations::Origins;
-use crate::near::ByAddress;
 
 pub struct Recorder<'a> {
     pub clock: Clock<'a>,
@@ -70,8 +69,8 @@ struct Attempt {
 struct Fold {
     op: Known,
     allocation: usize,
-    /// The address of the op after it.
-    next: Option<usize>,
+    /// The op after it.
+    next: Option<WeakOp>,
     is_running: bool,
     has_succeeded: bool,
 }
@@ -159,10 +158,10 @@ impl<'a> Recorder<'a> {
         self.actions.push(action);
         match (action, op) {
             (Action::Pass, Some(op)) => {
-                self.clock.scopes.push(address_of(op));
+                self.clock.scopes.push(WeakOp::new(op));
                 self.settled = self.clock.tick();
             }
-            (Action::GreedyRound, Some(op)) => self.learn(op),
+            (Action::GreedyRound, Some(op)) => learn(&mut self.known, op),
             _ => {}
         }
     }
@@ -226,7 +225,7 @@ impl<'a> Recorder<'a> {
 
     fn touch(&mut self, op: Op, is_new: bool) {
         if is_new {
-            self.learn(op);
+            learn(&mut self.known, op);
         }
         if let Some(attempt) = self.attempts.last_mut() {
             attempt.touched.push(address_of(op));
@@ -239,7 +238,7 @@ impl<'a> Recorder<'a> {
         self.fold = self.driver().map(|_| Fold {
             op: self.recognize(op),
             allocation: allocation(op),
-            next: op.next_in_block().map(address_of),
+            next: op.next_in_block().map(WeakOp::new),
             is_running: true,
             has_succeeded: false,
         });
@@ -265,11 +264,6 @@ impl<'a> Recorder<'a> {
 
     fn freed(&mut self, memory: usize) {
         let Some(op) = self.known.remove(&memory) else { return };
-        self.clock
-            .watched
-            .get(&memory)
-            .into_iter()
-            .for_each(|freed| freed.store(true, Ordering::Relaxed));
         if self.muted > 0 {
             return;
         }
@@ -324,7 +318,7 @@ impl<'a> Recorder<'a> {
 
     /// `None` outside any pass.
     fn unsure(&mut self, kind: RewriteKind) -> Option<Rewrite> {
-        let scope = self.recognize(at_address(*self.clock.scopes.last()?));
+        let scope = self.recognize(self.clock.scopes.last()?.upgrade(&self.clock.session.module)?);
         Some(Rewrite { unsure_since: Some(self.settled), ..self.entry(kind, scope) })
     }
 
@@ -353,20 +347,31 @@ impl<'a> Recorder<'a> {
     }
 
     fn recognize(&self, op: Op) -> Known {
-        Known { id: self.known.get(&allocation(op)).and_then(|known| known.id), ..Known::of(op) }
-    }
-
-    fn learn(&mut self, root: Op) {
-        walk(root, |op| _ = self.known.insert(allocation(op), self.recognize(op)));
+        recognize(&self.known, op)
     }
 
     /// The driver puts a fold's constants where the folded op stood.
-    fn learn_constants_before(&mut self, next: Option<usize>) {
-        let earlier = std::iter::successors(next.map(at_address), |&op| previous(op));
+    fn learn_constants_before(&mut self, next: Option<WeakOp>) {
+        let next = next.and_then(|next| next.upgrade(&self.clock.session.module));
+        let earlier = std::iter::successors(next, |&op| previous(op));
         let new: Vec<Op> =
             earlier.skip(1).take_while(|&op| !self.known.contains_key(&allocation(op))).collect();
-        new.into_iter().for_each(|op| self.learn(op));
+        new.into_iter().for_each(|op| learn(&mut self.known, op));
     }
+}
+
+impl AsMut<Module> for Recorder<'_> {
+    fn as_mut(&mut self) -> &mut Module {
+        &mut self.clock.session.module
+    }
+}
+
+fn recognize(known: &ByAddress<Known>, op: Op) -> Known {
+    Known { id: known.get(&allocation(op)).and_then(|known| known.id), ..Known::of(op) }
+}
+
+fn learn(known: &mut ByAddress<Known>, root: Op) {
+    walk(root, |op| _ = known.insert(allocation(op), recognize(known, op)));
 }
 
 impl Known {

@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result};
 use melior::Context;
 use melior::ir::attribute::IntegerAttribute;
-use melior::ir::operation::{OperationLike, OperationMutLike};
+use melior::ir::operation::OperationLike;
 use melior::ir::r#type::{IntegerType, RankedTensorType};
 use melior::ir::{Type, Value, ValueLike};
 use passwalk::engine::protocol::BIASED;
@@ -13,8 +13,8 @@ use passwalk::numerics::scheme::{Grain, Scheme};
 use super::constants;
 use super::flatbuffer::Table;
 use super::schema::{self, quantization, tensor};
-use crate::census::text_of;
 use crate::edge::editing::{Op, definer, erase, mutable, set_operand, users, walk};
+use crate::edge::ops::text_of;
 use crate::edge::quant::symmetric_type;
 
 /// How wide a quantized constant was in its file, where that does not follow from its layer.
@@ -124,7 +124,7 @@ fn widened<'a>(context: &'static Context, narrow: Op<'a>) -> Result<Option<Op<'a
         Ok(exact) => exact,
         Err(_) => {
             let bytes = constants::bytes_in(narrow, "value").filter(|bytes| !bytes.is_empty());
-            let values = bytes.context("a bias cannot be read")?.chunks(4);
+            let values = bytes.as_deref().context("a bias cannot be read")?.chunks(4);
             let values: Vec<i64> =
                 values.map(|bytes| bytemuck::pod_read_unaligned::<i32>(bytes).into()).collect();
             constants::dense(

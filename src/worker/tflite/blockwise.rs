@@ -15,8 +15,8 @@ use super::constants;
 use super::flatbuffer::{Data, Patch, Table};
 use super::pairing::Pairing;
 use super::schema::{self, blockwise, quantization, tensor};
-use crate::census::{address_of, text_of};
 use crate::edge::editing::{Op, walk};
+use crate::edge::ops::{address_of, text_of};
 
 /// Weights that were split into plain integers and a constant of scales, for the exporter.
 pub struct Split {

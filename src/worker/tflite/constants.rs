@@ -1,5 +1,7 @@
 //! Makes TFLite's constant ops, and attributes that hold bytes.
 
+use std::borrow::Cow;
+
 use anyhow::{Context as _, Result};
 use melior::Context;
 use melior::ir::attribute::{DenseElementsAttribute, TypeAttribute};
@@ -7,8 +9,8 @@ use melior::ir::operation::{OperationBuilder, OperationLike};
 use melior::ir::r#type::{IntegerType, RankedTensorType};
 use melior::ir::{Attribute, AttributeLike, BlockLike, Identifier, Location, Type};
 
+use crate::edge::constant::Constant;
 use crate::edge::editing::{Op, erase, replace_uses};
-use crate::edge::module::Constant;
 
 /// Puts a constant before an op. It is quantized if it has a `quantized_type`.
 pub fn insert<'a>(
@@ -54,6 +56,6 @@ pub fn of_bytes(context: &'static Context, bytes: &[u8]) -> Attribute<'static> {
     dense(&[bytes.len() as u64], IntegerType::unsigned(context, 8).into(), bytes)
 }
 
-pub fn bytes_in(op: Op, attribute: &str) -> Option<&'static [u8]> {
-    Some(Constant(op.attribute(attribute).ok()?).bytes().0)
+pub fn bytes_in(op: Op, attribute: &str) -> Option<Cow<'static, [u8]>> {
+    Some(Constant::new(op.attribute(attribute).ok()?).map(Constant::bytes).unwrap_or_default())
 }

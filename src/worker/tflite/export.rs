@@ -18,8 +18,8 @@ use super::switches::Switches;
 use super::{
     biases, constants, names, options, packed_files, ranges, scatter, signature, variables,
 };
-use crate::census::text_of;
 use crate::edge::module::Module;
+use crate::edge::ops::text_of;
 use crate::{edge, keep_float, unset_variables};
 
 /// The converter ends with these, since its exporter takes StableHLO only in the versioned form.
@@ -70,7 +70,7 @@ fn write(module: &mut Module, is_for_running: bool) -> Result<Option<Vec<u8>>> {
     }
     match constants::bytes_in(module.top(), packed_files::ATTRIBUTE).filter(|_| !is_for_running) {
         Some(archive) => {
-            packed_files::append(file, archive).context("its packed files are damaged").map(Some)
+            packed_files::append(file, &archive).context("its packed files are damaged").map(Some)
         }
         None => Ok(Some(file)),
     }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context as _, Result, ensure};
-use melior::ir::operation::OperationMutLike;
 use serde::{Deserialize, Serialize};
 
 use super::constants;
@@ -65,7 +64,7 @@ impl Extras {
         let Some(bytes) = constants::bytes_in(module.top(), ATTRIBUTE) else {
             return Ok(Self::default());
         };
-        serde_json::from_slice(bytes)
+        serde_json::from_slice(&bytes)
             .with_context(|| format!("the attribute {ATTRIBUTE} is damaged"))
     }
 

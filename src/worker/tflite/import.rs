@@ -3,7 +3,7 @@
 use anyhow::{Context as _, Result};
 use melior::Context;
 use melior::ir::attribute::FlatSymbolRefAttribute;
-use melior::ir::operation::{OperationLike, OperationMutLike};
+use melior::ir::operation::OperationLike;
 use rustc_hash::FxHashSet;
 
 use super::extras::{Extras, SubgraphExtras, blockwise_details};
@@ -11,9 +11,9 @@ use super::flatbuffer::Table;
 use super::pairing::{Pairing, function_named};
 use super::schema::{self, buffer, model, signature, subgraph, tensor};
 use super::{biases, blockwise, constants, metadata, options, packed_files, variables};
-use crate::census::text_of;
 use crate::edge::editing::{Op, mutable};
 use crate::edge::module::Module;
+use crate::edge::ops::text_of;
 use crate::edge::tensorflow::{self, Importer};
 use crate::functions::string;
 

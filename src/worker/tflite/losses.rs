@@ -12,8 +12,8 @@ use super::schema::{
     self, buffer, metadata, model, operator, operator_code, quantization, signature, subgraph,
     tensor,
 };
-use crate::census::text_of;
 use crate::edge::module::Module;
+use crate::edge::ops::text_of;
 use crate::entry::signature_names;
 use crate::functions::top_level;
 

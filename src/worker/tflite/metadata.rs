@@ -2,16 +2,16 @@
 
 use anyhow::{Context as _, Result};
 use melior::ir::attribute::DictionaryAttribute;
-use melior::ir::operation::{OperationLike, OperationMutLike};
+use melior::ir::operation::OperationLike;
 use melior::ir::{Attribute, Identifier};
 use rustc_hash::FxHashMap;
 
 use super::extras::Extras;
 use super::flatbuffer::Table;
 use super::schema::{self, metadata, model};
-use crate::census::text_of;
 use crate::edge::editing::mutable;
 use crate::edge::module::Module;
+use crate::edge::ops::text_of;
 
 const ATTRIBUTE: &str = "tfl.metadata";
 /// The exporter adds this whenever it stores buffers past the flatbuffer.

@@ -10,7 +10,7 @@ use super::blockwise::Joined;
 use super::extras::SubgraphExtras;
 use super::pairing::{Pairing, ValuePair};
 use super::schema::{operator, subgraph, tensor};
-use crate::census::text_of;
+use crate::edge::ops::text_of;
 
 /// A name for each tensor of the subgraph. No two are the same.
 pub fn of_tensors(graph: &Pairing, extras: &SubgraphExtras, blockwise: &[Joined]) -> Vec<String> {

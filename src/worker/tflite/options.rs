@@ -3,7 +3,7 @@
 use anyhow::Result;
 use melior::Context;
 use melior::ir::attribute::IntegerAttribute;
-use melior::ir::operation::{OperationLike, OperationMutLike};
+use melior::ir::operation::OperationLike;
 use melior::ir::r#type::IntegerType;
 
 use super::flatbuffer::{Data, Patch};

@@ -8,9 +8,9 @@ use rustc_hash::FxHashSet;
 
 use super::flatbuffer::Table;
 use super::schema::{operator, subgraph};
-use crate::census::{blocks_of, text_of};
 use crate::edge::editing::{Op, definer};
 use crate::edge::module::Module;
+use crate::edge::ops::{blocks_of, text_of};
 use crate::functions::{ops_of, string, top_level};
 
 pub const STATS: &str = "quantfork.stats";

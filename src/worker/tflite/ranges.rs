@@ -5,8 +5,8 @@ use melior::ir::operation::OperationLike;
 
 use super::biases::scheme;
 use super::pairing::STATS;
-use crate::census::text_of;
 use crate::edge::editing::{Op, definer, erase, replace_uses, set_operand, users, walk};
+use crate::edge::ops::text_of;
 
 pub fn mend(root: Op, is_for_running: bool) {
     let mut ops = Vec::new();

@@ -4,8 +4,8 @@ use anyhow::{Context as _, Result};
 use melior::ir::operation::{OperationBuilder, OperationLike};
 use melior::ir::{BlockLike, ValueLike};
 
-use crate::census::text_of;
 use crate::edge::editing::{Op, erase, replace_uses, walk};
+use crate::edge::ops::text_of;
 use crate::functions::string;
 
 /// The converter lowers the op inside a scatter too, but the kernel knows it only as StableHLO.

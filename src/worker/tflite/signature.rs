@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use melior::ir::attribute::{ArrayAttribute, DictionaryAttribute, StringAttribute};
-use melior::ir::operation::{OperationLike, OperationMutLike};
+use melior::ir::operation::OperationLike;
 use melior::ir::{Attribute, Identifier};
 use passwalk::engine::protocol::Parameter;
 use rustc_hash::FxHashSet;

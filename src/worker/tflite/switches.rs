@@ -2,8 +2,8 @@
 
 use melior::ir::operation::OperationLike;
 
-use crate::census::text_of;
 use crate::edge::editing::Op;
+use crate::edge::ops::text_of;
 use crate::edge::tflite::is_flex_op;
 
 /// The StableHLO ops that the converter may leave, since TFLite has kernels for them.

@@ -6,7 +6,7 @@
 use anyhow::{Context as _, Result};
 use melior::Context;
 use melior::ir::attribute::DenseI32ArrayAttribute;
-use melior::ir::operation::{OperationLike, OperationMutLike};
+use melior::ir::operation::OperationLike;
 use melior::ir::r#type::IntegerType;
 use melior::ir::{Attribute, Value, ValueLike};
 use rustc_hash::FxHashMap;
@@ -15,9 +15,9 @@ use super::biases::{scheme, shape_of};
 use super::constants;
 use super::pairing::{OperatorPair, Pairing, is_constant};
 use super::schema::{operator, tensor};
-use crate::census::{address_of, text_of};
 use crate::edge::editing::{Op, definer, erase, mutable, set_operand, users, walk};
 use crate::edge::module::element_of;
+use crate::edge::ops::{address_of, text_of};
 
 const OPERANDS: &str = "passwalk.variable_operands";
 

@@ -6,8 +6,9 @@ use std::hash::{BuildHasher, BuildHasherDefault, Hasher};
 use passwalk::engine::protocol::OpId;
 use rustc_hash::FxBuildHasher;
 
-/// From the address of an op, a value or a block.
-pub type ByAddress<V> = HashMap<usize, V, BuildHasherDefault<Near<6>>>;
+pub type AddressHasher = BuildHasherDefault<Near<6>>;
+/// A map whose keys are the addresses of ops, values or blocks.
+pub type ByAddress<V> = HashMap<usize, V, AddressHasher>;
 pub type ById<V> = HashMap<OpId, V, BuildHasherDefault<Near<0>>>;
 
 /// Keys that are close get buckets that are close, so a large map stays in the cache.

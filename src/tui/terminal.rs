@@ -16,7 +16,7 @@ use signal_hook::consts::{SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTERM, SI
 use super::state::Event;
 use crate::engine::protocol::Position;
 
-/// Clicks and the wheel, but not movement, which would wake an idle workbench.
+/// Asks for clicks and the wheel, but not movement, which would wake an idle workbench.
 const ENABLE_CLICKS: &str = "\x1b[?1000h\x1b[?1006h";
 
 static IS_EDITING: AtomicBool = AtomicBool::new(false);
@@ -59,7 +59,7 @@ impl Terminal {
         let (read_more, permits) = mpsc::channel();
         let mut terminal = Self { screen, read_more };
         terminal.enter()?;
-        // It reads only when let, so that it takes no keys from an editor.
+        // The input thread reads only when it is allowed to, so that it takes no keys from an editor.
         let sender = events.clone();
         thread::spawn(move || {
             while permits.recv().is_ok() {
@@ -75,7 +75,7 @@ impl Terminal {
         let _ = self.read_more.send(());
     }
 
-    /// Also after a stop, when the shell has set the terminal its own way.
+    /// Sets the terminal up. This is needed again after a stop, since the shell has then set it its own way.
     pub fn enter(&mut self) -> Result<()> {
         crossterm::terminal::disable_raw_mode()?;
         crossterm::terminal::enable_raw_mode()?;
@@ -91,7 +91,7 @@ impl Terminal {
 
     pub fn suspend(&mut self) -> Result<()> {
         leave();
-        // The whole job, or a shell that started us through a script would go on waiting.
+        // The whole process group is stopped, or a shell that started us through a script would go on waiting.
         rustix::process::kill_current_process_group(rustix::process::Signal::STOP)?;
         self.enter()
     }
@@ -142,7 +142,7 @@ fn editor_command(position: &Position) -> Result<Command> {
     let words = shlex::split(editor.as_deref().unwrap_or("vi")).unwrap_or_default();
     let (program, arguments) =
         words.split_first().context("EDITOR has a quote that is never closed")?;
-    // Absolute, so that a file named `+command` or `-option` is still a file.
+    // The path is made absolute, so that a file named `+command` or `-option` is still a file.
     let file = std::path::absolute(&*position.file)?;
     let (line, column) = (position.line.max(1), position.column.max(1));
     let place = format!("{}:{line}:{column}", file.display());

@@ -46,7 +46,7 @@ pub fn watch(project: &Project, events: Sender<Event>) -> Result<RecommendedWatc
             let _ = touched.send(());
         }
     };
-    // Not reads, or each reload would cause the next.
+    // Reads are not watched, or each reload would cause the next.
     let mut watcher =
         RecommendedWatcher::new(on_event, Config::default().with_event_kinds(EventKindMask::CORE))?;
     for folder in files.iter().filter_map(|file| file.parent()) {

@@ -25,7 +25,7 @@ pub const REMARKS: &str = r#"module attributes {transform.with_named_sequence} {
   }
 }"#;
 
-/// By a relative path, so that the screen is the same in every checkout.
+/// Opens a sample by a relative path, so that the screen is the same in every checkout.
 pub fn open(sample: &str, pipeline: &str, size: (u16, u16)) -> Screen {
     Screen::open(&std::path::Path::new("samples").join(sample), pipeline, size)
 }
@@ -186,8 +186,8 @@ fn a_late_result_waits_for_the_prompt_that_is_being_typed_in() {
 fn escape_stops_the_opening_of_a_constant() {
     let desk = Desk::new();
     let mut screen = opening_a_constant(&desk);
-    screen.press("esc").hides("printing the constant…").hides("Line 2");
-    assert!(screen.app.popup.is_none() && screen.app.notice.is_none());
+    screen.press("esc").shows("stopped").hides("Line 2");
+    assert!(screen.app.popup.is_none());
     assert!(screen.app.doc.code.search.is_some(), "Esc ends one thing at a time");
     screen.press("enter G").shows("4.995000e+02");
 }
@@ -279,12 +279,12 @@ fn the_mouse_selects_and_scrolls() {
 #[test]
 fn themes_load_and_colour_the_changes() {
     let desk = Desk::new();
-    let own = "<plist version=\"1.0\"><dict><key>settings</key><array><dict><key>settings</key><dict>\
+    let plist = "<plist version=\"1.0\"><dict><key>settings</key><array><dict><key>settings</key><dict>\
         <key>background</key><string>#FFFFEE</string></dict></dict></array></dict></plist>";
-    let own = desk.write("own.tmTheme", own);
+    let user_theme = desk.write("user.tmTheme", plist);
     let mut screen = open("cleanup.mlir", "", SMALL);
     let mut looks = std::collections::HashSet::new();
-    for name in ["dark", "light", "colour-blind", own.to_str().unwrap()] {
+    for name in ["dark", "light", "colour-blind", user_theme.to_str().unwrap()] {
         screen.app.theme = Theme::load(name, Colours::True).unwrap();
         screen.app.highlighter.forget();
         let cells = screen.buffer();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use passwalk::engine::Death;
+use passwalk::project::PassChoice;
 use passwalk::tui::Effect;
 
 use crate::support::screen::Screen;
@@ -181,6 +182,24 @@ fn exports_are_those_of_the_command_line() {
     Screen::open(&input, "cse", SMALL)
         .press(&format!("x mlir enter ctrl-u '{}' enter", input.display()))
         .shows("never writes over");
+}
+
+#[test]
+fn an_export_keeps_the_print_flags() {
+    let desk = crate::support::Desk::new();
+    let input = desk
+        .write("in.mlir", "func.func private @f() attributes {map = affine_map<(d0) -> (d0 + 1)>}");
+    let choice = PassChoice {
+        flags: vec!["--cse".into(), "--mlir-print-local-scope".into()],
+        ..PassChoice::default()
+    };
+    let mut screen = Screen::start_with(&input, choice, LARGE);
+    screen.settle();
+    screen
+        .press(&format!("x mlir enter ctrl-u '{}' enter", desk.path("out.mlir").display()))
+        .shows("wrote");
+    let exported = desk.read("out.mlir");
+    assert!(exported.contains("{map = affine_map<"), "{exported}");
 }
 
 #[test]

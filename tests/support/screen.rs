@@ -117,7 +117,7 @@ impl Screen {
         terminal.backend().buffer().clone()
     }
 
-    /// With times and folders blanked, since they differ from run to run.
+    /// The screen's text with times blanked, since they differ from run to run.
     pub fn text(&self) -> String {
         let buffer = self.buffer();
         let rows = buffer.content.chunks(buffer.area.width.max(1).into());

@@ -40,7 +40,7 @@ pub fn keys_of<'a>(app: &'a App, command: &Command) -> Vec<&'a str> {
         .collect()
 }
 
-/// Whether `interact::key_name` can give this.
+/// Whether any key press has this name. See `interact::key_name`.
 fn is_key(key: &str) -> bool {
     let key = ["ctrl-", "alt-"].iter().fold(key, |key, held| key.strip_prefix(held).unwrap_or(key));
     let is_function = key.strip_prefix('f').is_some_and(|number| number.parse::<u8>().is_ok());

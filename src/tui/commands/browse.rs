@@ -40,7 +40,7 @@ pub fn next_pane(app: &mut App, by: usize) {
     app.focus = [Focus::Code, Focus::Steps, Focus::Diagnostics][(app.focus as usize + by) % 3];
 }
 
-/// To the start of the next run of changed rows, going round at the end.
+/// Goes to the start of the next run of changed rows, going round at the end.
 pub fn to_change(app: &mut App, forward: bool) {
     let Some(comparison) = app.doc.code.comparison.clone() else { return };
     let rows = &comparison.diff.rows;
@@ -83,11 +83,17 @@ pub fn search(app: &mut App) {
     .open(app);
 }
 
+struct Match {
+    row: usize,
+    side: Side,
+    line: u32,
+}
+
 pub fn to_match(app: &mut App, forward: bool) {
     let Some(pattern) = app.doc.code.search.clone() else { return to_change(app, forward) };
     let Some(comparison) = app.doc.code.comparison.clone() else { return };
     let diff = &comparison.diff;
-    // Each matching line as its row and side. The side after comes first, so that it wins a tie.
+    // The side after is searched first, so that it wins a tie.
     let mut found = Vec::new();
     for side in [Side::After, Side::Before] {
         let outline = &diff.outlines[side];
@@ -96,28 +102,28 @@ pub fn to_match(app: &mut App, forward: bool) {
             outline.text.get(from..).and_then(|_| pattern.find_at(&outline.text, from))
         {
             let line = outline.line_at(hit.start() as u32);
-            found.extend(diff.row_of(side, line).map(|row| (row, side, line)));
+            found.extend(diff.row_of(side, line).map(|row| Match { row, side, line }));
             from = hit.end().max(outline.line_span(line).end as usize);
         }
     }
     // A unified listing shows an unchanged row once, with its names as they are after.
-    found.retain(|&(row, side, _)| {
+    found.retain(|&Match { row, side, .. }| {
         app.layout.panes == Panes::Split
             || diff.rows[row].is_change()
             || side == listing::main_side(&diff.rows[row], None)
     });
-    found.sort_by_key(|hit| hit.0);
-    found.dedup_by_key(|hit| hit.0);
+    found.sort_by_key(|hit| hit.row);
+    found.dedup_by_key(|hit| hit.row);
     if found.is_empty() {
         return app.complain("no match in this step");
     }
     let here = app.doc.code.cursor.row;
     let at = match forward {
-        true => found.partition_point(|hit| hit.0 <= here) % found.len(),
-        false => (found.partition_point(|hit| hit.0 < here) + found.len() - 1) % found.len(),
+        true => found.partition_point(|hit| hit.row <= here) % found.len(),
+        false => (found.partition_point(|hit| hit.row < here) + found.len() - 1) % found.len(),
     };
     app.focus = Focus::Code;
-    app.doc.code.jump_to(found[at].1, found[at].2);
+    app.doc.code.jump_to(found[at].side, found[at].line);
     app.say(format!("match {} of {}; n and N go on", at + 1, found.len()));
 }
 
@@ -131,7 +137,7 @@ pub fn back(app: &mut App) {
 pub fn other_side(app: &mut App) {
     let cursor = app.doc.code.cursor;
     let Some(row) =
-        app.doc.code.comparison.as_ref().and_then(|made| made.diff.rows.get(cursor.row))
+        app.doc.code.comparison.as_ref().and_then(|shown| shown.diff.rows.get(cursor.row))
     else {
         return;
     };

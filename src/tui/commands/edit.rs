@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::mend;
+use super::suggest;
 use crate::debug::suggest::Wish;
 use crate::engine::protocol::PassCall;
 use crate::passes::{Catalog, Flags};
@@ -37,7 +37,7 @@ pub fn add(app: &mut App, after: usize) {
             },
         );
         if let Some(Popup::Picker(picker)) = &mut app.popup {
-            let narrow = move |app: &mut App| mend::offer(app, after, Wish::Change);
+            let narrow = move |app: &mut App| suggest::offer(app, after, Wish::Change);
             picker.shortcut = Some(Shortcut {
                 key: "ctrl-f",
                 label: "only passes that change this IR",

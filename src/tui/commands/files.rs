@@ -159,7 +159,7 @@ pub fn pick_case(app: &mut App) {
     });
     Picker::open(app, "Cases", choices.collect(), |app, case| {
         app.doc.case = case.min(app.doc.project.cases.len() - 1);
-        app.doc.code.start_afresh();
+        app.doc.code.forget_place();
         app.doc.follow(app.doc.run.route.plan.clone());
     });
     if let Some(Popup::Picker(picker)) = &mut app.popup {
@@ -225,7 +225,7 @@ pub fn copy_command(app: &mut App) {
     }
 }
 
-/// At the op's own source if that file is here, or else at the nearest op around it whose is.
+/// Opens the editor at the op's source. If that file is not here, the nearest op around it serves.
 pub fn edit_source(app: &mut App) {
     let input = &app.doc.project.input;
     let at_line = |line| Position { file: input.name.as_str().into(), line, column: 1 };

@@ -11,7 +11,7 @@ use crate::passes::syntax;
 use crate::pipeline::Action;
 use crate::present::line::ShownLine;
 use crate::text::plural;
-use crate::tui::state::{App, Choice, Focus, Pager, Picker, TaskContext, TaskKind};
+use crate::tui::state::{App, Choice, Focus, Occurrence, Pager, Picker, TaskContext, TaskKind};
 
 pub fn pick_function(app: &mut App) {
     let Some(comparison) = app.doc.code.comparison.clone() else { return };
@@ -27,7 +27,7 @@ pub fn pick_function(app: &mut App) {
             let rows = diff.row_of(side, item.line).unwrap_or(0)
                 ..diff.row_of(side, item.last_line).unwrap_or(0);
             let is_changed = diff.rows[rows].iter().any(|row| row.is_change());
-            let fate = if side == Side::Before {
+            let change = if side == Side::Before {
                 ", removed"
             } else if is_changed {
                 ", changed"
@@ -35,7 +35,7 @@ pub fn pick_function(app: &mut App) {
                 ""
             };
             let detail = format!(
-                "{}, {}{fate}",
+                "{}, {}{change}",
                 outline.name(id).as_bstr(),
                 plural((item.last_line - item.line + 1) as usize, "line")
             );
@@ -46,7 +46,7 @@ pub fn pick_function(app: &mut App) {
     go_to_one(app, "Functions", choices, places, "there are no functions here");
 }
 
-/// Of each value, block, alias or function that the op names.
+/// Goes to the definition of a value, block, alias or function that the op names.
 pub fn definition(app: &mut App) {
     let (Some(comparison), Some(item)) =
         (app.doc.code.comparison.clone(), app.doc.code.cursor_item())
@@ -186,14 +186,16 @@ pub fn next_diagnostic(app: &mut App) {
     let items = &app.doc.diagnostics.items;
     let next = match app.doc.diagnostics.visited {
         _ if items.is_empty() => return app.say("this step has no diagnostics"),
-        Some((item, repeat)) if repeat + 1 < items[item].len() => (item, repeat + 1),
-        Some((item, _)) => ((item + 1) % items.len(), 0),
-        None => (0, 0),
+        Some(Occurrence { item, repeat }) if repeat + 1 < items[item].len() => {
+            Occurrence { item, repeat: repeat + 1 }
+        }
+        Some(Occurrence { item, .. }) => Occurrence { item: (item + 1) % items.len(), repeat: 0 },
+        None => Occurrence { item: 0, repeat: 0 },
     };
     visit(app, next);
 }
 
-/// Each time, to the next repeat of the selected diagnostic.
+/// Each call goes to the next repeat of the selected diagnostic.
 pub fn open_diagnostic(app: &mut App) {
     let list = &app.doc.diagnostics;
     let Some(item) = list.lines.get(list.cursor).and_then(|line| line.item) else {
@@ -201,14 +203,14 @@ pub fn open_diagnostic(app: &mut App) {
     };
     let repeat = list
         .visited
-        .filter(|visited| visited.0 == item)
-        .map_or(0, |visited| (visited.1 + 1) % list.items[item].len());
-    visit(app, (item, repeat));
+        .filter(|visited| visited.item == item)
+        .map_or(0, |visited| (visited.repeat + 1) % list.items[item].len());
+    visit(app, Occurrence { item, repeat });
 }
 
-fn visit(app: &mut App, (item, repeat): (usize, usize)) {
+fn visit(app: &mut App, Occurrence { item, repeat }: Occurrence) {
     let list = &mut app.doc.diagnostics;
-    list.visited = Some((item, repeat));
+    list.visited = Some(Occurrence { item, repeat });
     list.cursor = list.lines.iter().position(|line| line.item == Some(item)).unwrap_or(0);
     list.top = list.cursor;
     let (diagnostic, count) = (list.items[item][repeat].clone(), list.items[item].len());

@@ -49,22 +49,16 @@ pub fn previous_note(app: &mut App) {
 
 pub fn write_note(app: &mut App) {
     let step = app.doc.run.route.plan.anchor_of(app.doc.state);
-    let own = app
-        .doc
-        .tour
-        .note()
-        .filter(|note| note.step == step)
-        .map(|note| (app.doc.tour.at, note.text.clone()));
-    let (title, text) = (
-        format!("Note on {}", app.doc.run.route.label(app.doc.state)),
-        own.clone().unwrap_or_default().1,
-    );
+    let old_note = app.doc.tour.note().filter(|note| note.step == step);
+    let old_index = old_note.map(|_| app.doc.tour.at);
+    let text = old_note.map(|note| note.text.clone()).unwrap_or_default();
+    let title = format!("Note on {}", app.doc.run.route.label(app.doc.state));
     let prompt = Prompt::new(title, text, move |app, text| {
         let (notes, plan, text) =
             (&mut app.doc.tour.notes, &app.doc.run.route.plan, text.trim().to_owned());
-        match own.filter(|own| own.0 < notes.len()) {
-            Some((at, _)) if text.is_empty() => drop(notes.remove(at)),
-            Some((at, _)) => notes[at].text = text,
+        match old_index.filter(|&at| at < notes.len()) {
+            Some(at) if text.is_empty() => drop(notes.remove(at)),
+            Some(at) => notes[at].text = text,
             None if text.is_empty() => return,
             None => {
                 let at = notes
@@ -145,11 +139,11 @@ pub fn toggle_chart(app: &mut App) {
     app.doc.picture = Some(Picture::Chart).filter(|&chart| app.doc.picture != Some(chart));
 }
 
-/// The dataflow, then the blocks if there are several, then neither.
+/// Shows the dataflow, then the blocks if there are several, then neither.
 pub fn cycle_graph(app: &mut App) {
     let has_blocks = app.doc.code.comparison.as_ref().zip(app.doc.code.cursor_item()).is_some_and(
-        |(made, item)| {
-            graph::scope_of(&made.diff.outlines[app.doc.code.cursor.side], item, Aspect::Blocks)
+        |(shown, item)| {
+            graph::scope_of(&shown.diff.outlines[app.doc.code.cursor.side], item, Aspect::Blocks)
                 .is_some()
         },
     );
@@ -197,14 +191,14 @@ pub fn explain(app: &mut App) {
     });
 }
 
-/// The cursor's op's dialect, and each type on its line.
+/// Explains the dialect of the cursor's op, and each type on its line.
 fn explain_line(app: &App) -> Option<Vec<String>> {
     let (diff, side) = (&app.doc.code.comparison.as_ref()?.diff, app.doc.code.cursor.side);
     let (outline, cell) = (&diff.outlines[side], diff.rows.get(app.doc.code.cursor.row)?[side]?);
     let item =
         outline.owner(cell.line).filter(|&item| outline.item(item).kind != ItemKind::Line)?;
     let name = String::from_utf8_lossy(outline.name(item));
-    let mut sections = vec![match name.split_once('.').map(|own| own.0) {
+    let mut sections = vec![match name.split_once('.').map(|(dialect, _)| dialect) {
         _ if name.starts_with('^') => format!(
             "The block {name}\nA run of ops that is entered only at its top. A branch to it gives its arguments their values."
         ),
@@ -226,9 +220,9 @@ fn explain_line(app: &App) -> Option<Vec<String>> {
     } else {
         ShownLine::new(diff, side, cell).text
     };
-    for own in types::find(&line) {
-        let section = types::explain(own).map(|words| {
-            format!("{}\nIt is {}.", shortened(own, 100), words.trim_end_matches('.'))
+    for type_text in types::find(&line) {
+        let section = types::explain(type_text).map(|words| {
+            format!("{}\nIt is {}.", shortened(type_text, 100), words.trim_end_matches('.'))
         });
         sections.extend(
             section.filter(|section| !sections.contains(section) && sections.len() <= MOST_TYPES),

@@ -10,10 +10,10 @@ mod help;
 mod inspect;
 mod install;
 mod learn;
-mod mend;
 mod quant;
 mod reduce;
 mod step;
+mod suggest;
 mod table;
 mod trace;
 

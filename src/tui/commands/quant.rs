@@ -45,7 +45,7 @@ pub fn go_to_op(app: &mut App) {
         return;
     };
     toggle(app);
-    app.doc.code.aim_at(op);
+    app.doc.code.seek_op(op);
 }
 
 pub fn keep_in_float(app: &mut App) {
@@ -64,7 +64,7 @@ pub fn keep_in_float(app: &mut App) {
 }
 
 pub fn switch_per_channel(app: &mut App) {
-    let last = app.doc.quant.survey(surveyed_state(&app.doc)).and_then(|made| made.as_ref().ok());
+    let last = app.doc.quant.survey(surveyed_state(&app.doc)).and_then(|shown| shown.as_ref().ok());
     let last = last
         .filter(|survey| !survey.tensors.is_empty())
         .context("go to a step with quantized weights first");

@@ -3,7 +3,7 @@
 use super::inspect;
 use crate::timeline::Status;
 use crate::tui::state::{App, Choice, Picker, TaskKind, find_beyond};
-use crate::tui::views::Jump;
+use crate::tui::views::{Jump, View};
 
 /// In a view that has its own list, this goes through that list's rows.
 pub fn shift(app: &mut App, by: isize) {
@@ -13,7 +13,7 @@ pub fn shift(app: &mut App, by: isize) {
     }
 }
 
-/// A failure stops it too, and so does a step that has not run yet.
+/// Goes to the nearest step that changed something, failed or is still running.
 pub fn to_changed(app: &mut App, forward: bool) {
     match app.view.go_to_change(forward) {
         Jump::Done => return,
@@ -32,7 +32,7 @@ pub fn to_changed(app: &mut App, forward: bool) {
     match find_beyond(app.doc.state, 1..app.doc.run.route.last_state() + 1, forward, is_stop) {
         Some(state) => {
             app.select_step(state);
-            app.doc.tally.iter().for_each(|_| app.doc.code.aim_at_match());
+            app.doc.tally.iter().for_each(|_| app.doc.code.seek_match());
         }
         None => app.say(format!("no {way} step changed {what}")),
     }
@@ -82,6 +82,10 @@ pub fn compare(app: &mut App) {
 /// Ends one thing at a time, starting with what the user is waiting for.
 pub fn escape(app: &mut App) {
     if app.tasks.cancel(TaskKind::Lookup) {
+        // A notice would keep the start screen from quitting.
+        if !matches!(app.view, View::Start(_)) {
+            app.say("stopped");
+        }
         return;
     }
     app.doc.tally = None;
@@ -93,7 +97,7 @@ pub fn escape(app: &mut App) {
     }
     if app.view.list().is_some() {
         app.close_view();
-        app.doc.code.start_afresh();
+        app.doc.code.forget_place();
     } else if !app.tasks.cancel(TaskKind::Reduce) {
         app.doc.lineage.when_traced = None;
         app.doc.live.cancel();

@@ -1,8 +1,8 @@
 //! Every command. The keys, the help, the palette and `docs/keys.md` all come from here.
 
 use super::{
-    browse, dispatch, edit, export, files, help, inspect, install, learn, mend, quant, reduce,
-    step, trace,
+    browse, dispatch, edit, export, files, help, inspect, install, learn, quant, reduce, step,
+    suggest, trace,
 };
 use crate::engine::Ability::{self, HoldOps, Reprint, RunPasses, TraceRewrites};
 use crate::tui::state::{App, Effect};
@@ -12,7 +12,7 @@ pub struct Section {
     pub title: &'static str,
     pub commands: &'static [Command],
     pub applies_in: fn(&View) -> bool,
-    /// Whether that holds for all of its commands. See [`Command::is_about_ir`].
+    /// Whether all of its commands are about the IR. See [`Command::is_about_ir`].
     pub is_about_ir: bool,
 }
 
@@ -119,8 +119,8 @@ pub const SECTIONS: &[Section] = &[
         command(&["F"], "find", "Count an op, dialect, type or symbol at every step", trace::find),
         command(&["p"], "open-step", "Step through this pass's patterns, or stop", trace::open_step).needs(TraceRewrites),
         command(&["H"], "attempts", "Show or hide the patterns that did not match", trace::attempts).needs(TraceRewrites),
-        command(&["X"], "blockers", "List the ops that the target cannot take", mend::blockers),
-        command(&["+"], "suggest", "Find passes that remove this op or mend this step", mend::suggest).needs(RunPasses),
+        command(&["X"], "blockers", "List the ops that the target cannot take", suggest::blockers),
+        command(&["+"], "suggest", "Find passes that remove this op or mend this step", suggest::suggest).needs(RunPasses),
         command(&["m"], "reduce", "Shrink the failure to a small reproducer", reduce::reduce).needs(RunPasses),
     ]).about_ir(),
     section("Understanding", &[

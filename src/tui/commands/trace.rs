@@ -46,7 +46,7 @@ fn show_history(app: &mut App, history: OpHistory) {
         let event = &history.events[choice];
         (app.doc.state, app.doc.base, app.focus) =
             (event.state.min(app.doc.run.route.last_state()), None, Focus::Code);
-        app.doc.code.aim_at(event.op);
+        app.doc.code.seek_op(event.op);
     });
     if let Some(Popup::Picker(picker)) = &mut app.popup {
         picker.selected = birth;
@@ -106,7 +106,7 @@ pub fn open_step(app: &mut App) {
     match app.view {
         View::Rewrites(_) => {
             app.close_view();
-            app.doc.code.start_afresh();
+            app.doc.code.forget_place();
         }
         _ if !is_pass => app.complain("only a pass has rewrites"),
         _ if app.doc.run.outcome(app.doc.state).is_none() => app.complain("this step has not run"),

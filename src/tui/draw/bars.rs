@@ -95,7 +95,7 @@ pub fn header(app: &App, screen: &mut Buffer) {
         }
         (None, Some(0)) => span(" the input does not parse ", error),
         _ if let Some(state) = app.doc.run.first_wrong() => {
-            span(format!(" step {state} {} ", fate(app, state)), error)
+            span(format!(" step {state} {} ", failure_verb(app, state)), error)
         }
         (None, _) => {
             let outcomes = (1..=last).filter_map(|state| app.doc.run.outcome(state));
@@ -107,7 +107,7 @@ pub fn header(app: &App, screen: &mut Buffer) {
 }
 
 /// What became of a step that stopped the run.
-pub fn fate(app: &App, state: usize) -> &'static str {
+pub fn failure_verb(app: &App, state: usize) -> &'static str {
     match app.doc.run.outcome(state).and_then(|outcome| outcome.death) {
         Some(Death::Interrupted) => "was cancelled",
         Some(Death::TimedOut(_)) => "timed out",

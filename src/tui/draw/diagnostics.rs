@@ -12,9 +12,9 @@ use crate::tui::state::{App, DiagnosticLine, Focus, Tone};
 pub fn draw(app: &App, screen: &mut Buffer) {
     let (area, list, theme) = (app.layout.diagnostics, &app.doc.diagnostics, &app.theme);
     let has_focus = app.focus == Focus::Diagnostics;
-    let said = app.doc.reported().map_or(&[][..], |outcome| &outcome.report.diagnostics);
+    let diagnostics = app.doc.reported().map_or(&[][..], |outcome| &outcome.report.diagnostics);
     let count = |severity: Severity| {
-        let count = said.iter().filter(|diagnostic| diagnostic.severity == severity).count();
+        let count = diagnostics.iter().filter(|diagnostic| diagnostic.severity == severity).count();
         (count > 0).then(|| plural(count, &severity.to_string()))
     };
     let mut summary: Vec<String> = [Severity::Error, Severity::Warning, Severity::Remark]

@@ -36,7 +36,7 @@ pub fn draw(app: &App, frame: &mut Frame) {
     }
 }
 
-/// The header, the list and the note, around the view's body.
+/// Draws the header, the list and the note, around the view's body.
 pub fn panes(app: &App, screen: &mut Buffer) {
     bars::header(app, screen);
     let mut list = app.layout.steps;
@@ -49,14 +49,14 @@ pub fn panes(app: &App, screen: &mut Buffer) {
     app.view.draw_body(app, screen);
 }
 
-/// The IR, with its picture and its diagnostics.
+/// Draws the IR, with its picture and its diagnostics.
 pub fn ir(app: &App, screen: &mut Buffer) {
     code::draw(app, screen);
     pictures::draw(app, screen);
     diagnostics::draw(app, screen);
 }
 
-/// Text that may be the user's, on one line.
+/// Makes text that may be the user's safe to show, on one line.
 pub fn span(text: impl AsRef<str>, style: Style) -> Span<'static> {
     Span::styled(printable(text.as_ref()).replace('\n', " "), style)
 }
@@ -66,7 +66,7 @@ pub fn row(area: Rect, index: usize) -> Rect {
     area.rows().nth(index).unwrap_or_default()
 }
 
-/// Text at each end of a row. The left gives way if they do not both fit.
+/// Draws text at each end of a row. The left gives way if they do not both fit.
 pub fn ends(area: Rect, left: Line, right: Line, screen: &mut Buffer) {
     let right_width = (right.width() as u16).min(area.width);
     let room = area.width - right_width;
@@ -78,7 +78,7 @@ pub fn ends(area: Rect, left: Line, right: Line, screen: &mut Buffer) {
     right.render(Rect { x: area.x + room, width: right_width, ..area }, screen);
 }
 
-/// A pane's first row: a rule, with its name and a summary on it.
+/// Draws a pane's first row: a rule, with its name and a summary on it.
 pub fn title(
     app: &App,
     area: Rect,
@@ -102,7 +102,7 @@ pub fn title(
     ends(area, name.into(), summary.into(), screen);
 }
 
-/// A line down the last column of an area.
+/// Draws a line down the last column of an area.
 fn divider(app: &App, area: Rect, screen: &mut Buffer) {
     for cell in area.columns().next_back().into_iter().flat_map(Rect::positions) {
         screen[cell].set_symbol("│").set_style(app.theme.text.patch(app.theme.dim));

@@ -16,7 +16,7 @@ use crate::text::short_duration;
 use crate::tui::look::Colours;
 use crate::tui::state::{App, Columns, Picture};
 
-/// They are apart for the colour-blind too. Without colour, the glyphs tell dialects apart.
+/// The colour-blind can tell these colours apart too. Without colour, the glyphs tell dialects apart.
 const PALETTE: [(u32, &str); 9] = [
     (0x56b4e9, "█"),
     (0xe69f00, "▒"),
@@ -28,6 +28,12 @@ const PALETTE: [(u32, &str); 9] = [
     (0x8f7ee7, "x"),
     (0x999999, ":"),
 ];
+
+struct Dialect<'a> {
+    name: &'a str,
+    /// The most ops that it has in any charted step.
+    most_ops: usize,
+}
 
 pub fn draw(app: &App, screen: &mut Buffer) {
     match app.doc.picture {
@@ -44,7 +50,7 @@ fn chart(app: &App, screen: &mut Buffer) {
             .run
             .outcome(state)
             .filter(|_| state > 0 && app.doc.run.route.action(state).is_some())
-            .map(|own| own.report.time)
+            .map(|outcome| outcome.report.time)
             .unwrap_or_default()
     };
     title(
@@ -62,25 +68,27 @@ fn chart(app: &App, screen: &mut Buffer) {
             app.doc
                 .op_counts
                 .inventory(&app.doc.run, state)
-                .map(|own| own.by_dialect())
+                .map(|inventory| inventory.by_dialect())
                 .unwrap_or_default()
         })
         .collect();
-    // In the order that they appear. If there are too many, the smallest share the last colour.
-    let mut dialects: Vec<(&str, usize)> = Vec::new();
+    // Dialects get their colours in the order that they appear. If there are too many, the smallest share the last one.
+    let mut dialects: Vec<Dialect> = Vec::new();
     for (&name, &count) in counts.iter().flatten() {
-        match dialects.iter_mut().find(|own| own.0 == name) {
-            Some(own) => own.1 = own.1.max(count),
-            None => dialects.push((name, count)),
+        match dialects.iter_mut().find(|dialect| dialect.name == name) {
+            Some(dialect) => dialect.most_ops = dialect.most_ops.max(count),
+            None => dialects.push(Dialect { name, most_ops: count }),
         }
     }
     while dialects.len() >= PALETTE.len() {
-        dialects.remove((0..dialects.len()).min_by_key(|&at| dialects[at].1).unwrap_or(0));
+        dialects.remove((0..dialects.len()).min_by_key(|&at| dialects[at].most_ops).unwrap_or(0));
     }
-    let slot =
-        |name: &str| dialects.iter().position(|own| own.0 == name).unwrap_or(PALETTE.len() - 1);
+    let slot = |name: &str| {
+        dialects.iter().position(|dialect| dialect.name == name).unwrap_or(PALETTE.len() - 1)
+    };
     let look = |slot: usize| {
-        let ([_, r, g, b], glyph) = (PALETTE[slot].0.to_be_bytes(), PALETTE[slot].1);
+        let (colour, glyph) = PALETTE[slot];
+        let [_, r, g, b] = colour.to_be_bytes();
         (
             if theme.colours == Colours::None { glyph } else { "█" },
             Style::new().fg(theme.colours.convert(Color { r, g, b, a: 255 })),
@@ -91,7 +99,12 @@ fn chart(app: &App, screen: &mut Buffer) {
     let Some(height) = usize::from(area.height).checked_sub(3).filter(|&height| height > 0) else {
         return;
     };
-    let most = counts.iter().map(|own| own.values().sum::<usize>()).max().unwrap_or(0).max(1);
+    let most = counts
+        .iter()
+        .map(|by_dialect| by_dialect.values().sum::<usize>())
+        .max()
+        .unwrap_or(0)
+        .max(1);
     let slowest = columns.states.clone().map(time_of).max().unwrap_or_default();
     for (at, label) in [(0, most.to_string()), (height, "time".into()), (height + 1, "step".into())]
     {
@@ -103,7 +116,7 @@ fn chart(app: &App, screen: &mut Buffer) {
         .into_iter()
         .find(|every| every * usize::from(columns.width) >= digits)
         .unwrap_or(10);
-    for ((state, own), x) in
+    for ((state, by_dialect), x) in
         columns.states.clone().zip(&counts).zip((columns.area.x..).step_by(columns.width.into()))
     {
         let mut put = |y: usize, text: String, style: Style| {
@@ -113,18 +126,18 @@ fn chart(app: &App, screen: &mut Buffer) {
             )
         };
         let mut stack: Vec<(usize, usize)> =
-            own.iter().map(|(name, &count)| (slot(name), count)).collect();
+            by_dialect.iter().map(|(name, &count)| (slot(name), count)).collect();
         stack.sort_unstable();
-        let total: usize = own.values().sum();
+        let total: usize = by_dialect.values().sum();
         let cells = (total * height).div_ceil(most);
         for cell in 0..cells {
-            // The dialect of the op that is in the middle of the cell.
+            // A cell shows the dialect of the op that is in its middle.
             let mut left = (2 * cell + 1) * total / (2 * cells);
             let (glyph, style) = look(
                 stack
                     .iter()
-                    .find(|own| left.checked_sub(own.1).map(|rest| left = rest).is_none())
-                    .map_or(0, |own| own.0),
+                    .find(|&&(_, count)| left.checked_sub(count).map(|rest| left = rest).is_none())
+                    .map_or(0, |&(slot, _)| slot),
             );
             put(height - 1 - cell, glyph.repeat(thickness), style);
         }
@@ -149,14 +162,18 @@ fn chart(app: &App, screen: &mut Buffer) {
         selected
             .into_iter()
             .flatten()
-            .filter(|own| slot(own.0) == wanted)
-            .map(|own| own.1)
+            .filter(|(name, _)| slot(name) == wanted)
+            .map(|(_, count)| count)
             .sum::<usize>()
     };
-    let mut keys: Vec<_> =
-        dialects.iter().map(|own| own.0).zip(0..).chain([("others", PALETTE.len() - 1)]).collect();
-    keys.retain(|key| key.0 != "others" || count_of(key.1) > 0);
-    keys.sort_by_key(|key| count_of(key.1) == 0);
+    let mut keys: Vec<_> = dialects
+        .iter()
+        .map(|dialect| dialect.name)
+        .zip(0..)
+        .chain([("others", PALETTE.len() - 1)])
+        .collect();
+    keys.retain(|&(name, slot)| name != "others" || count_of(slot) > 0);
+    keys.sort_by_key(|&(_, slot)| count_of(slot) == 0);
     let legend = keys.into_iter().flat_map(|(name, slot)| {
         let ((glyph, style), count) = (look(slot), count_of(slot));
         [
@@ -212,10 +229,11 @@ fn graph(app: &App, aspect: Aspect, screen: &mut Buffer) {
     for (y, edges) in view.drawing.rows.iter().enumerate() {
         put(0, y, &String::from_iter(edges), theme.dim);
     }
-    for own in &view.drawing.boxes {
-        let (mark, is_centre) = (own.label.mark, own.node == view.centre);
-        let back = if mark == Mark::Same { theme.selected } else { theme.ink(mark, side).line };
-        for (at, line) in own.label.lines.iter().enumerate() {
+    for drawn_node in &view.drawing.boxes {
+        let (mark, is_centre) = (drawn_node.label.mark, drawn_node.node == view.centre);
+        let back =
+            if mark == Mark::Same { theme.selected } else { theme.mark_style(mark, side).line };
+        for (at, line) in drawn_node.label.lines.iter().enumerate() {
             let (start, style) = match at {
                 0 if is_centre => {
                     (&sign(mark, side, false)[..1], back.patch(theme.accent).reversed())
@@ -223,11 +241,11 @@ fn graph(app: &App, aspect: Aspect, screen: &mut Buffer) {
                 0 => (&sign(mark, side, false)[..1], back.bold()),
                 _ => (" ", back.patch(theme.dim)),
             };
-            let end = if at == 0 && own.hidden > 0 { "…" } else { " " };
+            let end = if at == 0 && drawn_node.hidden > 0 { "…" } else { " " };
             put(
-                own.at[0],
-                own.at[1] + at,
-                &format!("{start}{line:^width$}{end}", width = own.width - 2),
+                drawn_node.at[0],
+                drawn_node.at[1] + at,
+                &format!("{start}{line:^width$}{end}", width = drawn_node.width - 2),
                 style,
             );
         }

@@ -118,7 +118,8 @@ fn draw_preview(app: &App, text: &str, area: Rect, screen: &mut Buffer) {
         let mut signs =
             marks.into_iter().flat_map(|mark| [Side::After, Side::Before].map(|side| (mark, side)));
         let found = signs.find(|&(mark, side)| line.starts_with(sign(mark, side, true)));
-        let style = found.map_or(app.theme.dim, |(mark, side)| app.theme.ink(mark, side).line);
+        let style =
+            found.map_or(app.theme.dim, |(mark, side)| app.theme.mark_style(mark, side).line);
         screen.set_style(area, style);
         ends(area, span(line, style).into(), Line::default(), screen);
     }

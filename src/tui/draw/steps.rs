@@ -13,6 +13,12 @@ use crate::text::short_duration;
 use crate::timeline::Status;
 use crate::tui::state::{App, Focus, Standing, StepLine};
 
+/// How many digits the columns of numbers have room for.
+struct ColumnWidths {
+    number: usize,
+    op_count: usize,
+}
+
 pub fn draw(app: &App, area: Rect, screen: &mut Buffer) {
     let counts = app
         .doc
@@ -40,9 +46,14 @@ pub fn draw(app: &App, area: Rect, screen: &mut Buffer) {
                 let heading = span(heading, app.theme.accent.not_bold());
                 ends(area, heading.into(), Line::default(), screen);
             }
-            StepLine::Step { depth, state } => {
-                draw_step(app, *state, *depth, [number_width, digits], row(area, 0), screen)
-            }
+            StepLine::Step { depth, state } => draw_step(
+                app,
+                *state,
+                *depth,
+                ColumnWidths { number: number_width, op_count: digits },
+                row(area, 0),
+                screen,
+            ),
         }
     }
 }
@@ -51,7 +62,7 @@ fn draw_step(
     app: &App,
     state: usize,
     depth: usize,
-    [number_width, digits]: [usize; 2],
+    ColumnWidths { number: number_width, op_count: digits }: ColumnWidths,
     area: Rect,
     screen: &mut Buffer,
 ) {
@@ -62,7 +73,7 @@ fn draw_step(
             Status::Failed => ("✗", error, error),
             Status::Crashed => ("!", error, error),
             Status::Unknown => ("?", theme.accent, plain),
-            Status::Changed => ("●", theme.ink(Mark::Added, Side::After).sign, plain),
+            Status::Changed => ("●", theme.mark_style(Mark::Added, Side::After).sign, plain),
             _ if state == 0 => (" ", plain, plain),
             _ if outcome.product.is_some() => ("✓", theme.accent, plain),
             _ => ("·", theme.dim, theme.dim),

@@ -36,12 +36,14 @@ pub struct Theme {
     /// The background of the cursor's line, of a selected item and of bars.
     pub selected: Style,
     pub search_match: Style,
-    /// Removed, added, changed and moved.
-    inks: [Ink; 4],
+    removed: MarkStyle,
+    added: MarkStyle,
+    changed: MarkStyle,
+    moved: MarkStyle,
 }
 
 #[derive(Clone, Copy)]
-pub struct Ink {
+pub struct MarkStyle {
     pub sign: Style,
     pub line: Style,
     pub word: Style,
@@ -72,16 +74,17 @@ impl Colours {
 impl Theme {
     pub fn names() -> Vec<String> {
         let mut names: Vec<String> = BUILT_IN.iter().map(|theme| theme.0.to_owned()).collect();
-        let own = files::user_files("themes", "tmTheme").into_iter().map(|file| file.0);
-        names.extend(own.filter(|name| BUILT_IN.iter().all(|theme| theme.0 != name)));
+        let user_names = files::user_files("themes", "tmTheme").into_iter().map(|(name, _)| name);
+        names.extend(user_names.filter(|name| BUILT_IN.iter().all(|theme| theme.0 != name)));
         names
     }
 
-    /// One of the user's themes, then a built-in one, then a path.
+    /// Looks for the name among the user's themes, then among the built-in ones, and then takes it as a path.
     pub fn load(name: &str, colours: Colours) -> Result<Self> {
-        let own = files::user_files("themes", "tmTheme").into_iter().find(|file| file.0 == name);
+        let user_file =
+            files::user_files("themes", "tmTheme").into_iter().find(|file| file.0 == name);
         let built_in = BUILT_IN.iter().find(|theme| theme.0 == name.replace("color", "colour"));
-        let bytes = match (own, built_in) {
+        let bytes = match (user_file, built_in) {
             (Some((_, path)), _) => files::read(&path)?,
             (None, Some((_, bytes))) => bytes.to_vec(),
             (None, None) if name.contains(['/', '.']) => files::read(Path::new(name))?,
@@ -128,14 +131,14 @@ impl Theme {
         let opaque = |colour: highlighting::Color| tint(colour, f32::from(colour.a) / 255.0);
         let plain = Style::new();
         let is_plain = colours == Colours::None;
-        let ink = |scope: &str| {
+        let mark_style = |scope: &str| {
             let colour = of_scope(scope);
             let word = if is_plain {
                 plain.reversed()
             } else {
                 plain.fg(colours.convert(foreground)).bg(tint(colour, 0.42))
             };
-            Ink {
+            MarkStyle {
                 sign: plain.fg(colours.convert(colour)).bold(),
                 line: plain.bg(tint(colour, 0.15)),
                 word: word.bold(),
@@ -151,25 +154,31 @@ impl Theme {
             accent: plain.fg(colours.convert(of_scope("keyword.control"))).bold(),
             selected: if is_plain { plain.bold() } else { plain.bg(selected) },
             search_match: plain.fg(colours.convert(of_scope("markup.changed"))).reversed(),
-            inks: ["markup.deleted", "markup.inserted", "markup.changed", "markup.moved"].map(ink),
+            removed: mark_style("markup.deleted"),
+            added: mark_style("markup.inserted"),
+            changed: mark_style("markup.changed"),
+            moved: mark_style("markup.moved"),
             syntax,
         })
     }
 
-    pub fn ink(&self, mark: Mark, side: Side) -> Ink {
+    pub fn mark_style(&self, mark: Mark, side: Side) -> MarkStyle {
         match (mark, side) {
-            (Mark::Same, _) => Ink { sign: Style::new(), line: Style::new(), word: Style::new() },
-            (Mark::Removed, _) => self.inks[0],
-            (Mark::Added, _) => self.inks[1],
-            (Mark::Changed, side) => Ink { word: self.inks[side as usize].word, ..self.inks[2] },
-            (Mark::Moved, _) => self.inks[3],
+            (Mark::Same, _) => {
+                MarkStyle { sign: Style::new(), line: Style::new(), word: Style::new() }
+            }
+            (Mark::Removed, _) => self.removed,
+            (Mark::Added, _) => self.added,
+            (Mark::Changed, Side::Before) => MarkStyle { word: self.removed.word, ..self.changed },
+            (Mark::Changed, Side::After) => MarkStyle { word: self.added.word, ..self.changed },
+            (Mark::Moved, _) => self.moved,
         }
     }
 
     pub fn severity(&self, severity: Severity) -> Style {
         match severity {
-            Severity::Error => self.inks[0].sign,
-            Severity::Warning => self.inks[2].sign,
+            Severity::Error => self.removed.sign,
+            Severity::Warning => self.changed.sign,
             Severity::Remark => self.accent,
             Severity::Note => self.dim,
         }

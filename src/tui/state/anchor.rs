@@ -7,7 +7,7 @@ use crate::diff::{Diff, Side};
 use crate::engine::protocol::{OpId, Position};
 use crate::timeline::{Comparison, Key, Snapshot};
 
-/// Stays as it is until the user moves, so that stepping away and back returns to the same op.
+/// An anchor stays as it is until the user moves, so that stepping away and back returns to the same op.
 #[derive(Clone)]
 pub struct Anchor {
     input: Key,
@@ -26,14 +26,14 @@ impl Anchor {
         Self { input, snapshot: snapshot.clone(), line, ids, source }
     }
 
-    /// What lineage says comes before what was only seen.
-    pub fn note_heirs(&mut self, op: OpId, heirs: &[OpId]) {
-        if self.ids.first() == Some(&op) && !self.ids[1..].starts_with(heirs) {
-            self.ids.splice(1..1, heirs.iter().copied());
+    /// The replacements that lineage found are tried before those that a diff suggested.
+    pub fn note_replacements(&mut self, op: OpId, replacements: &[OpId]) {
+        if self.ids.first() == Some(&op) && !self.ids[1..].starts_with(replacements) {
+            self.ids.splice(1..1, replacements.iter().copied());
         }
     }
 
-    /// A side and a line of it.
+    /// Returns the side and the line where the anchor's op now is.
     pub fn find(&mut self, input: Key, comparison: &Comparison) -> (Side, u32) {
         let after = &comparison.snapshots[After];
         if input != self.input {
@@ -46,8 +46,8 @@ impl Anchor {
         }
         let line_in = |side: Side| {
             let snapshot = &comparison.snapshots[side];
-            let is_own = Arc::ptr_eq(snapshot, &self.snapshot);
-            is_own
+            let is_same_snapshot = Arc::ptr_eq(snapshot, &self.snapshot);
+            is_same_snapshot
                 .then_some(self.line)
                 .or_else(|| self.ids.iter().find_map(|&id| snapshot.line_of(id)))
         };
@@ -67,8 +67,8 @@ impl Anchor {
                 let diff = &comparison.diff;
                 let partner =
                     diff.row_of(Before, line).and_then(|row| diff.rows[row][Before]?.counterpart);
-                let heir = partner.or_else(|| self.by_source(after));
-                self.ids.extend(heir.and_then(|line| after.op_at(line)).map(|op| op.id));
+                let replacement = partner.or_else(|| self.by_source(after));
+                self.ids.extend(replacement.and_then(|line| after.op_at(line)).map(|op| op.id));
                 partner.map_or((Before, line), |line| (After, line))
             }
             (None, None) => {
@@ -77,8 +77,8 @@ impl Anchor {
         }
     }
 
-    /// Of the ops from the same place in the source, one of the same name, or else the last:
-    /// a lowering puts its helpers first.
+    /// Among the ops from the same place in the source, this finds one of the same name.
+    /// Failing that it takes the last, because a lowering puts its helpers first.
     fn by_source(&self, snapshot: &Snapshot) -> Option<u32> {
         let name_at = |snapshot: &Snapshot, line| {
             Some(snapshot.outline.name(snapshot.outline.owner(line)?).to_vec())
@@ -88,17 +88,17 @@ impl Anchor {
         lines.iter().find(|&&line| name_at(snapshot, line) == name).or(lines.last()).copied()
     }
 
-    /// The same distance into the same function, or into the text.
+    /// Finds the line that is the same distance into the same function, or into the text.
     fn by_function(&self, snapshot: &Snapshot) -> u32 {
         let (old, new) = (&self.snapshot.outline, &snapshot.outline);
         let within =
             old.owner(self.line).and_then(|item| old.function_of(item)).and_then(|function| {
-                let namesake = new
+                let same_function = new
                     .ids()
                     .find(|&id| new.is_function(id) && new.symbol(id) == old.symbol(function))?;
                 Some(
-                    (new.item(namesake).line + self.line - old.item(function).line)
-                        .min(new.item(namesake).last_line),
+                    (new.item(same_function).line + self.line - old.item(function).line)
+                        .min(new.item(same_function).last_line),
                 )
             });
         within.unwrap_or(self.line).min(new.line_count().saturating_sub(1))

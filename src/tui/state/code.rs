@@ -29,7 +29,7 @@ pub struct Cursor {
 
 /// Where the cursor goes once the selected step is on screen.
 #[derive(Clone, Copy)]
-enum Aim {
+enum CursorTarget {
     Op(OpId),
     Match,
     /// A match in a changed line, if there is one.
@@ -38,12 +38,12 @@ enum Aim {
 
 pub struct CodeView {
     pub comparison: Option<Arc<Comparison>>,
-    /// Why there is none.
+    /// Why there is no comparison.
     pub problem: Option<String>,
     pub is_waiting: bool,
-    /// Whether it is an earlier step's IR, shown because the selected step has none.
+    /// Whether the IR is an earlier step's, shown because the selected step has none.
     pub shows_last_good: bool,
-    /// Whether it is from a log or a tool, whose diagnostics name no op by its ID.
+    /// Whether the IR is from a log or a tool, whose diagnostics name no op by its ID.
     pub is_text: bool,
     pub entries: Vec<Entry>,
     pub placed: Vec<Placed>,
@@ -55,11 +55,11 @@ pub struct CodeView {
     pub wraps: bool,
     pub shows_blame: bool,
     pub blame_width: usize,
-    /// Characters that are scrolled out to the left.
+    /// How many characters are scrolled out to the left.
     pub skip: usize,
     /// Where the cursor was before each jump.
-    pub trail: Vec<Anchor>,
-    /// Set by whoever changes the folds.
+    pub jump_list: Vec<Anchor>,
+    /// Whoever changes the folds sets this.
     pub needs_listing: bool,
     pub needs_centring: bool,
     pub(super) top: usize,
@@ -67,7 +67,7 @@ pub struct CodeView {
     pub(super) cursor_height: usize,
     has_user_moved: bool,
     anchor: Option<Anchor>,
-    aim: Option<Aim>,
+    target: Option<CursorTarget>,
     input: Option<Key>,
     outcome: Option<Arc<Outcome>>,
     pub(super) geometry: Geometry,
@@ -92,14 +92,14 @@ impl Default for CodeView {
             shows_blame: false,
             blame_width: 0,
             skip: 0,
-            trail: Vec::new(),
+            jump_list: Vec::new(),
             needs_listing: false,
             needs_centring: false,
             top: 0,
             cursor_height: usize::MAX,
             has_user_moved: false,
             anchor: None,
-            aim: None,
+            target: None,
             input: None,
             outcome: None,
             geometry: Geometry::default(),
@@ -111,14 +111,14 @@ impl Default for CodeView {
 impl CodeView {
     pub fn show(
         &mut self,
-        made: Option<Result<Arc<Comparison>, String>>,
+        shown: Option<Result<Arc<Comparison>, String>>,
         input: Key,
         outcome: Option<&Arc<Outcome>>,
         layout: &Layout,
     ) {
-        self.is_waiting = made.is_none();
-        self.problem = made.clone().and_then(Result::err);
-        let comparison = made.and_then(Result::ok);
+        self.is_waiting = shown.is_none();
+        self.problem = shown.clone().and_then(Result::err);
+        let comparison = shown.and_then(Result::ok);
         let is_new = comparison.as_ref().map(Arc::as_ptr)
             != self.comparison.as_ref().map(Arc::as_ptr)
             || outcome.map(Arc::as_ptr) != self.outcome.as_ref().map(Arc::as_ptr);
@@ -130,13 +130,13 @@ impl CodeView {
 
         let is_reshaped = self.fit(layout, is_new);
         if is_new {
-            self.arrive(&comparison, input);
+            self.place_cursor(&comparison, input);
         }
-        let is_aimed = self.aim.is_some();
-        self.take_aim(&comparison);
+        let has_target = self.target.is_some();
+        self.go_to_target(&comparison);
         self.needs_listing |= is_new || is_reshaped;
         self.lay_out(&comparison);
-        if is_new && !is_aimed {
+        if is_new && !has_target {
             self.bring_change_into_view(&comparison);
         }
     }
@@ -179,16 +179,16 @@ impl CodeView {
         let side =
             if has_choice { side } else { listing::main_side(&comparison.diff.rows[row], only) };
         self.cursor = Cursor { row, side };
-        self.drop_anchor();
+        self.anchor_at_cursor();
         self.has_user_moved = true;
     }
 
     /// Goes to a line wherever it is, unfolding what hides it.
     pub fn jump_to(&mut self, side: Side, line: u32) {
         let before = self.anchor.take();
-        self.trail.extend(before);
+        self.jump_list.extend(before);
         self.go_to(side, line);
-        self.drop_anchor();
+        self.anchor_at_cursor();
         self.has_user_moved = true;
     }
 
@@ -196,28 +196,28 @@ impl CodeView {
         let Some((comparison, input)) = self.comparison.clone().zip(self.input) else {
             return false;
         };
-        let Some(mut anchor) = self.trail.pop() else { return false };
+        let Some(mut anchor) = self.jump_list.pop() else { return false };
         let (side, line) = anchor.find(input, &comparison);
         self.go_to(side, line);
         self.anchor = Some(anchor);
         true
     }
 
-    pub fn aim_at(&mut self, op: OpId) {
-        self.aim = Some(Aim::Op(op));
+    pub fn seek_op(&mut self, op: OpId) {
+        self.target = Some(CursorTarget::Op(op));
     }
 
-    pub fn aim_at_match(&mut self) {
-        self.aim = Some(Aim::Match);
+    pub fn seek_match(&mut self) {
+        self.target = Some(CursorTarget::Match);
     }
 
-    pub fn aim_at_note(&mut self) {
-        self.aim = self.search.is_some().then_some(Aim::Note);
+    pub fn seek_note(&mut self) {
+        self.target = self.search.is_some().then_some(CursorTarget::Note);
     }
 
     /// Tells the cursor where to go in the steps that do not have its op.
-    pub fn note_heirs(&mut self, op: OpId, heirs: &[OpId]) {
-        self.anchor.iter_mut().for_each(|anchor| anchor.note_heirs(op, heirs));
+    pub fn note_replacements(&mut self, op: OpId, replacements: &[OpId]) {
+        self.anchor.iter_mut().for_each(|anchor| anchor.note_replacements(op, replacements));
     }
 
     /// Makes the next step that has an error open on it.
@@ -226,9 +226,9 @@ impl CodeView {
     }
 
     /// Forgets the cursor's place, for a module that has nothing to do with the last.
-    pub fn start_afresh(&mut self) {
+    pub fn forget_place(&mut self) {
         (self.anchor, self.has_user_moved) = (None, false);
-        self.trail.clear();
+        self.jump_list.clear();
     }
 
     /// Where a diagnostic's op is on screen. In text that did not parse, that is its own line.
@@ -246,16 +246,16 @@ impl CodeView {
         [After, Before].into_iter().find_map(|side| Some((side, line_in(&snapshots[side])?)))
     }
 
-    fn take_aim(&mut self, comparison: &Comparison) {
-        let Some(aim) = self.aim.take() else { return };
+    fn go_to_target(&mut self, comparison: &Comparison) {
+        let Some(target) = self.target.take() else { return };
         let line_in = |side| {
             let snapshot = &comparison.snapshots[side];
             let hit = || self.search.as_ref()?.find(&snapshot.outline.text);
             Some((
                 side,
-                match aim {
-                    Aim::Op(op) => snapshot.line_of(op)?,
-                    Aim::Match | Aim::Note => {
+                match target {
+                    CursorTarget::Op(op) => snapshot.line_of(op)?,
+                    CursorTarget::Match | CursorTarget::Note => {
                         snapshot.outline.line_at(hit()?.end().saturating_sub(1) as u32)
                     }
                 },
@@ -263,7 +263,7 @@ impl CodeView {
         };
         let changed = |side: Side| {
             let (search, outline) = (
-                self.search.as_ref().filter(|_| matches!(aim, Aim::Note))?,
+                self.search.as_ref().filter(|_| matches!(target, CursorTarget::Note))?,
                 &comparison.diff.outlines[side],
             );
             let mut cells = comparison
@@ -282,7 +282,7 @@ impl CodeView {
         }
     }
 
-    fn arrive(&mut self, comparison: &Comparison, input: Key) {
+    fn place_cursor(&mut self, comparison: &Comparison, input: Key) {
         if self.input.replace(input) != Some(input) {
             self.folds.forget_regions();
         }
@@ -314,7 +314,7 @@ impl CodeView {
         } else if let Some(row) = rows.iter().position(|row| row.is_change()) {
             self.cursor = Cursor { row, side: listing::main_side(&rows[row], None) };
             self.needs_centring = true;
-            self.drop_anchor();
+            self.anchor_at_cursor();
         }
     }
 
@@ -358,7 +358,7 @@ impl CodeView {
         self.cursor_height = above.map(|placed| placed.height).sum();
     }
 
-    fn drop_anchor(&mut self) {
+    fn anchor_at_cursor(&mut self) {
         let place = self.comparison.as_ref().zip(self.input).zip(self.cursor_line());
         self.anchor = place.map(|((comparison, input), line)| {
             Anchor::new(input, &comparison.snapshots[self.cursor.side], line)

@@ -20,17 +20,24 @@ const MOST_OUTPUT_LINES: usize = 200;
 #[derive(Default)]
 pub struct DiagnosticList {
     pub lines: Vec<DiagnosticLine>,
-    /// Each holds a diagnostic and its repeats.
+    /// Each item holds a diagnostic and its repeats.
     pub items: Vec<Vec<Diagnostic>>,
     /// The line that the cursor is on.
     pub cursor: usize,
     pub top: usize,
-    /// The item and the repeat that were last gone to.
-    pub visited: Option<(usize, usize)>,
+    /// The diagnostic that was last gone to.
+    pub visited: Option<Occurrence>,
     outcome: Option<Arc<Outcome>>,
     decoded: Sections,
     findings: Arc<Vec<String>>,
     width: u16,
+}
+
+/// One repeat of one item of the list.
+#[derive(Clone, Copy)]
+pub struct Occurrence {
+    pub item: usize,
+    pub repeat: usize,
 }
 
 pub struct DiagnosticLine {
@@ -110,7 +117,7 @@ impl DiagnosticList {
         self.top = self.top.min(self.lines.len().saturating_sub(height.into()));
     }
 
-    /// Run together, so that several attributes fit in the pane.
+    /// The words are run together, so that several attributes fit in the pane.
     fn add_decoded(&mut self, name: &str, text: &str) {
         let words = text.split_whitespace().take(usize::from(self.width) * MOST_DECODED_LINES);
         let text = format!("{name}: {}", words.collect::<Vec<_>>().join(" "));

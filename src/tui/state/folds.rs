@@ -15,7 +15,7 @@ const SHORTEST_FOLD: usize = 4;
 #[derive(Default)]
 pub struct Folds {
     pub shows_unchanged: bool,
-    /// Rows of the current comparison that were asked for.
+    /// The rows of the current comparison that the user has unfolded.
     pub opened: Vec<Range<usize>>,
     /// Ops whose regions are closed, by identity, so that they stay closed from step to step.
     closed: FxHashSet<u64>,
@@ -110,7 +110,7 @@ impl Folds {
     }
 }
 
-/// Text that no engine printed has no identities, so there the line serves.
+/// An op is known by its ID. In text that no engine printed, it is known by its line.
 fn key(comparison: &Comparison, side: Side, item: ItemId) -> u64 {
     let snapshot = &comparison.snapshots[side];
     let line = snapshot.outline.item(item).line;

@@ -25,7 +25,7 @@ pub struct Layout {
     pub header: Rect,
     pub steps: Rect,
     pub note: Rect,
-    /// One row, with no title.
+    /// The summary is one row, and has no title.
     pub summary: Rect,
     pub code: Rect,
     pub picture: Rect,

@@ -94,7 +94,7 @@ impl LineageTracker {
             self.op_history = op.and_then(|op| OpHistory::of(&self.known.history, op));
         }
         if let Some(history) = &self.op_history {
-            code.note_heirs(history.op, &history.stand_ins());
+            code.note_replacements(history.op, &history.stand_ins());
         }
     }
 

@@ -26,7 +26,7 @@ mod wrap;
 
 pub use app::{App, Callback, Effect, Event, Focus, Startup};
 pub use code::CodeView;
-pub use diagnostics::{DiagnosticLine, Tone};
+pub use diagnostics::{DiagnosticLine, Occurrence, Tone};
 pub use document::Document;
 pub use layout::{Layout, Panes};
 pub use pictures::{Columns, Picture, click_picture};

@@ -52,7 +52,7 @@ pub struct PickerAreas {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Manuals {
     None,
-    /// A few lines, under the list.
+    /// The manual has a few lines, under the list.
     Short,
     Long,
     Diffs,
@@ -62,7 +62,7 @@ pub enum Manuals {
 pub struct Choice {
     pub label: String,
     pub detail: String,
-    /// Shown while it is selected.
+    /// The text that is shown while this choice is selected.
     pub manual: String,
 }
 
@@ -155,7 +155,7 @@ impl Picker {
         });
     }
 
-    /// For a picker that also takes what was typed.
+    /// Opens a picker that also takes what was typed, whether or not a choice matches it.
     pub fn open_free(
         app: &mut App,
         title: &str,

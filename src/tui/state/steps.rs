@@ -10,8 +10,9 @@ use crate::timeline::Route;
 pub struct StepList {
     pub lines: Vec<StepLine>,
     pub top: usize,
-    /// The route that the lines are for, and whether they have headings.
-    listed: Option<(Arc<Route>, bool)>,
+    /// The route that the lines are for.
+    route: Option<Arc<Route>>,
+    has_headings: bool,
 }
 
 pub enum StepLine {
@@ -49,10 +50,8 @@ impl Sublist {
 impl StepList {
     /// Above the code there is no room for headings, so there each step names its groups.
     pub fn show(&mut self, route: &Arc<Route>, selected: usize, layout: &Layout) {
-        let is_listed = |(listed, has_sidebar): &(Arc<Route>, bool)| {
-            Arc::ptr_eq(listed, route) && *has_sidebar == layout.has_sidebar
-        };
-        if !self.listed.as_ref().is_some_and(is_listed) {
+        let is_listed = self.route.as_ref().is_some_and(|listed| Arc::ptr_eq(listed, route));
+        if !is_listed || self.has_headings != layout.has_sidebar {
             self.list(route, layout);
         }
         let is_selected =
@@ -62,7 +61,7 @@ impl StepList {
     }
 
     fn list(&mut self, route: &Arc<Route>, layout: &Layout) {
-        self.listed = Some((route.clone(), layout.has_sidebar));
+        (self.route, self.has_headings) = (Some(route.clone()), layout.has_sidebar);
         self.lines = vec![StepLine::Step { depth: 0, state: 0 }];
         let mut open = Vec::new();
         for (state, step) in (1..).zip(&route.plan.steps) {

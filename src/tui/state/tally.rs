@@ -83,7 +83,7 @@ pub(super) fn advance(app: &mut App) {
         if let Some(&first) = transitions.appears.first().filter(|_| tally.is_seeking) {
             tally.is_seeking = false;
             app.select_step(first);
-            app.doc.code.aim_at_match();
+            app.doc.code.seek_match();
         }
         if tally.next.is_none()
             && app.doc.run.progress.is_settled

@@ -78,7 +78,7 @@ impl Tour {
     }
 }
 
-/// `asks` is whether to put its question first.
+/// Goes to a note's step. If `asks`, the note's question comes first, at the step before.
 pub fn go_to_note(app: &mut App, at: usize, asks: bool) {
     let note = app.doc.tour.notes[at].clone();
     let plan = if app.doc.tour.is_guided {
@@ -103,9 +103,9 @@ pub fn go_to_note(app: &mut App, at: usize, asks: bool) {
         state: app.doc.state,
         last_key: app.doc.run.route.keys[app.doc.run.route.last_state()],
     });
-    app.doc.code.start_afresh();
+    app.doc.code.forget_place();
     app.doc.code.search = pattern(&note).filter(|_| !asks);
-    app.doc.code.aim_at_note();
+    app.doc.code.seek_note();
 }
 
 /// Keeps the note on screen in step with the selection and the recipe.

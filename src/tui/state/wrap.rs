@@ -8,7 +8,7 @@ use crate::present::line::ShownLine;
 
 pub struct WrappedLine {
     pub line: ShownLine,
-    /// Bytes of its text, for each row of the screen.
+    /// The bytes of the line's text that are on each row of the screen.
     pub pieces: Vec<Range<usize>>,
     /// How far the rows after the first are indented.
     pub hang: usize,

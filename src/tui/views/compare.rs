@@ -82,7 +82,7 @@ fn start_judging(app: &mut App, others: Vec<String>, routes: Sides<Arc<Route>>) 
     });
     let pairings = compare::align(Sides::from_fn(|side| &*routes[side]));
     (app.notice, app.doc.tally) = (None, None);
-    app.doc.code.start_afresh();
+    app.doc.code.forget_place();
     app.open_view(View::Compare(CompareView {
         others,
         routes,
@@ -167,7 +167,7 @@ impl ViewBehaviour for CompareView {
         let key = ComparisonKey { states: pairing.states.0, style: doc.style };
         let comparison = self.comparisons.get(&key)?.clone();
         if self.list.is_newly_selected() {
-            doc.code.start_afresh();
+            doc.code.forget_place();
         }
         Some(comparison)
     }
@@ -232,7 +232,7 @@ impl ViewBehaviour for CompareView {
                 _ if at >= self.judged => (" ", theme.dim, theme.dim),
                 Likeness::Same | Likeness::SameParts => ("=", theme.dim, theme.dim),
                 Likeness::Differs(_) => {
-                    ("≠", theme.ink(Mark::Changed, Side::After).sign, Style::new())
+                    ("≠", theme.mark_style(Mark::Changed, Side::After).sign, Style::new())
                 }
                 Likeness::Failed(_) => ("✗", theme.severity(Severity::Error), Style::new()),
                 Likeness::Unknown => ("?", theme.dim, theme.dim),

@@ -163,9 +163,9 @@ impl ViewBehaviour for RewritesView {
         let comparison = self.comparisons.get(&(selected, doc.style))?.clone();
         if self.list.is_newly_selected() {
             let entry = &rewrites.trace.entries[selected];
-            doc.code.start_afresh();
+            doc.code.forget_place();
             if let Some(op) = entry.op_id.filter(|_| !entry.kind.has_diff()) {
-                doc.code.aim_at(op);
+                doc.code.seek_op(op);
             }
         }
         Some(comparison)
@@ -253,9 +253,9 @@ impl ViewBehaviour for RewritesView {
                 RewriteKind::Attempt => ("·", theme.dim, theme.dim),
                 RewriteKind::Undone => ("↶", theme.severity(Severity::Warning), Style::new()),
                 RewriteKind::Pattern => {
-                    ("●", theme.ink(Mark::Added, Side::After).sign, Style::new())
+                    ("●", theme.mark_style(Mark::Added, Side::After).sign, Style::new())
                 }
-                _ => ("○", theme.ink(Mark::Added, Side::After).sign, Style::new().italic()),
+                _ => ("○", theme.mark_style(Mark::Added, Side::After).sign, Style::new().italic()),
             };
             let is_selected = index == self.list.selected;
             if is_selected {

@@ -29,9 +29,9 @@ pub struct CodeLine<'a> {
 impl CodeLine<'_> {
     pub fn draw(&self, area: Rect, screen: &mut Buffer) {
         let (code, theme) = (&self.app.doc.code, &self.app.theme);
-        let ink = theme.ink(self.cell.mark, self.side);
+        let mark_style = theme.mark_style(self.cell.mark, self.side);
         let gutter = code.gutter_width();
-        screen.set_style(area, ink.line);
+        screen.set_style(area, mark_style.line);
         if self.is_cursor {
             let is_tinted = self.cell.mark != crate::diff::Mark::Same;
             screen.set_style(
@@ -45,7 +45,7 @@ impl CodeLine<'_> {
         let is_alone = self.app.layout.panes != Panes::Split;
         let has_pointer = self.is_cursor && (is_alone || code.cursor.side == self.side);
         let flag = code.flagged[self.side].get(&self.cell.line);
-        let styles = self.styles(ink.word);
+        let styles = self.styles(mark_style.word);
         let text = &self.line.line.text;
 
         for (index, piece) in self.line.pieces.iter().enumerate() {
@@ -64,7 +64,7 @@ impl CodeLine<'_> {
                     flag.map_or(span(" ", Style::new()), |&severity| {
                         span(letter(severity), theme.severity(severity).reversed())
                     }),
-                    span(sign(self.cell.mark, self.side, is_alone), ink.sign),
+                    span(sign(self.cell.mark, self.side, is_alone), mark_style.sign),
                     span(if code.skip > 0 { "…" } else { " " }, theme.dim),
                 ],
                 _ => vec![span(" ".repeat(gutter + self.line.hang), Style::new())],
@@ -78,7 +78,7 @@ impl CodeLine<'_> {
             if piece.end == cut.start && !cut.is_empty() {
                 let hides_change =
                     self.line.line.changes.iter().any(|change| change.end > cut.start);
-                spans.push(span("…", if hides_change { ink.word } else { theme.dim }));
+                spans.push(span("…", if hides_change { mark_style.word } else { theme.dim }));
             }
             Line::from(spans).render(row(area, index), screen);
         }

@@ -75,35 +75,35 @@ fn summary(app: &App) -> String {
         }
         Standing::Done(outcome) if outcome.has_module() || app.doc.state == 0 => outcome,
         Standing::Done(_) => {
-            return format!("step {} {}", app.doc.state, bars::fate(app, app.doc.state));
+            return format!("step {} {}", app.doc.state, bars::failure_verb(app, app.doc.state));
         }
         Standing::Running(_) => return format!("step {} is running", app.doc.state),
         Standing::Queued => return format!("step {} has not run yet", app.doc.state),
         Standing::Blocked(0) => return "not run: the input does not parse".into(),
         Standing::Blocked(failed) => {
-            return format!("not run: step {failed} {}", bars::fate(app, failed));
+            return format!("not run: step {failed} {}", bars::failure_verb(app, failed));
         }
         Standing::Disabled => return "disabled".into(),
     };
     let Some(comparison) = &app.doc.code.comparison else { return String::new() };
-    let is_own_step = app.doc.base.is_none();
+    let is_single_step = app.doc.base.is_none();
     let counts = match comparison.diff.is_empty() {
-        _ if app.doc.state == 0 && is_own_step => return String::new(),
+        _ if app.doc.state == 0 && is_single_step => return String::new(),
         _ if app.doc.tour.phase == Phase::Asking => return String::new(),
-        true if is_own_step && outcome.status() == Status::Unknown => {
+        true if is_single_step && outcome.status() == Status::Unknown => {
             "the IR before it is missing".into()
         }
-        true if is_own_step
+        true if is_single_step
             && outcome.report.changed
             && outcome.logged.is_none()
             && app.doc.run.route.engine(app.doc.state).can(Ability::HoldOps) =>
         {
             "custom syntax hides the change; P shows it".into()
         }
-        true if is_own_step && outcome.report.locations_changed => {
+        true if is_single_step && outcome.report.locations_changed => {
             "only locations changed; L shows them".into()
         }
-        true if is_own_step && outcome.product.is_some() => "O shows the result".into(),
+        true if is_single_step && outcome.product.is_some() => "O shows the result".into(),
         _ => comparison.diff.counts.to_string(),
     };
     match (!outcome.went_wrong(), comparison.snapshots[After].is_invalid) {

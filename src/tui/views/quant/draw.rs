@@ -60,7 +60,7 @@ pub fn draw(app: &App, view: &QuantView, screen: &mut Buffer) {
         }
         let (sign, style) = match (sheet.is_poor(item), sheet.is_new(item)) {
             (true, _) => ("!", theme.severity(Severity::Warning)),
-            (false, true) => ("+", theme.ink(Mark::Added, Side::After).sign),
+            (false, true) => ("+", theme.mark_style(Mark::Added, Side::After).sign),
             (false, false) => (" ", Style::new()),
         };
         let text = span(

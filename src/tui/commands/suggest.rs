@@ -82,7 +82,7 @@ fn show_blockers(app: &mut App, state: usize, format: Format, all: &[Blocker]) {
         Some((name, op)) => {
             app.select_step(state);
             (app.doc.base, app.focus, app.doc.blocker_target) = (None, Focus::Code, Some(format));
-            app.doc.code.aim_at(op);
+            app.doc.code.seek_op(op);
             offer(app, state, Wish::Remove(vec![(name, Some(op))]));
         }
         None => {
@@ -95,7 +95,7 @@ fn show_blockers(app: &mut App, state: usize, format: Format, all: &[Blocker]) {
     }
 }
 
-/// For a pass that failed, what lets it succeed. Otherwise what removes the op under the cursor.
+/// Looks for passes that let a failed pass succeed, or else for those that remove the op under the cursor.
 pub fn suggest(app: &mut App) {
     let state = good_state(app);
     let failed =
@@ -106,7 +106,11 @@ pub fn suggest(app: &mut App) {
         return offer(app, app.doc.state - 1, Wish::Repair(failed.into()));
     }
     let exists = |&op: &OpId| {
-        app.doc.code.comparison.iter().any(|made| made.snapshots[Side::After].line_of(op).is_some())
+        app.doc
+            .code
+            .comparison
+            .iter()
+            .any(|shown| shown.snapshots[Side::After].line_of(op).is_some())
     };
     let Some(op) = app.cursor_op().filter(exists).filter(|_| app.doc.base.is_none()) else {
         return app.complain("put the cursor on an op that this step still has");

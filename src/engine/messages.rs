@@ -72,3 +72,19 @@ pub fn has_dynamic_shapes(message: &str) -> bool {
 pub fn needs_more_ops(message: &str) -> bool {
     ["unresolved custom op", "Select TensorFlow op"].iter().any(|words| message.contains(words))
 }
+
+/// XLA's statuses hold whole diagnostics, each with a line of source and a dump of its op.
+/// This gives the first error, without the status code and the quotations. Other text is kept.
+pub fn first_xla_error(status: &str) -> String {
+    let Some(line) = status.lines().find(|line| line.contains(": error: ")) else {
+        return status.into();
+    };
+    line.replacen(": error: ", ": ", 1).replace("UNKNOWN: ", "").replace("INVALID_ARGUMENT: ", "")
+}
+
+/// Where TensorFlow starts to advise setting Python attributes to convert a tensor list.
+pub fn tensor_list_advice_start(message: &str) -> Option<usize> {
+    message.find(
+        "Please consider using Select TF ops and disabling `_experimental_lower_tensor_list_ops`",
+    )
+}

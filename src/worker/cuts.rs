@@ -9,7 +9,7 @@ use crate::edge::editing::{
     Op, erase, erase_argument, erase_block, move_before, mutable, replace_uses, users, walk,
 };
 use crate::edge::ops::{address_of, arguments_of, blocks_of, text_of};
-use crate::functions::ops_of;
+use crate::ir::functions::ops_of;
 use crate::session::Session;
 
 /// An op, and which of its operands, arguments or attributes.

@@ -3,36 +3,19 @@
 //! Its standard input is a socket to passwalk, and its one argument is the only folder that it
 //! may write to. Which compiler it drives depends on the `libMLIR-C.so` on its library path.
 
-mod blobs;
-mod blockers;
-mod census;
 mod cuts;
-mod describe;
-mod diagnostics;
 mod edge;
-mod entry;
-mod errors;
 mod export;
-mod flow;
-mod functions;
 mod import;
-mod keep_float;
+mod ir;
 mod lineage;
-mod litert;
-mod locations;
-mod native;
 mod passes;
-mod probes;
-mod programs;
-mod rewire;
+mod quant;
 mod rewrites;
-mod round_trip;
+mod running;
 mod server;
 mod session;
 mod tflite;
-mod unset_variables;
-mod view;
-mod xla_status;
 
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;

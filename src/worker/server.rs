@@ -3,9 +3,7 @@
 use std::os::unix::net::UnixStream;
 
 use anyhow::{Context, Result};
-use passwalk::engine::protocol::{
-    Bytes, LoadJob, Message, OpIds, PassPart, Request, RunJob, request,
-};
+use passwalk::engine::protocol::{Bytes, LoadJob, Message, PassPart, Request, RunJob, request};
 use passwalk::engine::{confine, wire};
 
 use crate::edge::compiler::{self, Compiler};
@@ -13,13 +11,14 @@ use crate::edge::fork::{Forked, fork_orphan};
 use crate::edge::module::Module;
 use crate::edge::ops::text_of;
 use crate::edge::{llvm, tensorflow};
-use crate::litert::Litert;
-use crate::programs::Programs;
+use crate::export::{blockers, native};
+use crate::ir::entry;
+use crate::quant::{flow, keep_float, rewire, round_trip};
+use crate::running::litert::Litert;
+use crate::running::programs::Programs;
 use crate::session::Session;
-use crate::{
-    blockers, cuts, entry, export, flow, import, keep_float, lineage, native, passes, rewire,
-    rewrites, round_trip, view,
-};
+use crate::session::view;
+use crate::{cuts, export, import, lineage, passes, rewrites};
 
 pub struct Server {
     socket: UnixStream,
@@ -61,10 +60,7 @@ impl Server {
             Message::Inventory(inventory) => self.with_session(inventory, |_, session| {
                 Ok(session.census.inventory(&session.module))
             }),
-            Message::Ids(ids) => self.with_session(ids, |_, session| {
-                let (ids, last) = session.census.ids();
-                Ok(OpIds { ids, last })
-            }),
+            Message::Ids(ids) => self.with_session(ids, |_, session| Ok(session.census.ids())),
             Message::Name(name) => self.with_session(name, |request::Name(id), session| {
                 let op = session.census.ops.iter().find(|op| op.id == id);
                 Ok(text_of(op.context("this step has no such op")?.name))

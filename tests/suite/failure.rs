@@ -80,10 +80,9 @@ fn an_abort_shows_what_the_pass_printed() {
 #[test]
 fn a_hang_times_out() {
     let desk = desk_with("matmul.mlir");
-    let ran = desk
-        .passwalk(&format!("steps in.mlir -p '{ENDLESS},cse' --timeout 2 --json"))
-        .exits(1)
-        .says("timed out after 2s");
+    let ran = crate::time_out(|seconds| {
+        desk.passwalk(&format!("steps in.mlir -p '{ENDLESS},cse' --timeout {seconds} --json"))
+    });
     assert_eq!(statuses(&ran.json()), ["crashed", "skipped"]);
     desk.expect_nothing_left();
 }

@@ -97,12 +97,15 @@ fn lowered_code_runs_on_many_samples_in_little_memory() {
 
 fn with_weights(megabytes: usize) -> Desk {
     let (desk, count) = (Desk::new(), megabytes << 17);
-    let own = format!("tensor<{count}xi32>");
+    let tensor = format!("tensor<{count}xi32>");
     let constant = format!(
-        "%0 = arith.constant dense<\"0x{}\"> : {own}",
+        "%0 = arith.constant dense<\"0x{}\"> : {tensor}",
         "0102030405060708".repeat(count / 2)
     );
-    desk.write("in.mlir", format!("func.func @f() -> {own} {{\n{constant}\nreturn %0 : {own}\n}}"));
+    desk.write(
+        "in.mlir",
+        format!("func.func @f() -> {tensor} {{\n{constant}\nreturn %0 : {tensor}\n}}"),
+    );
     desk.write("out.mlir", "old");
     desk
 }
@@ -157,7 +160,7 @@ fn elided_constants_open_and_are_not_run_or_compiled() {
             .says("the values of 1 constant were elided");
         assert!(ran.code != 0 && !desk.path("out").exists(), "{refused}");
     }
-    let blob = "{-# dialect_resources: { builtin: { own: \"0x040000000000803F0000803F0000803F0000803F\" } } #-}";
-    desk.write("in.mlir", module("arith.constant", "own") + blob);
+    let blob = "{-# dialect_resources: { builtin: { ones: \"0x040000000000803F0000803F0000803F0000803F\" } } #-}";
+    desk.write("in.mlir", module("arith.constant", "ones") + blob);
     desk.passwalk("eval in.mlir -o out.npy").exits(0);
 }

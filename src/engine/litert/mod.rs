@@ -19,12 +19,12 @@ use super::{LITERT, Missing, confine, memory, wire};
 pub use python::Python;
 pub use wheels::WHEELS;
 
-/// In LiteRT's folder, the link to the Python that its wheels are for.
+/// This link in LiteRT's folder points to the Python that its wheels are for.
 pub const PYTHON_LINK: &str = "python";
 
 pub struct Server {
     control: UnixStream,
-    /// What it and its copies print.
+    /// This file collects what the server and its copies print.
     log: File,
 }
 
@@ -55,12 +55,13 @@ impl Server {
         Ok(Self { control, log })
     }
 
-    /// It never writes to its socket, so there is something to read only once it has gone.
+    /// The server never writes to its socket, so there is something to read only once it has gone.
     pub fn is_alive(&self) -> bool {
         poll(&mut [PollFd::new(&self.control, PollFlags::IN)], Some(&Timespec::default())) == Ok(0)
     }
 
-    /// For a worker: a socket to a new copy, a pipe whose closing kills that copy, and the log.
+    /// Returns what a worker needs: a socket to a new copy, a pipe whose closing kills that copy,
+    /// and the log.
     pub fn connect(&mut self) -> Result<[OwnedFd; 3]> {
         let ((socket, far_socket), (far_pipe, pipe)) = (UnixStream::pair()?, std::io::pipe()?);
         wire::send_descriptors(&self.control, &[far_socket.as_fd(), far_pipe.as_fd()])

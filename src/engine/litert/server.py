@@ -1,4 +1,4 @@
-"""Calls LiteRT for passwalk's workers. `src/worker/litert.rs` is the other end.
+"""Calls LiteRT for passwalk's workers. `src/worker/running/litert.rs` is the other end.
 
 A message is the length of a JSON header, the header, and the bytes of the arrays that it lists.
 """

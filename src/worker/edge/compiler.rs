@@ -82,7 +82,7 @@ impl Pass {
         collect_text(|sink| unsafe { ffi::passwalkPassPrint(self.raw, sink) }).1
     }
 
-    /// For a pass manager, which will own it.
+    /// Converts the pass for a pass manager, which will own it.
     pub fn into_melior(self) -> melior::pass::Pass {
         let mut this = ManuallyDrop::new(self);
         this.nesting = Vec::new();

@@ -6,7 +6,7 @@ use std::time::Duration;
 use rustix::process::{Pid, WaitOptions};
 
 pub enum Forked {
-    /// With the copy's process ID, if one could be made.
+    /// This is the original process. It has the copy's process ID, if a copy could be made.
     Original(Option<i32>),
     Copy,
 }

@@ -59,7 +59,7 @@ impl Machine {
         Ok(unsafe { c_function!(passwalkPointerBits(*mut c_void) -> u32)(self.raw) })
     }
 
-    /// `runtime` is LLVM IR that is added after optimizing. `None` after a diagnostic.
+    /// `runtime` is LLVM IR that is added after optimizing. Returns `None` after a diagnostic.
     pub fn compile(
         &self,
         module: &mut Operation,

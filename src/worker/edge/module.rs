@@ -26,7 +26,7 @@ pub struct Module {
 pub trait PrintObserver {
     /// A digest makes the printer write an alias in the constant's place.
     fn name_constant(&mut self, constant: Constant) -> Option<u64>;
-    /// How many ops to place. Zero for none, which is much quicker.
+    /// How many ops to find the lines of. Printing is much quicker if this is zero.
     fn op_count(&self) -> usize;
     fn place_op(&mut self, address: usize, line: u32);
 }
@@ -36,7 +36,7 @@ impl Module {
         Self { context, root: ManuallyDrop::new(root), resources: ffi::passwalkResourcesCreate() }
     }
 
-    /// Reads text or bytecode. `None` after a diagnostic.
+    /// Reads text or bytecode. Returns `None` after a diagnostic.
     pub fn parse(
         context: &'static Context,
         name: &str,
@@ -67,7 +67,7 @@ impl Module {
         super::editing::walk(self.top(), visit);
     }
 
-    /// melior would insist on a `builtin.module`.
+    /// Runs passes on the root, whatever op it is. melior would insist on a `builtin.module`.
     pub fn run(&mut self, manager: &PassManager) -> bool {
         // SAFETY: both are alive, and `&mut self` means that nobody holds one of the ops.
         unsafe { mlir_sys::mlirPassManagerRunOnOp(manager.to_raw(), self.root.to_raw()).value != 0 }
@@ -136,7 +136,7 @@ impl Module {
     }
 }
 
-/// Equal for two ops of one context with equal attributes and properties.
+/// The hashes are equal for two ops of one context with equal attributes and properties.
 pub fn hash_attributes(op: OperationRef) -> [u64; 2] {
     let mut hashes = [0; 2];
     // SAFETY: the op is alive.
@@ -155,19 +155,21 @@ pub fn string_bytes(attribute: StringAttribute<'static>) -> &'static [u8] {
     unsafe { ffi::bytes(mlir_sys::mlirStringAttrGetValue(attribute.to_raw())) }
 }
 
-/// A type that has no elements is its own.
-pub fn element_of(own: Type<'static>) -> Type<'static> {
-    if own.is_shaped() {
+/// The element type of a shaped type, or else the type itself.
+pub fn element_of(value_type: Type<'static>) -> Type<'static> {
+    if value_type.is_shaped() {
         // SAFETY: the type belongs to the context, and only a shaped one is asked for its element.
-        unsafe { Type::from_raw(mlir_sys::mlirShapedTypeGetElementType(own.to_raw())) }
+        unsafe { Type::from_raw(mlir_sys::mlirShapedTypeGetElementType(value_type.to_raw())) }
     } else {
-        own
+        value_type
     }
 }
 
-pub fn dialect_of(own: Type<'static>) -> &'static [u8] {
+pub fn dialect_of(value_type: Type<'static>) -> &'static [u8] {
     // SAFETY: the dialect and its name belong to the context, which is never freed.
     unsafe {
-        ffi::bytes(mlir_sys::mlirDialectGetNamespace(mlir_sys::mlirTypeGetDialect(own.to_raw())))
+        ffi::bytes(mlir_sys::mlirDialectGetNamespace(mlir_sys::mlirTypeGetDialect(
+            value_type.to_raw(),
+        )))
     }
 }

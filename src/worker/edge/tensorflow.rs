@@ -13,7 +13,7 @@ use super::ffi::{self, Sink, collect, string_ref};
 use super::module::Module;
 use super::optional::c_function;
 
-/// Each with its arguments, as `glue/tensorflow/` describes them.
+/// An importer and its arguments, which `glue/tensorflow/` describes.
 pub enum Importer<'a> {
     Graph([&'a [u8]; 5]),
     SavedModel([&'a [u8]; 4]),
@@ -21,7 +21,7 @@ pub enum Importer<'a> {
     Portable([&'a [u8]; 2]),
 }
 
-/// `None` after a diagnostic.
+/// Returns `None` after a diagnostic.
 pub fn import(context: &'static Context, importer: &Importer) -> Result<Option<Module>> {
     // SAFETY: the signatures are the glue's, each gets as many strings as it reads, and each
     // returns an op that we own, or null.
@@ -58,7 +58,7 @@ pub fn import(context: &'static Context, importer: &Importer) -> Result<Option<M
     Ok(root.map(|root| Module::of(context, root)))
 }
 
-/// `None` after a diagnostic. The module must be a `builtin.module`, and may be changed.
+/// Returns `None` after a diagnostic. The module must be a `builtin.module`, and may be changed.
 pub fn serialize(module: &mut Operation, format: &str, version: &str) -> Result<Option<Vec<u8>>> {
     anyhow::ensure!(
         module.name().as_string_ref().as_str() == Ok("builtin.module"),
@@ -90,7 +90,7 @@ pub fn refine_shapes(
     Ok((!reason.is_empty()).then_some(reason))
 }
 
-/// From a message's bytes to its text, or back. `None` if the input is not such a message.
+/// Converts a message's bytes to its text, or back. `None` if the input is not such a message.
 pub fn convert_proto(proto: Proto, input: &[u8], to_text: bool) -> Result<Option<Vec<u8>>> {
     let name = match proto {
         Proto::Graph => "tensorflow.GraphDef",

@@ -9,7 +9,7 @@ use super::ops::text_of;
 use super::optional::c_function;
 use melior::ir::operation::OperationLike;
 
-/// `None` after a diagnostic. `flags` is the text of TensorFlow's `ConverterFlags`.
+/// Returns `None` after a diagnostic. `flags` is the text of TensorFlow's `ConverterFlags`.
 pub fn export(
     module: &mut Module,
     flags: &str,

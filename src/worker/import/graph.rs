@@ -10,9 +10,9 @@ use rustc_hash::FxHashSet;
 
 use super::protos::{GraphDef, Node, OpList};
 use super::{Notes, no_such};
-use crate::diagnostics::Collector;
 use crate::edge::module::Module;
 use crate::edge::tensorflow::{self, Importer};
+use crate::session::diagnostics::Collector;
 
 pub fn import(
     context: &'static Context,
@@ -33,7 +33,7 @@ pub fn import(
     let Some((graph, binary)) =
         binary.and_then(|binary| Some((GraphDef::decode(&*binary).ok()?, binary)))
     else {
-        // For TensorFlow's own account of what is wrong.
+        // The importer fails too, and gives TensorFlow's own account of what is wrong.
         return import(&job.bytes, [""; 4]).map(|_| None);
     };
     let choice = &job.choice;

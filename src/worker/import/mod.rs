@@ -16,12 +16,12 @@ use passwalk::engine::protocol::{
 use passwalk::numerics::Shape;
 use passwalk::text::nearest_hint;
 
-use crate::census::Census;
-use crate::diagnostics::Collector;
 use crate::edge::compiler::Compiler;
 use crate::edge::module::Module;
 use crate::edge::tensorflow::{self, Importer};
-use crate::entry;
+use crate::ir::entry;
+use crate::session::census::Census;
+use crate::session::diagnostics::Collector;
 
 /// What was taken for the user, each a sentence.
 type Notes = Vec<String>;
@@ -116,7 +116,7 @@ fn check_choice(model: Model, choice: &ImportChoice) -> Result<()> {
     Ok(())
 }
 
-/// One error, with TensorFlow's own words as its notes.
+/// Makes one error, with TensorFlow's own words as its notes.
 fn unreadable(job: &Import, mut causes: Vec<Diagnostic>) -> Diagnostic {
     let what = match job.model {
         Model::Graph | Model::GraphText => "a GraphDef",

@@ -7,10 +7,10 @@ use prost::Message;
 
 use super::protos::{MetaGraph, SavedModel};
 use super::{Notes, no_such};
-use crate::diagnostics::Collector;
 use crate::edge::module::Module;
 use crate::edge::tensorflow::{self, Importer};
-use crate::entry::SERVING;
+use crate::ir::entry::SERVING;
+use crate::session::diagnostics::Collector;
 
 pub fn import(
     context: &'static Context,

@@ -5,6 +5,7 @@ use melior::ir::attribute::TypeAttribute;
 use melior::ir::operation::{OperationBuilder, OperationLike};
 use melior::ir::r#type::FunctionType;
 use melior::ir::{BlockLike, Operation, Type, Value, ValueLike};
+use passwalk::engine::messages::{first_xla_error, has_dynamic_shapes};
 use passwalk::engine::protocol::{ImportChoice, Parameter};
 use passwalk::numerics::{Shape, TensorType};
 
@@ -13,12 +14,8 @@ use crate::edge::editing::{self, Op};
 use crate::edge::module::Module;
 use crate::edge::ops::{arguments_of, blocks_of, text_of};
 use crate::edge::tensorflow;
-use crate::entry::{self, entry_point};
-use crate::functions;
-use crate::xla_status::first_error;
-
-/// How XLA's refinement says that some sizes depend on more than the inputs' shapes.
-const STILL_DYNAMIC: &str = "has dynamic shapes";
+use crate::ir::entry::{self, entry_point};
+use crate::ir::functions;
 
 pub fn apply(module: &mut Module, choice: &ImportChoice, notes: &mut Notes) -> Result<()> {
     if choice.shapes.is_empty() && !choice.fixes_batch {
@@ -47,8 +44,8 @@ pub fn apply(module: &mut Module, choice: &ImportChoice, notes: &mut Notes) -> R
     let is_stablehlo = is_stablehlo(module);
     match (is_stablehlo && new.iter().all(is_static)).then(|| refined(module, &new)).transpose()? {
         Some(Ok(refined)) => *module = refined,
-        Some(Err(reason)) if !reason.contains(STILL_DYNAMIC) => {
-            let reason = first_error(&reason);
+        Some(Err(reason)) if !has_dynamic_shapes(&reason) => {
+            let reason = first_xla_error(&reason);
             if !choice.shapes.is_empty() {
                 bail!("the model does not take inputs of these shapes: {reason}");
             }

@@ -1,6 +1,6 @@
 //! Says what became of each op since it was last asked.
 
-mod portrait;
+mod records;
 pub mod sources;
 
 use passwalk::engine::protocol::{Delta, Link, LinkKind, NewOp, OpId, Sources};
@@ -8,17 +8,17 @@ use rustc_hash::FxHashMap;
 
 use crate::edge::maps::ById;
 use crate::edge::ops::text_of;
-use crate::locations::Origins;
+use crate::ir::locations::Origins;
 use crate::session::Session;
-pub use portrait::OpRecords;
+pub use records::OpRecords;
 
 pub fn delta(session: &mut Session, sources: Option<&Sources>) -> Delta {
-    let (old, records) = (std::mem::take(&mut session.album), &session.census.ops);
+    let (old, records) = (std::mem::take(&mut session.op_records), &session.census.ops);
     let now = OpRecords::of(&session.module, &session.census, &old);
     let (mut delta, mut origins) = (Delta::default(), Origins::default());
     let mut names = FxHashMap::default();
     for op in records {
-        if let Some((before, after)) = old.get(op.id).and_then(|own| Some((own, now.get(op.id)?))) {
+        if let Some((before, after)) = old.get(op.id).zip(now.get(op.id)) {
             let changes = after.changes_since(&before, &now);
             delta.changes.extend(changes.iter().map(|change| (op.id, delta.texts.add(change))));
         } else {
@@ -43,13 +43,13 @@ pub fn delta(session: &mut Session, sources: Option<&Sources>) -> Delta {
     }
     if old.ids().next().is_some() {
         guess_parents(&mut delta, &old, &now);
-        find_heirs(&mut delta, &old, &now);
+        find_replacements(&mut delta, &old, &now);
     }
-    delta.born.sort_unstable_by_key(|birth| birth.id);
+    delta.born.sort_unstable_by_key(|new_op| new_op.id);
     delta.changes.sort_by_key(|change| change.0);
     delta.links.sort_unstable();
     delta.links.dedup_by_key(|link| (link.from, link.to));
-    session.album = now;
+    session.op_records = now;
     delta
 }
 
@@ -68,25 +68,27 @@ fn guess_parents(delta: &mut Delta, old: &OpRecords, now: &OpRecords) {
             now.definers(user.id).iter().flatten().for_each(|&op| guess(&mut parents, op, parent));
         }
     }
-    for birth in &delta.born {
-        let holder = now.holder(birth.id);
-        let neighbours = now.definers(birth.id).iter().chain([&holder]).flatten();
+    for new_op in &delta.born {
+        let holder = now.holder(new_op.id);
+        let neighbours = now.definers(new_op.id).iter().chain([&holder]).flatten();
         if let Some(parent) = neighbours.filter_map(|other| parents.get(other).copied()).next() {
-            guess(&mut parents, birth.id, parent);
+            guess(&mut parents, new_op.id, parent);
         }
     }
 }
 
-/// For the ops that went and that nothing was made from.
-fn find_heirs(delta: &mut Delta, old: &OpRecords, now: &OpRecords) {
-    let mut heirs: ById<OpId> = delta.links.iter().map(|link| (link.from, link.to)).collect();
+/// Finds what took the place of each removed op that nothing was made from.
+fn find_replacements(delta: &mut Delta, old: &OpRecords, now: &OpRecords) {
+    let mut replacements: ById<OpId> =
+        delta.links.iter().map(|link| (link.from, link.to)).collect();
     let mut links = Vec::new();
-    let mut bequeath = |heirs: &mut ById<_>, from: OpId, to: OpId, is_guess: bool| {
-        if !now.has(from) && !heirs.contains_key(&from) {
-            heirs.insert(from, to);
-            links.push(Link { from, to, bond: LinkKind::Absorbed, is_guess });
-        }
-    };
+    let mut link_to_replacement =
+        |replacements: &mut ById<_>, from: OpId, to: OpId, is_guess: bool| {
+            if !now.has(from) && !replacements.contains_key(&from) {
+                replacements.insert(from, to);
+                links.push(Link { from, to, bond: LinkKind::Absorbed, is_guess });
+            }
+        };
     // Its users now use another op.
     let mut changed: Vec<OpId> = delta.changes.iter().map(|change| change.0).collect();
     changed.sort_unstable();
@@ -95,27 +97,28 @@ fn find_heirs(delta: &mut Delta, old: &OpRecords, now: &OpRecords) {
         let (before, after) = (old.definers(id), now.definers(id));
         for pair in before.iter().zip(after).filter(|_| before.len() == after.len()) {
             if let (&Some(from), &Some(to)) = pair {
-                bequeath(&mut heirs, from, to, false);
+                link_to_replacement(&mut replacements, from, to, false);
             }
         }
     }
-    // It went with its user, or with the op around it, and that has an heir.
+    // It went with its user, or with the op around it, and that has a replacement.
     for user in delta.gone.iter().rev() {
-        if let Some(&heir) = heirs.get(user) {
+        if let Some(&replacement) = replacements.get(user) {
             old.definers(*user)
                 .iter()
                 .flatten()
-                .for_each(|&op| bequeath(&mut heirs, op, heir, true));
+                .for_each(|&op| link_to_replacement(&mut replacements, op, replacement, true));
         }
     }
     for &op in &delta.gone {
         let holder = old.holder(op).filter(|&holder| !now.has(holder));
         let is_function =
-            |&holder: &OpId| old.get(holder).is_some_and(|own| text_of(own.name).ends_with("func"));
-        if let Some(&heir) =
-            holder.filter(|holder| !is_function(holder)).and_then(|holder| heirs.get(&holder))
+            |&holder: &OpId| old.get(holder).is_some_and(|op| text_of(op.name).ends_with("func"));
+        if let Some(&replacement) = holder
+            .filter(|holder| !is_function(holder))
+            .and_then(|holder| replacements.get(&holder))
         {
-            bequeath(&mut heirs, op, heir, true);
+            link_to_replacement(&mut replacements, op, replacement, true);
         }
     }
     delta.links.extend(links);

@@ -18,7 +18,7 @@ use crate::edge::editing::{mutable, relocate_argument};
 use crate::edge::maps::ByAddress;
 use crate::edge::module::{Module, name_bytes};
 use crate::edge::ops::{arguments_of, blocks_of};
-use crate::locations::position;
+use crate::ir::locations::position;
 use crate::session::Session;
 
 /// A tag is a caller in this file, with the op's ID for its line. TensorFlow reads names from the
@@ -53,7 +53,8 @@ pub fn find(
     Ok(Sources { skeleton: skeleton(&session.module), parents })
 }
 
-/// For each op of the copy's result, the op of this module that it stands for, and whether that is sure.
+/// Finds the op of this module that each op of the copy's result stands for, and says whether
+/// the match is sure.
 pub fn align(theirs: &Skeleton, module: &Module) -> (Vec<Option<usize>>, bool) {
     let ours = skeleton(module);
     if ours == *theirs {

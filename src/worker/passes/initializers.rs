@@ -8,8 +8,8 @@ use melior::ir::operation::OperationLike;
 use super::splice::ops_named;
 use crate::edge::editing::{self, Op};
 use crate::edge::ops::text_of;
-use crate::functions::string;
-use crate::unset_variables;
+use crate::ir::functions::string;
+use crate::passes::unset_variables;
 
 const REFERENCE_VARIABLES: [&str; 2] = ["tf.VariableV2", "tf.Variable"];
 const HANDLES: [&str; 4] =

@@ -28,7 +28,8 @@ pub fn stabilize_sorts(context: &'static Context, module: Op) -> Result<()> {
                 editing::set_operand(user, operand, arguments[at ^ 1]);
             }
         }
-        let last = crate::functions::ops_of(block).last().context("a sort has no comparator")?;
+        let last =
+            crate::ir::functions::ops_of(block).last().context("a sort has no comparator")?;
         let negate = "%true = arith.constant true\n%out = arith.xori %in, %true : i1";
         editing::set_operand(last, 0, splice(context, last, last.operand(0)?, negate, "i1")?);
     }
@@ -40,7 +41,7 @@ pub fn stabilize_sorts(context: &'static Context, module: Op) -> Result<()> {
 /// IREE's top-k puts the later of two equal integers first, and skips a NaN, which XLA ranks highest.
 fn order_top_k(context: &'static Context, op: Op) -> Result<()> {
     let block = blocks_of(op).next().context("a top-k has no comparator")?;
-    let [compare, last] = Vec::from_iter(crate::functions::ops_of(block))[..] else {
+    let [compare, last] = Vec::from_iter(crate::ir::functions::ops_of(block))[..] else {
         return Ok(());
     };
     let text = compare.to_string();

@@ -47,7 +47,8 @@ pub fn strip_types(context: &'static Context, module: Op) -> Result<()> {
         for value in op.results().map(Value::from).chain(blocks_of(op).flat_map(arguments_of)) {
             stripped(value.r#type()).into_iter().for_each(|new| editing::set_type(value, new));
         }
-        if let Some(new) = crate::functions::signature(op).and_then(|old| stripped(old.into())) {
+        if let Some(new) = crate::ir::functions::signature(op).and_then(|old| stripped(old.into()))
+        {
             editing::mutable(op).set_attribute("function_type", TypeAttribute::new(new).into());
         }
     });

@@ -9,7 +9,7 @@ use melior::ir::{Value, ValueLike};
 use super::splice::{ops_named, splice};
 use crate::edge::editing::{self, Op, definer};
 use crate::edge::ops::text_of;
-use crate::functions::string;
+use crate::ir::functions::string;
 
 const METHOD: &str = "_quantization_method";
 

@@ -8,7 +8,7 @@ use melior::ir::{BlockLike, Type, Value, ValueLike};
 use crate::edge::editing::{self, Op, move_before, mutable, set_type};
 use crate::edge::module::Module;
 use crate::edge::ops::{arguments_of, blocks_of};
-use crate::functions::{ops_of, top_level};
+use crate::ir::functions::{ops_of, top_level};
 
 /// Adds ops that make `%out` from `%in` before an op, with that op's location, and returns `%out`.
 pub fn splice<'a>(

@@ -9,7 +9,7 @@ use passwalk::numerics::TensorType;
 use super::splice::{ops_named, replace, retype_result, splice};
 use super::stablehlo::numbers;
 use crate::edge::editing::{self, Op};
-use crate::functions::string;
+use crate::ir::functions::string;
 
 /// MHLO's ops of one operand that StableHLO lacks, and that CHLO has under the same names.
 const IN_CHLO: [&str; 8] = ["acos", "acosh", "asin", "asinh", "atanh", "cosh", "erf", "sinh"];

@@ -16,12 +16,12 @@ use super::splice::ops_named;
 use crate::edge::editing::{self, Op, mutable};
 use crate::edge::module::Module;
 use crate::edge::ops::{address_of, arguments_of, blocks_of};
-use crate::functions::string;
+use crate::ir::functions::string;
 
 const GLOBAL: &str = "tf_saved_model.global_tensor";
 const NAME: &str = "tf.resource_name";
 const SAVED_VALUE: &str = "tf.initial_value";
-/// On an argument, the position of the result that is its new value.
+/// This attribute of an argument gives the position of the result that is its new value.
 const NEW_VALUE: &str = "tf.aliasing_output";
 const RUNS_ONCE: &str = "passwalk.runs_once";
 

@@ -5,11 +5,11 @@ use std::time::Instant;
 use melior::ir::operation::OperationLike;
 use passwalk::engine::protocol::{Ending, Moment, OpId, Trace, TraceGoal, TraceJob};
 
-use crate::census::{self, Census};
 use crate::edge::allocations::Watch;
 use crate::edge::tracing::WeakOp;
 use crate::session::Session;
-use crate::view;
+use crate::session::census::{self, Census};
+use crate::session::view;
 
 /// Digests stop after visiting this many ops, which takes about a second.
 const MOST_OPS_DIGESTED: usize = 6_000_000;
@@ -94,8 +94,8 @@ impl<'a> Clock<'a> {
                 let scope = self.scopes.last().filter(|_| self.ops_digested < MOST_OPS_DIGESTED);
                 let digest =
                     scope.and_then(|scope| scope.upgrade(&self.session.module)).map(census::digest);
-                self.ops_digested += digest.map_or(0, |(_, ops)| ops);
-                self.trace.digests.push(digest.map(|(digest, _)| digest));
+                self.ops_digested += digest.as_ref().map_or(0, |digest| digest.op_count);
+                self.trace.digests.push(digest.map(|digest| digest.hash));
             }
             TraceGoal::Verify => self.trace.validity.push(self.session.module.root.verify()),
             TraceGoal::Print(style) => {

@@ -8,16 +8,16 @@ use melior::ir::operation::OperationLike;
 use passwalk::engine::messages::is_illegal_op;
 use passwalk::engine::protocol::{Ending, IllegalOp, Trace, TraceJob};
 
-use crate::describe;
 use crate::edge::compiler::Compiler;
 use crate::edge::editing::{definer, walk};
 use crate::edge::ops::{address_of, text_of};
 use crate::edge::tracing::run_traced;
+use crate::ir::describe;
 use crate::session::Session;
 use clock::Clock;
 use recorder::Recorder;
 
-/// `answer` does not return.
+/// Traces a pass. If it is stopped early, the trace goes to `answer`, which does not return.
 pub fn trace(
     session: &mut Session,
     compiler: &Compiler,
@@ -48,7 +48,7 @@ fn accuse(recorder: &mut Recorder) -> Option<IllegalOp> {
     let mut accused = None;
     session.module.for_each_op(|op| {
         if address_of(op) == address {
-            let [operands, results] = describe::types(op);
+            let describe::OpTypes { operands, results } = describe::types(op);
             let mut within = Vec::new();
             walk(op, |inner| within.push(inner));
             let mut near = within.into_iter().chain(op.operands().filter_map(definer));

@@ -8,20 +8,20 @@ use melior::ir::{BlockLike, Identifier, Location};
 use passwalk::engine::protocol::{Ending, Moment, OpId, Rewrite, RewriteKind, Text};
 
 use super::clock::Clock;
-use crate::describe;
 use crate::edge::allocations::allocation;
 use crate::edge::editing::{Op, previous, walk};
 use crate::edge::maps::ByAddress;
 use crate::edge::module::{Module, name_bytes};
 use crate::edge::ops::address_of;
 use crate::edge::tracing::{Event, EventKind, WeakOp};
-use crate::locations::Origins;
+use crate::ir::describe;
+use crate::ir::locations::Origins;
 
 pub struct Recorder<'a> {
     pub clock: Clock<'a>,
-    /// By address, when the pattern that last made or changed an op was done.
+    /// For each op's address, the moment at which the pattern that last made or changed it was done.
     pub touched: ByAddress<Moment>,
-    /// By allocation, the ops whose end will be seen.
+    /// The ops whose freeing will be noticed, keyed by their allocations.
     known: ByAddress<Known>,
     actions: Vec<Action>,
     attempts: Vec<Attempt>,
@@ -316,7 +316,7 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// `None` outside any pass.
+    /// Makes an entry for what may have happened since the last one. There is none outside a pass.
     fn unsure(&mut self, kind: RewriteKind) -> Option<Rewrite> {
         let scope = self.recognize(self.clock.scopes.last()?.upgrade(&self.clock.session.module)?);
         Some(Rewrite { unsure_since: Some(self.settled), ..self.entry(kind, scope) })

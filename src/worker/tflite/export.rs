@@ -18,16 +18,18 @@ use super::switches::Switches;
 use super::{
     biases, constants, names, options, packed_files, ranges, scatter, signature, variables,
 };
+use crate::edge;
 use crate::edge::module::Module;
 use crate::edge::ops::text_of;
-use crate::{edge, keep_float, unset_variables};
+use crate::passes::unset_variables;
+use crate::quant::keep_float;
 
 /// The converter ends with these, since its exporter takes StableHLO only in the versioned form.
 const TO_VHLO: &str = "builtin.module(stablehlo-legalize-vhlo,reconcile-unrealized-casts)";
 /// Buffers past the flatbuffer move by a multiple of this, so they stay aligned.
 const BUFFER_ALIGNMENT: usize = 64;
 
-/// `None` after a diagnostic.
+/// Returns `None` after a diagnostic.
 pub fn export(
     context: &'static Context,
     copy: Operation<'static>,

@@ -25,7 +25,7 @@ pub struct Extras {
     pub has_debug_metadata: bool,
     /// The versions above 1, by builtin code or custom name.
     pub versions: BTreeMap<String, i32>,
-    /// By the name of the function.
+    /// Each subgraph's extras, keyed by the name of its function.
     pub subgraphs: BTreeMap<String, SubgraphExtras>,
 }
 
@@ -35,7 +35,7 @@ pub struct SubgraphExtras {
     pub name: String,
     pub inputs: Vec<String>,
     pub outputs: Vec<String>,
-    /// By the tensor's name.
+    /// Each tensor's extras, keyed by its name.
     pub tensors: BTreeMap<String, TensorExtras>,
 }
 

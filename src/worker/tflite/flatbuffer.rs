@@ -74,7 +74,7 @@ impl<'a> Table<'a> {
         read(self.file, self.slot(field)?)
     }
 
-    /// For a field whose default is zero.
+    /// Reads a numeric field whose default is zero.
     pub fn number<T: Pod>(self, field: Field) -> T {
         self.scalar(field).unwrap_or_else(T::zeroed)
     }
@@ -124,7 +124,7 @@ impl Data {
 }
 
 impl Patch {
-    /// For a flatbuffer that ends at `end`.
+    /// Starts a change to a flatbuffer that ends at `end`.
     pub fn new(end: usize) -> Self {
         Self { end, appended: Vec::new(), overwrites: Vec::new() }
     }
@@ -165,7 +165,7 @@ impl Patch {
         start
     }
 
-    /// Its elements are aligned for any scalar.
+    /// Appends a vector whose elements are aligned for any scalar.
     fn append_vector(&mut self, length: usize, bytes: &[u8]) -> usize {
         let start = self.append(bytemuck::bytes_of(&[0, length as u32]), 8) + WORD;
         self.append(bytes, 1);

@@ -15,9 +15,9 @@ use crate::edge::editing::{Op, mutable};
 use crate::edge::module::Module;
 use crate::edge::ops::text_of;
 use crate::edge::tensorflow::{self, Importer};
-use crate::functions::string;
+use crate::ir::functions::string;
 
-/// `None` after a diagnostic.
+/// Returns `None` after a diagnostic.
 pub fn import(context: &'static Context, [file, name]: [&[u8]; 2]) -> Result<Option<Module>> {
     let Some(module) = tensorflow::import(context, &Importer::Tflite([file, name]))? else {
         return Ok(None);

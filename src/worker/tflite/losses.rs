@@ -14,8 +14,8 @@ use super::schema::{
 };
 use crate::edge::module::Module;
 use crate::edge::ops::text_of;
-use crate::entry::signature_names;
-use crate::functions::top_level;
+use crate::ir::entry::signature_names;
+use crate::ir::functions::top_level;
 
 const MOST_LISTED: usize = 5;
 const SPARSE_TO_DENSE_OPTIONS: u8 = 50;

@@ -11,7 +11,7 @@ use super::schema::{operator, subgraph};
 use crate::edge::editing::{Op, definer};
 use crate::edge::module::Module;
 use crate::edge::ops::{blocks_of, text_of};
-use crate::functions::{ops_of, string, top_level};
+use crate::ir::functions::{ops_of, string, top_level};
 
 pub const STATS: &str = "quantfork.stats";
 
@@ -34,7 +34,7 @@ pub struct OperatorPair<'a, 'file> {
 pub struct ValuePair<'a> {
     pub value: Value<'static, 'a>,
     pub definer: Op<'a>,
-    /// Its index in the subgraph.
+    /// The tensor's index in the subgraph.
     pub tensor: usize,
 }
 

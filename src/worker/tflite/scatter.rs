@@ -6,7 +6,7 @@ use melior::ir::{BlockLike, ValueLike};
 
 use crate::edge::editing::{Op, erase, replace_uses, walk};
 use crate::edge::ops::text_of;
-use crate::functions::string;
+use crate::ir::functions::string;
 
 /// The converter lowers the op inside a scatter too, but the kernel knows it only as StableHLO.
 pub fn restore_updates(root: Op) -> Result<()> {

@@ -9,8 +9,8 @@ use rustc_hash::FxHashSet;
 
 use crate::edge::editing::mutable;
 use crate::edge::module::Module;
-use crate::entry::{self, SERVING};
-use crate::functions::top_level;
+use crate::ir::entry::{self, SERVING};
+use crate::ir::functions::top_level;
 
 const ENTRY: &str = "tf.entry_function";
 

@@ -1,6 +1,7 @@
 //! The converter's switches for its exporter: which ops they let through, and when to set them.
 
 use melior::ir::operation::OperationLike;
+use passwalk::engine::messages::tensor_list_advice_start;
 
 use crate::edge::editing::Op;
 use crate::edge::ops::text_of;
@@ -52,7 +53,7 @@ impl Switches {
         }
     }
 
-    /// As the text of TensorFlow's `ConverterFlags`.
+    /// Writes the switches as the text of TensorFlow's `ConverterFlags`.
     pub fn flags(&self) -> String {
         format!(
             "enable_select_tf_ops: {} allow_all_select_tf_ops: {} allow_custom_ops: {} \
@@ -122,9 +123,7 @@ pub fn remedy(op: &str) -> Option<&'static str> {
 
 /// Puts passwalk's options in the place of the Python attributes that TensorFlow's message names.
 pub fn reword(message: &mut String) {
-    const ADVICE: &str =
-        "Please consider using Select TF ops and disabling `_experimental_lower_tensor_list_ops`";
-    if let Some(start) = message.find(ADVICE) {
+    if let Some(start) = tensor_list_advice_start(message) {
         message.replace_range(
             start..,
             "If the batch size is what is unknown, give --fixed-batch or --input-shape. Otherwise keep the lists \

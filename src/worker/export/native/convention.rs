@@ -51,7 +51,7 @@ pub fn fit_allocators(context: &'static Context, module: Op, pointer_bits: u32) 
     let size = format!("i{pointer_bits}");
     for (name, inputs) in [("malloc", size.clone()), ("aligned_alloc", format!("{size}, {size}"))] {
         let declaration = ops_named(module, &["llvm.func"]).into_iter().find(|&function| {
-            crate::functions::string(function, "sym_name").is_some_and(|found| found == name)
+            crate::ir::functions::string(function, "sym_name").is_some_and(|found| found == name)
                 && crate::edge::ops::blocks_of(function).next().is_none()
         });
         let Some(declaration) = declaration else { continue };

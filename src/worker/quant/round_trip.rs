@@ -14,11 +14,11 @@ use crate::edge::editing::{
 };
 use crate::edge::module::Module;
 use crate::edge::ops::text_of;
-use crate::flow::numbered;
-use crate::functions::{string, top_level};
-use crate::keep_float::{is_marked, is_tflite_layer};
-use crate::locations;
-use crate::rewire::insert_behind;
+use crate::ir::functions::{string, top_level};
+use crate::ir::locations;
+use crate::quant::flow::numbered;
+use crate::quant::keep_float::{is_marked, is_tflite_layer};
+use crate::quant::rewire::insert_behind;
 
 /// LiteRT looks for no kernel for a name that starts with `Flex`.
 const DISGUISE: &str = "Flex passwalk ";

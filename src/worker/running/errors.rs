@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use passwalk::engine::protocol::{Depth, Errors, POOR, Place, Sample, Slice, Tally, Trial};
 use passwalk::numerics::Tensor;
 
-use crate::programs::{LANES, Programs};
+use crate::running::programs::{LANES, Programs};
 
 /// Short enough that sums in single precision lose nothing that shows.
 const RUN: usize = LANES * 64;

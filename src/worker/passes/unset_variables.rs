@@ -9,7 +9,7 @@ use passwalk::text::plural;
 
 use crate::edge::editing::{Op, definer, users, walk};
 use crate::edge::ops::text_of;
-use crate::functions::string;
+use crate::ir::functions::string;
 
 const HANDLES: [&str; 2] = ["tf.VarHandleOp", "tfl.var_handle"];
 const READS: [&str; 4] =

@@ -12,7 +12,7 @@ use passwalk::numerics::TensorType;
 use crate::edge::editing::{Op, erase};
 use crate::edge::module::{Module, string_bytes};
 use crate::edge::ops::{address_of, arguments_of, blocks_of, text_of};
-use crate::functions::{signature, string, top_level};
+use crate::ir::functions::{signature, string, top_level};
 
 pub const SERVING: &str = "serving_default";
 

@@ -2,7 +2,7 @@
 
 use melior::ir::operation::OperationLike;
 use melior::ir::{BlockLike, Identifier, Location, RegionLike, Type, TypeLike, Value, ValueLike};
-use passwalk::engine::protocol::{Inventory, OpId, VALUE_KINDS};
+use passwalk::engine::protocol::{Inventory, OpId, OpIds, VALUE_KINDS};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -15,9 +15,9 @@ use crate::edge::ops::{address_of, arguments_of, text_of};
 
 #[derive(Default)]
 pub struct Census {
-    /// In the order of a walk from the top.
+    /// The module's ops, in the order of a walk from the top.
     pub ops: Vec<Record>,
-    /// Equal for two modules of one context that differ at most in locations.
+    /// This hash is equal for two modules of one context that differ at most in locations.
     pub structure: u64,
     pub locations: u64,
     pub next_id: OpId,
@@ -65,7 +65,7 @@ impl Census {
             (digest.structure.finish(), digest.locations.finish());
         // Ops that were built again just as they were count as the same ops.
         if census.structure == previous.structure {
-            census.inherit(&previous.ids().0, previous.next_id);
+            census.inherit(&previous.ids().ids, previous.next_id);
         }
         census
     }
@@ -80,16 +80,17 @@ impl Census {
         for op in &self.ops {
             names.entry(op.name.to_raw().ptr).or_insert((op.name, 0)).1 += 1;
         }
-        inventory.elided = count_elided(module, names.values().map(|own| own.0));
+        inventory.elided = count_elided(module, names.values().map(|&(name, _)| name));
         inventory.ops = names.into_values().map(|(name, count)| (text_of(name), count)).collect();
-        for (kind, count) in self.types.iter().filter_map(|own| Some((kind_of(own.0)?, own.1))) {
+        for &(value_type, count) in &self.types {
+            let Some(kind) = kind_of(value_type) else { continue };
             *inventory.values.entry(VALUE_KINDS[kind].0.into()).or_default() += count;
         }
         inventory
     }
 
-    pub fn ids(&self) -> (Vec<OpId>, OpId) {
-        (self.ops.iter().map(|op| op.id).collect(), self.next_id)
+    pub fn ids(&self) -> OpIds {
+        OpIds { ids: self.ops.iter().map(|op| op.id).collect(), last: self.next_id }
     }
 
     pub fn ids_by_address(&self) -> ByAddress<OpId> {
@@ -110,29 +111,34 @@ impl Census {
     }
 }
 
-/// An index into [`VALUE_KINDS`]. Printing the type to tell would be slow.
-fn kind_of(own: Type<'static>) -> Option<usize> {
-    let element = element_of(own);
+/// Returns an index into [`VALUE_KINDS`]. Printing the type to tell would be slow.
+fn kind_of(value_type: Type<'static>) -> Option<usize> {
+    let element = element_of(value_type);
     let dialect = dialect_of(element);
     [
         dialect == b"quant",
-        own.is_tensor(),
-        own.is_mem_ref() || own.is_unranked_mem_ref(),
-        own.is_vector(),
+        value_type.is_tensor(),
+        value_type.is_mem_ref() || value_type.is_unranked_mem_ref(),
+        value_type.is_vector(),
         dialect == b"llvm",
     ]
     .iter()
-    .position(|&is_own| is_own)
+    .position(|&applies| applies)
 }
 
-/// Of the structure of an op and all inside it, and how many ops that is.
-pub fn digest(root: Op) -> (u64, usize) {
+pub struct StructureDigest {
+    pub hash: u64,
+    pub op_count: usize,
+}
+
+/// Hashes the structure of an op and of all the ops inside it.
+pub fn digest(root: Op) -> StructureDigest {
     let (mut digest, mut count) = (Digest::with_capacity(0), 0);
     walk(root, |op| {
         digest.add_op(op);
         count += 1;
     });
-    (digest.structure.finish(), count)
+    StructureDigest { hash: digest.structure.finish(), op_count: count }
 }
 
 /// Types, attributes and locations are unique in their context, so their addresses stand for them.
@@ -184,10 +190,10 @@ impl Digest {
     }
 
     fn add_definition(&mut self, value: Value<'static, '_>) {
-        let own = value.r#type();
-        self.types.entry(own.to_raw().ptr.addr()).or_insert((own, 0)).1 += 1;
+        let value_type = value.r#type();
+        self.types.entry(value_type.to_raw().ptr.addr()).or_insert((value_type, 0)).1 += 1;
         self.add_number(value.to_raw().ptr.addr());
-        self.structure.add([own.to_raw().ptr.addr()]);
+        self.structure.add([value_type.to_raw().ptr.addr()]);
     }
 
     fn add_number(&mut self, address: usize) {

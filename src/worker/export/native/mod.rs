@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::edge::module::Module;
 use crate::edge::ops::{blocks_of, text_of};
 use crate::edge::{editing, llvm};
-use crate::functions::{body, signature, string, top_level};
+use crate::ir::functions::{body, signature, string, top_level};
 use crate::session::Session;
 
 /// The type that each function last had as a `func.func`. Lowering flattens it beyond recovery.
@@ -81,7 +81,7 @@ fn split_signature(text: &str) -> Option<(Vec<String>, Option<String>)> {
     Some((types.collect(), result))
 }
 
-/// `None` after a diagnostic.
+/// Returns `None` after a diagnostic.
 pub fn compile(module: &Module, job: &Compile) -> Result<Option<Vec<u8>>> {
     let opt_level = job.target.opt_level.unwrap_or(if job.code == Code::LlvmIr { 0 } else { 2 });
     let machine = llvm::Machine::new(&job.target, opt_level)?;
@@ -105,7 +105,8 @@ pub fn compile(module: &Module, job: &Compile) -> Result<Option<Vec<u8>>> {
     machine.compile(&mut copy, job.code, &job.runtime)
 }
 
-/// Its definitions replace functions of the same names, and its declarations fill gaps.
+/// Merges support code into a module. Its definitions replace functions of the same names, and
+/// its declarations are added where the module lacks them.
 fn add_support(
     context: &'static melior::Context,
     module: &Operation<'static>,

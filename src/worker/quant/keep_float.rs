@@ -9,7 +9,7 @@ use passwalk::text::nearest_hint;
 use crate::edge::editing::{Op, definer, erase, mutable, set_operand, users};
 use crate::edge::module::Module;
 use crate::edge::ops::text_of;
-use crate::locations;
+use crate::ir::locations;
 
 /// TensorFlow's and StableHLO's quantizers take only the calls that have these.
 const LIFTED: [&str; 2] = ["_tfl_quant_trait", "_quantization_method"];
@@ -69,7 +69,7 @@ pub fn keep(module: &Module, kept: &KeptLayers) -> Result<()> {
     Ok(())
 }
 
-/// Its weights, and what another such layer gives it, need not go through integers.
+/// A float layer's weights, and what another such layer gives it, need not go through integers.
 fn take_unrounded_operands(layer: Op) {
     let cast = |value: Value<'static, '_>, name: &str| {
         definer(value).is_some_and(|op| text_of(op.name()) == name)

@@ -12,7 +12,8 @@ use crate::edge::editing::{
 };
 use crate::edge::module::Module;
 use crate::edge::ops::{arguments_of, blocks_of, text_of};
-use crate::{entry, flow, functions, probes};
+use crate::ir::{entry, functions};
+use crate::quant::{flow, probes};
 
 /// These name each input and result, and would no longer fit.
 const NAMINGS: [&str; 4] =
@@ -76,8 +77,10 @@ pub fn rewire(module: &Module, job: &Rewiring) -> Result<()> {
 }
 
 fn shield(module: &Module, value: Value<'static, '_>, name: &str) -> Option<()> {
-    let (context, own) = (module.context, value.r#type());
-    let text = format!("func.func private @{name}(%x: {own}) -> {own} {{ return %x : {own} }}");
+    let (context, value_type) = (module.context, value.r#type());
+    let text = format!(
+        "func.func private @{name}(%x: {value_type}) -> {value_type} {{ return %x : {value_type} }}"
+    );
     let function = Module::parse(context, "", text.as_bytes(), false)?;
     functions::body(&module.root)?.append_operation(Operation::clone(&function.root));
     let callee =

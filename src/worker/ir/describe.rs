@@ -27,8 +27,15 @@ pub fn attributes(op: Op) -> Vec<(String, String)> {
     op.attributes().map(|(name, value)| (text_of(name), attribute(value))).collect()
 }
 
-/// Of its operands, and of its results.
-pub fn types(op: Op) -> [Vec<String>; 2] {
+pub struct OpTypes {
+    pub operands: Vec<String>,
+    pub results: Vec<String>,
+}
+
+pub fn types(op: Op) -> OpTypes {
     let text = |value: Value| short(value.r#type());
-    [op.operands().map(text).collect(), op.results().map(Value::from).map(text).collect()]
+    OpTypes {
+        operands: op.operands().map(text).collect(),
+        results: op.results().map(Value::from).map(text).collect(),
+    }
 }

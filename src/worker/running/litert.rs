@@ -37,7 +37,7 @@ enum Call<'a> {
 struct Question<'a> {
     #[serde(flatten)]
     call: Call<'a>,
-    /// Each with NumPy's code for its type, and its shape.
+    /// Each array is described by NumPy's code for its type, and by its shape.
     arrays: Vec<(&'a str, &'a [u64])>,
 }
 

@@ -10,7 +10,7 @@ use passwalk::engine::protocol::WireId;
 use crate::edge::editing::{Op, definer, move_before, owner_block, replace_uses};
 use crate::edge::module::Module;
 use crate::edge::ops::blocks_of;
-use crate::functions::ops_of;
+use crate::ir::functions::ops_of;
 
 const VARIABLE: &str = "tensor<!tf_type.resource<tensor<f32>>>";
 

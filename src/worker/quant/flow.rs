@@ -11,9 +11,9 @@ use crate::edge::constant::Constant;
 use crate::edge::editing::Op;
 use crate::edge::module::Module;
 use crate::edge::ops::{address_of, arguments_of, blocks_of, text_of};
-use crate::locations::Origins;
+use crate::ir::locations::Origins;
+use crate::ir::{describe, entry};
 use crate::session::Session;
-use crate::{describe, entry};
 
 /// The ops and the values, in the order of a flow's nodes and wires.
 pub fn numbered(module: &Module) -> (Vec<Op<'_>>, Vec<Value<'static, '_>>) {
@@ -48,9 +48,13 @@ pub fn describe(session: &mut Session) -> Flow {
                 data: Bytes::from(if is_few { constant.bytes().into_owned() } else { Vec::new() }),
             }
         });
-        let plain = op.attributes().filter(|(_, own)| !own.is_elements() && !own.is_type());
+        let plain = op
+            .attributes()
+            .filter(|(_, attribute)| !attribute.is_elements() && !attribute.is_type());
         let attributes = plain
-            .map(|(name, own)| (writer.flow.texts.add(&text_of(name)), writer.attribute(own)))
+            .map(|(name, attribute)| {
+                (writer.flow.texts.add(&text_of(name)), writer.attribute(attribute))
+            })
             .collect();
         let Flow { texts, wires: all, .. } = &mut writer.flow;
         let node = Node {
@@ -60,7 +64,7 @@ pub fn describe(session: &mut Session) -> Flow {
             parent: op.parent_operation().map(|parent| nodes[&address_of(parent)]),
             operands: op
                 .operands()
-                .filter_map(|own| wires.get(&own.to_raw().ptr))
+                .filter_map(|value| wires.get(&value.to_raw().ptr))
                 .copied()
                 .collect(),
             results: first..first + op.result_count(),
@@ -83,19 +87,23 @@ struct Writer {
 }
 
 impl Writer {
-    fn type_index(&mut self, own: Type) -> usize {
-        *self.types.entry(own.to_raw().ptr.addr()).or_insert_with(|| {
-            let text = own.to_string();
+    fn type_index(&mut self, value_type: Type) -> usize {
+        *self.types.entry(value_type.to_raw().ptr.addr()).or_insert_with(|| {
+            let text = value_type.to_string();
             let scalar = |element| TensorType { shape: Some(Vec::new()), element };
             self.flow.types.push(TensorType::parse(&text).unwrap_or_else(|| scalar(text)));
             self.flow.types.len() - 1
         })
     }
 
-    fn attribute(&mut self, own: Attribute<'static>) -> Text {
-        *self.attributes.entry(own.to_raw().ptr.addr()).or_insert_with(|| {
-            let is_array = ArrayAttribute::try_from(own).is_ok();
-            self.flow.texts.add(&if is_array { own.to_string() } else { describe::attribute(own) })
+    fn attribute(&mut self, attribute: Attribute<'static>) -> Text {
+        *self.attributes.entry(attribute.to_raw().ptr.addr()).or_insert_with(|| {
+            let is_array = ArrayAttribute::try_from(attribute).is_ok();
+            self.flow.texts.add(&if is_array {
+                attribute.to_string()
+            } else {
+                describe::attribute(attribute)
+            })
         })
     }
 }

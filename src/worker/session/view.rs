@@ -15,7 +15,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use crate::edge::constant::Constant;
 use crate::edge::maps::ByAddress;
 use crate::edge::module::PrintObserver;
-use crate::locations::Origins;
+use crate::ir::locations::Origins;
 use crate::session::Session;
 
 /// MLIR prints constants with more elements than this in hexadecimal, which nobody reads.

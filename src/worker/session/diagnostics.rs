@@ -9,9 +9,9 @@ use passwalk::engine::protocol::{Diagnostic, Severity};
 use passwalk::sync::lock;
 use rustc_hash::FxHashMap;
 
-use crate::census::{Census, Record};
 use crate::edge::ops::text_of;
-use crate::locations;
+use crate::ir::locations;
+use crate::session::census::{Census, Record};
 
 /// More than this in one step are counted but not kept. Errors are always kept.
 const MOST_DIAGNOSTICS: usize = 20_000;

@@ -82,7 +82,7 @@ fn layer_name(location: Location) -> Option<String> {
     Some(text_of(location.name_value())).filter(|name| !name.is_empty() && !name.ends_with(':'))
 }
 
-/// Of a location that is a file, a line and a column.
+/// The file, the line and the column of a location that has them.
 pub fn position(location: Location<'_>) -> (Identifier<'_>, u32, u32) {
     (
         location.file_line_col_range_filename(),

@@ -9,7 +9,7 @@ use passwalk::engine::protocol::{Extent, Program, Runtime, Sample};
 use passwalk::numerics::Tensor;
 
 use crate::edge::runtimes::{self, Runner};
-use crate::litert::Litert;
+use crate::running::litert::Litert;
 
 /// Sums are kept in this many lanes, so that the compiler can use vector instructions.
 pub const LANES: usize = 16;
@@ -52,7 +52,7 @@ impl Programs {
         Ok(self.open.get(program).context("no such program is open")?.0)
     }
 
-    /// With inputs and results as the program stores them.
+    /// Runs a program. The inputs and the results are in the types that the program stores.
     pub fn call(&mut self, program: usize, inputs: &[&Tensor]) -> Result<Vec<Tensor>> {
         (self.open.get_mut(program).context("no such program is open")?.1)(inputs)
     }
@@ -62,8 +62,9 @@ impl Programs {
         let ports = self.program(program)?;
         let stored: Vec<_> =
             ports.inputs.iter().zip(real).map(|(port, real)| port.encode(real)).collect();
-        let results = self.call(program, &stored.iter().map(|own| &**own).collect::<Vec<_>>())?;
-        let all = stored.into_iter().map(|own| own.into_owned()).chain(results);
+        let results =
+            self.call(program, &stored.iter().map(|input| &**input).collect::<Vec<_>>())?;
+        let all = stored.into_iter().map(|input| input.into_owned()).chain(results);
         let ports = ports.inputs.iter().chain(&ports.results);
         Ok(ports.zip(all).map(|(port, stored)| port.decode(stored)).collect())
     }
@@ -73,7 +74,10 @@ impl Programs {
         for sample in samples {
             let values = self.values(0, &sample.iter().collect::<Vec<_>>())?;
             extents.resize(values.len(), Extent::EMPTY);
-            extents.iter_mut().zip(&values).for_each(|(all, own)| all.add(extent(&own.singles())));
+            extents
+                .iter_mut()
+                .zip(&values)
+                .for_each(|(all, value)| all.add(extent(&value.singles())));
         }
         Ok(extents)
     }

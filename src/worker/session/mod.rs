@@ -1,5 +1,10 @@
 //! The module that a worker holds, and the steps that change it.
 
+pub mod blobs;
+pub mod census;
+pub mod diagnostics;
+pub mod view;
+
 use std::time::Instant;
 
 use anyhow::{Context as _, Result};
@@ -11,17 +16,17 @@ use passwalk::engine::protocol::{
     Diagnostic, Identities, OpIds, PassCall, PrintFlags, Report, Settings, Severity,
 };
 
-use crate::blobs::BlobDigests;
-use crate::census::Census;
-use crate::diagnostics::Collector;
 use crate::edge::compiler::{Compiler, load_dialects_for};
 use crate::edge::module::Module;
 use crate::edge::ops::text_of;
-use crate::functions::top_level;
+use crate::export::native::Signatures;
+use crate::ir::functions::top_level;
 use crate::lineage::OpRecords;
-use crate::native::Signatures;
 use crate::passes;
-use crate::view::Constants;
+use blobs::BlobDigests;
+use census::Census;
+use diagnostics::Collector;
+use view::Constants;
 
 pub struct Session {
     pub module: Module,
@@ -30,7 +35,7 @@ pub struct Session {
     pub diagnostics: Collector,
     pub signatures: Signatures,
     pub constants: Constants,
-    pub album: OpRecords,
+    pub op_records: OpRecords,
     /// Whether the verifier has accepted the module as it is now.
     pub is_verified: bool,
     settings: Settings,
@@ -80,7 +85,7 @@ impl Session {
             diagnostics,
             signatures: Signatures::default(),
             constants: Constants::default(),
-            album: OpRecords::default(),
+            op_records: OpRecords::default(),
             is_verified: true,
             settings,
             follows_ops,
@@ -96,7 +101,7 @@ impl Session {
         Ok(load_dialects_for(&passes, self.module.context))
     }
 
-    /// For one pass of a call, and whether that pass is nested.
+    /// Builds a pass manager for one pass of a call, and says whether that pass is nested.
     pub fn manager(
         &self,
         compiler: &Compiler,
@@ -141,7 +146,7 @@ impl Session {
         Ok(Report { succeeded: succeeded || is_excused, breaks_only_module, ..report })
     }
 
-    /// A change of passwalk's own, which no pass makes.
+    /// Makes a change of passwalk's own, and reports it as a step.
     pub fn edit(&mut self, work: impl FnOnce(&mut Module) -> Result<()>) -> Result<Report> {
         let (done, report) = self.change(work);
         self.is_verified = false;

@@ -12,6 +12,7 @@ mod stablehlo;
 mod stablehlo_bounds;
 mod stablehlo_forms;
 pub mod state;
+pub mod unset_variables;
 
 use anyhow::{Result, anyhow, bail};
 use passwalk::engine::protocol::{ExpandedPass, Expansion, PassCall};

@@ -8,12 +8,12 @@ use melior::ir::{Attribute, Identifier, Type, Value, ValueLike};
 use passwalk::engine::protocol::OpId;
 use rustc_hash::FxHashMap;
 
-use crate::census::Census;
-use crate::describe;
 use crate::edge::editing::{Op, definer};
 use crate::edge::maps::ById;
 use crate::edge::module::{Module, hash_attributes};
 use crate::edge::ops::{address_of, arguments_of, blocks_of, text_of};
+use crate::ir::describe;
+use crate::session::census::Census;
 
 type Attributes = Vec<(Identifier<'static>, Attribute<'static>)>;
 /// An op's name, and the hashes of its attributes.
@@ -22,16 +22,16 @@ type AttributesKey = (usize, [u64; 2]);
 /// The ops of one state. Types and attributes belong to the context, so they outlive the ops.
 #[derive(Default)]
 pub struct OpRecords {
-    /// In the order of a walk.
-    pages: Vec<Page>,
-    places: ById<u32>,
+    /// The ops, in the order of a walk.
+    rows: Vec<Row>,
+    row_indices: ById<u32>,
     definers: Vec<Option<OpId>>,
     types: Vec<Type<'static>>,
     /// Listing an op's attributes is slow, and most ops have the same as others.
     attributes: FxHashMap<AttributesKey, Attributes>,
 }
 
-struct Page {
+struct Row {
     id: OpId,
     name: Identifier<'static>,
     holder: Option<OpId>,
@@ -47,7 +47,7 @@ pub struct OpRecord<'a> {
     pub definers: &'a [Option<OpId>],
     pub holder: Option<OpId>,
     attributes: &'a Attributes,
-    /// Of operands, results and the arguments of its blocks.
+    /// The types of its operands, of its results and of the arguments of its blocks.
     types: [&'a [Type<'static>]; 3],
 }
 
@@ -55,89 +55,89 @@ impl OpRecords {
     pub fn of(module: &Module, census: &Census, earlier: &Self) -> Self {
         let ids = census.ids_by_address();
         let id_of = |op: Op| ids.get(&address_of(op)).copied();
-        let mut album = Self {
-            pages: Vec::with_capacity(ids.len()),
-            places: census.ops.iter().map(|op| op.id).zip(0..).collect(),
+        let mut records = Self {
+            rows: Vec::with_capacity(ids.len()),
+            row_indices: census.ops.iter().map(|op| op.id).zip(0..).collect(),
             ..Self::default()
         };
         module.for_each_op(|op| {
-            let first = album.definers.len() as u32;
-            album.definers.extend(op.operands().map(|value| id_of(definer(value)?)));
-            let page = Page {
-                id: census.ops[album.pages.len()].id,
+            let first = records.definers.len() as u32;
+            records.definers.extend(op.operands().map(|value| id_of(definer(value)?)));
+            let row = Row {
+                id: census.ops[records.rows.len()].id,
                 name: op.name(),
                 holder: op.parent_operation().and_then(id_of),
                 attributes_hash: hash_attributes(op),
-                definers: first..album.definers.len() as u32,
+                definers: first..records.definers.len() as u32,
                 types: [
-                    album.types.len() as u32,
-                    album.add_types(op.operands()),
-                    album.add_types(op.results().map(Value::from)),
-                    album.add_types(blocks_of(op).flat_map(arguments_of)),
+                    records.types.len() as u32,
+                    records.add_types(op.operands()),
+                    records.add_types(op.results().map(Value::from)),
+                    records.add_types(blocks_of(op).flat_map(arguments_of)),
                 ],
             };
-            if let Entry::Vacant(new) = album.attributes.entry(page.key()) {
+            if let Entry::Vacant(new) = records.attributes.entry(row.key()) {
                 let kept = earlier.attributes.get(new.key()).cloned();
                 new.insert(kept.unwrap_or_else(|| op.attributes().collect()));
             }
-            album.pages.push(page);
+            records.rows.push(row);
         });
-        album
+        records
     }
 
-    /// In the order of a walk.
+    /// The ops' IDs, in the order of a walk.
     pub fn ids(&self) -> impl Iterator<Item = OpId> {
-        self.pages.iter().map(|page| page.id)
+        self.rows.iter().map(|row| row.id)
     }
 
     pub fn has(&self, id: OpId) -> bool {
-        self.places.contains_key(&id)
+        self.row_indices.contains_key(&id)
     }
 
     pub fn get(&self, id: OpId) -> Option<OpRecord<'_>> {
-        let page = self.page(id)?;
-        let run = |at: usize| &self.types[page.types[at] as usize..page.types[at + 1] as usize];
+        let row = self.row(id)?;
+        let run = |at: usize| &self.types[row.types[at] as usize..row.types[at + 1] as usize];
         Some(OpRecord {
-            name: page.name,
-            definers: self.definers_on(page),
-            holder: page.holder,
-            attributes: &self.attributes[&page.key()],
+            name: row.name,
+            definers: self.definers_in(row),
+            holder: row.holder,
+            attributes: &self.attributes[&row.key()],
             types: [0, 1, 2].map(run),
         })
     }
 
-    /// Empty for an op that it does not have.
+    /// The op that defines each of an op's operands. The list is empty for an unknown op.
     pub fn definers(&self, id: OpId) -> &[Option<OpId>] {
-        self.page(id).map_or(&[], |page| self.definers_on(page))
+        self.row(id).map_or(&[], |row| self.definers_in(row))
     }
 
     pub fn holder(&self, id: OpId) -> Option<OpId> {
-        self.page(id)?.holder
+        self.row(id)?.holder
     }
 
-    fn page(&self, id: OpId) -> Option<&Page> {
-        Some(&self.pages[*self.places.get(&id)? as usize])
+    fn row(&self, id: OpId) -> Option<&Row> {
+        Some(&self.rows[*self.row_indices.get(&id)? as usize])
     }
 
-    fn definers_on(&self, page: &Page) -> &[Option<OpId>] {
-        &self.definers[page.definers.start as usize..page.definers.end as usize]
+    fn definers_in(&self, row: &Row) -> &[Option<OpId>] {
+        &self.definers[row.definers.start as usize..row.definers.end as usize]
     }
 
-    /// Returns where they end.
+    /// Stores the values' types, and returns the index after the last.
     fn add_types<'a>(&mut self, values: impl Iterator<Item = Value<'static, 'a>>) -> u32 {
         self.types.extend(values.map(|value| value.r#type()));
         self.types.len() as u32
     }
 }
 
-impl Page {
+impl Row {
     fn key(&self) -> AttributesKey {
         (self.name.to_raw().ptr.addr(), self.attributes_hash)
     }
 }
 
 impl OpRecord<'_> {
-    /// One phrase for each difference. `now` has the ops after the step.
+    /// Returns one phrase for each difference. `now` has the ops after the step.
     pub fn changes_since(&self, old: &Self, now: &OpRecords) -> Vec<String> {
         let mut changes = Vec::new();
         if self.attributes != old.attributes {
@@ -171,8 +171,8 @@ impl OpRecord<'_> {
     }
 
     fn attribute_changes(&self, old: &Self, changes: &mut Vec<String>) {
-        let value_in = |portrait: &Self, name| {
-            portrait.attributes.iter().find(|other| other.0 == name).map(|other| other.1)
+        let value_in = |record: &Self, name| {
+            record.attributes.iter().find(|other| other.0 == name).map(|other| other.1)
         };
         for &(name, new) in self.attributes {
             let (old, name) = (value_in(old, name), text_of(name));

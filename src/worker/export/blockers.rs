@@ -11,19 +11,20 @@ use crate::edge::editing::{Op, definer, users};
 use crate::edge::llvm;
 use crate::edge::module::name_bytes;
 use crate::edge::ops::{address_of, text_of};
+use crate::ir::{describe, locations};
 use crate::session::Session;
-use crate::{describe, locations, tflite};
+use crate::tflite;
 
-/// By name, with the first `most` ops of each.
+/// Groups the ops that a target cannot take by name, and keeps the first `most` of each name.
 pub fn list(session: &Session, code: Code, most: usize) -> Vec<Blocker> {
     let takes = test_for(session, code);
     let ids = session.census.ids_by_address();
     let describe = |op: Op, name: &str| {
-        let [operands, results] = describe::types(op).map(|types| types.join(", "));
+        let describe::OpTypes { operands, results } = describe::types(op);
         let keeper = (name == CAST).then(|| keeper(op, &takes)).flatten();
         let mut blocking = BlockingOp {
             id: ids[&address_of(op)],
-            types: format!("({operands}) -> ({results})"),
+            types: format!("({}) -> ({})", operands.join(", "), results.join(", ")),
             attributes: describe::attributes(op),
             frames: locations::frames(op.location()).collect(),
             keeper: keeper.map(|keeper| Keeper {

@@ -1,20 +1,24 @@
 //! Takes a module out of MLIR, unless some ops keep it in.
 
+pub mod blockers;
+pub mod native;
+
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use melior::ir::Operation;
 use melior::ir::operation::OperationLike;
+use passwalk::engine::messages::first_xla_error;
 use passwalk::engine::protocol::{Blocker, Bytes, Code, Compile, Diagnostic, Report, Severity};
 use passwalk::text::plural;
 
 use crate::edge::editing::mutable;
 use crate::edge::ops::text_of;
 use crate::edge::tensorflow;
+use crate::ir::{entry, functions};
 use crate::passes::splice::ops_named;
 use crate::session::Session;
-use crate::xla_status::first_error;
-use crate::{blockers, entry, functions, native, tflite};
+use crate::tflite;
 
 /// How many of the ops with one name a diagnostic points at.
 const MOST_PLACES: usize = 20;
@@ -31,7 +35,7 @@ pub fn compile(session: &mut Session, job: &Compile) -> Result<(Report, Bytes)> 
         diagnostics = session.diagnostics.take([&session.census; 2]);
     }
     if product.is_none() && job.code.is_for_xla() {
-        diagnostics.iter_mut().for_each(|said| said.message = first_error(&said.message));
+        diagnostics.iter_mut().for_each(|said| said.message = first_xla_error(&said.message));
         diagnostics.extend(unknown_sizes(session));
     }
     let report = Report {
@@ -107,7 +111,7 @@ fn unknown_sizes(session: &Session) -> Option<Diagnostic> {
     Some(Diagnostic::new(Severity::Error, message))
 }
 
-/// One error for each kind of op. Exporters stop at the first, or report each of hundreds at length.
+/// Makes one error for each kind of op. Exporters stop at the first, or report each of hundreds at length.
 fn explain(blocker: &Blocker, code: Code) -> Diagnostic {
     let mut places = blocker.ops.iter().map(|op| Diagnostic {
         frames: op.frames.clone(),

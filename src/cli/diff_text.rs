@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use anstyle::{AnsiColor, Style};
 
-use super::report::Styled;
+use super::output::Styled;
 use crate::diff::{Diff, Mark, Side};
 use crate::present::line::{ShownLine, as_it_is, sign};
 use crate::present::listing::{self, Entry};

@@ -1,30 +1,11 @@
-//! The command line. Each headless command is one file here.
+//! The command line. It reads arguments and prints what a `Session` answers.
 
-mod about;
 mod args;
-mod blockers;
-mod compare;
-mod diff;
-mod diff_step;
+mod commands;
 mod diff_text;
-mod diverge;
-mod engines;
-mod eval;
-mod export;
-mod find;
-mod learn;
-mod lists;
-mod quant;
-mod reached;
-mod reduce;
-mod report;
-mod rewrites;
-mod run;
-mod session;
+mod opening;
+mod output;
 mod settings;
-mod steps;
-mod suggest;
-mod why;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -32,7 +13,6 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Parser;
 
-use args::Command;
 pub use args::{Args, Passes};
 
 use crate::text::printable;
@@ -46,7 +26,7 @@ pub fn main() -> ExitCode {
         Ok(false) => ExitCode::from(1),
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            let style = report::severity_style(crate::engine::protocol::Severity::Error);
+            let style = output::severity_style(crate::engine::protocol::Severity::Error);
             let message = format!("{error:#}");
             let _ = writeln!(
                 anstream::stderr(),
@@ -60,31 +40,12 @@ pub fn main() -> ExitCode {
 
 fn dispatch(args: Args) -> Result<Passed> {
     settings::apply()?;
-    match args.command {
-        Some(Command::Run(args)) => run::run(&args),
-        Some(Command::Steps(args)) => steps::steps(&args),
-        Some(Command::Diff(args)) => diff::diff(&args),
-        Some(Command::Why(args)) => why::why(&args),
-        Some(Command::Find(args)) => find::find(&args),
-        Some(Command::Rewrites(args)) => rewrites::rewrites(&args),
-        Some(Command::Blockers(args)) => blockers::blockers(&args),
-        Some(Command::Suggest(args)) => suggest::suggest(&args),
-        Some(Command::Reduce(args)) => reduce::reduce(&args),
-        Some(Command::Compare(args)) => compare::compare(&args),
-        Some(Command::Diverge(args)) => diverge::diverge(&args),
-        Some(Command::Quant(args)) => quant::quant(&args),
-        Some(Command::Export(args)) => export::export(&args),
-        Some(Command::Eval(args)) => eval::eval(&args),
-        Some(Command::Engines(args)) => engines::engines(&args),
-        Some(Command::Passes(args)) => lists::passes(&args),
-        Some(Command::Recipes(args)) => lists::recipes(&args),
-        Some(Command::Completions(args)) => about::completions(&args),
-        Some(Command::ManPages(args)) => about::man_pages(&args),
-        Some(Command::Learn(args)) => learn::learn(&args),
+    match &args.command {
+        Some(command) => command.run(),
         None if args.input.is_none() && args.passes.choice().names_no_passes() => {
-            learn::start_screen(args.theme.as_deref())
+            opening::start_screen(args.theme.as_deref())
         }
-        None => session::workbench(args.input.as_deref().context("give a file to open")?, &args),
+        None => opening::workbench(args.input.as_deref().context("give a file to open")?, &args),
     }
 }
 

@@ -16,7 +16,7 @@ pub fn apply() -> Result<()> {
 pub fn theme(chosen: Option<&str>) -> Result<Theme> {
     let (config, load) = (Config::get()?, |name| Theme::load(name, Colours::of_terminal()));
     match (chosen, &config.theme) {
-        (None, Some(own)) => load(own.get_ref()).map_err(|error| config.mistake(own, error)),
+        (None, Some(name)) => load(name.get_ref()).map_err(|error| config.mistake(name, error)),
         _ => load(chosen.unwrap_or("dark")),
     }
 }

@@ -41,8 +41,13 @@ pub fn list(walk: &mut Walk, code: Code) -> Result<Vec<Blocker>> {
     walk.ask(request::Blockers(code, MOST_OPS))
 }
 
-/// For a cast, the step that made it and the op that keeps it alive.
-pub fn tie(blocker: &Blocker, op: &BlockingOp, route: &Route, made_at: usize) -> Option<String> {
+/// Says which step made a cast and which op keeps it alive. Other ops get no note.
+pub fn cast_note(
+    blocker: &Blocker,
+    op: &BlockingOp,
+    route: &Route,
+    made_at: usize,
+) -> Option<String> {
     let made = match route.step(made_at) {
         Some(step) => format!("made by step {made_at} ({})", step.name()),
         None => "in the input".into(),

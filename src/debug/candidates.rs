@@ -42,14 +42,14 @@ const LOWERING_WORDS: [&str; 6] = ["legalize", "convert", "lower", "to", "expand
 #[derive(Clone)]
 pub struct Candidate {
     pub call: PassCall,
-    pub repute: Repute,
+    pub trust: Trust,
     /// Whether it is named for the dialect of an op that should go.
     pub is_apt: bool,
 }
 
-/// The best first.
+/// How much a pass is trusted. An earlier variant is trusted more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Repute {
+pub enum Trust {
     /// The target's own recipe has it.
     InRecipe,
     Plain,
@@ -66,7 +66,10 @@ pub fn all(
 ) -> Vec<Candidate> {
     let recipe =
         target.and_then(|target| Recipe::built_in(target.recipe()?).ok()).unwrap_or_default();
-    let stages = recipe.stages.iter().filter(|stage| stage.engine.is_none_or(|own| own == engine));
+    let stages = recipe
+        .stages
+        .iter()
+        .filter(|stage| stage.engine.is_none_or(|stage_engine| stage_engine == engine));
     let in_recipe: Vec<PassCall> =
         stages.flat_map(|stage| &stage.passes).map(|entry| entry.call.clone()).collect();
     let mut calls: Vec<PassCall> =
@@ -84,18 +87,18 @@ pub fn all(
     let judge = |call: PassCall| {
         let is_foreign =
             words(&call).any(|word| OTHER_TARGETS.contains(&word) && !dialects.contains(&word));
-        let repute = match catalog.find(&call.name)? {
-            _ if is_foreign => Repute::ForAnotherTarget,
-            pass if pass.is_pipeline => Repute::Pipeline,
-            _ if in_recipe.iter().any(|own| own.name == call.name) => Repute::InRecipe,
-            _ => Repute::Plain,
+        let trust = match catalog.find(&call.name)? {
+            _ if is_foreign => Trust::ForAnotherTarget,
+            pass if pass.is_pipeline => Trust::Pipeline,
+            _ if in_recipe.iter().any(|listed| listed.name == call.name) => Trust::InRecipe,
+            _ => Trust::Plain,
         };
         let is_apt = !call.options.is_empty() || words(&call).any(|word| dialects.contains(&word));
-        Some(Candidate { call, repute, is_apt })
+        Some(Candidate { call, trust, is_apt })
     };
     let mut candidates: Vec<Candidate> = calls.into_iter().filter_map(judge).collect();
-    candidates.sort_by_key(|&Candidate { ref call, repute, is_apt }| {
-        (repute > Repute::Plain, !(repute == Repute::InRecipe || is_apt), !lowers(call), !is_apt)
+    candidates.sort_by_key(|&Candidate { ref call, trust, is_apt }| {
+        (trust > Trust::Plain, !(trust == Trust::InRecipe || is_apt), !lowers(call), !is_apt)
     });
     candidates
 }
@@ -116,7 +119,7 @@ pub fn other_options(catalog: &Catalog, failed: &Step) -> Vec<Candidate> {
         others.push(&flipped);
         Candidate {
             call: PassCall { options: others.join(" "), ..call.clone() },
-            repute: Repute::InRecipe,
+            trust: Trust::InRecipe,
             is_apt: true,
         }
     };

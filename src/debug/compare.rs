@@ -52,7 +52,7 @@ pub fn align(routes: Sides<&Route>) -> Vec<Pairing> {
         let is_pass = |step: &Step| step.is_enabled && step.export().is_none();
         steps.filter(|&(state, step)| is_pass(step) && !is_inner(side, state)).collect()
     });
-    let [own, other] =
+    let [first, second] =
         Side::BOTH.map(|side| Vec::from_iter(passes[side].iter().map(|pass| likeness_key(pass.1))));
     let mut pairings = vec![Pairing::new(routes, Sides([0; 2]), Sides([true; 2]))];
     let mut go_to = |targets: Sides<Option<usize>>| {
@@ -62,16 +62,16 @@ pub fn align(routes: Sides<&Route>) -> Vec<Pairing> {
                 (states[side] + 1..targets[side].unwrap_or(0)).filter(|&at| is_inner(side, at))
             {
                 states[side] = state;
-                pairings.push(Pairing::new(routes, states, Sides::from_fn(|own| own == side)));
+                pairings.push(Pairing::new(routes, states, Sides::from_fn(|moved| moved == side)));
             }
         }
         let states = Sides::from_fn(|side| targets[side].unwrap_or(states[side]));
         pairings.push(Pairing::new(routes, states, Sides(targets.0.map(|to| to.is_some()))));
     };
     let deadline = Some(Instant::now() + ALIGNING);
-    for run in similar::capture_diff_slices_deadline(Algorithm::Myers, &own, &other, deadline) {
-        let (_, own, other) = run.as_tag_tuple();
-        let (longest, mut indices) = (own.len().max(other.len()), Sides([own, other]));
+    for run in similar::capture_diff_slices_deadline(Algorithm::Myers, &first, &second, deadline) {
+        let (_, first, second) = run.as_tag_tuple();
+        let (longest, mut indices) = (first.len().max(second.len()), Sides([first, second]));
         // Passes that stand in each other's place are paired too, from the last back.
         for left in (1..=longest).rev() {
             go_to(Sides::from_fn(|side| {
@@ -104,14 +104,14 @@ pub fn judge(
         walks.0.map(|walk| Run { walk, snapshot: None, has_module: false, is_stopped: false });
     let mut last = None;
     for mut pairing in align(routes) {
-        let [own, other] = &mut runs;
+        let [first, second] = &mut runs;
         let advance = |run: &mut Run, side| run.advance(routes, side, &pairing, style);
-        let (own_step, other_step) =
-            both(|| advance(own, Side::Before), || advance(other, Side::After));
-        let steps = Sides([own_step?, other_step?]);
+        let (first_step, second_step) =
+            both(|| advance(first, Side::Before), || advance(second, Side::After));
+        let steps = Sides([first_step?, second_step?]);
         let went_wrong =
             Sides(steps.0.map(|status| matches!(status, Status::Failed | Status::Crashed)));
-        let snapshots = [own, other]
+        let snapshots = [first, second]
             .map(|run| run.snapshot.clone().filter(|_| run.has_module && !run.is_stopped));
         let mut comparison = None;
         pairing.likeness = match (snapshots, last) {
@@ -122,8 +122,8 @@ pub fn judge(
             {
                 last
             }
-            ([Some(own), Some(other)], _) => {
-                let made = pairing.compare(routes, Sides([own, other]))?;
+            ([Some(first), Some(second)], _) => {
+                let made = pairing.compare(routes, Sides([first, second]))?;
                 match made.diff.is_empty() {
                     true if pairing.partial(routes).next().is_some() => Likeness::SameParts,
                     true => Likeness::Same,
@@ -153,7 +153,8 @@ pub fn first_difference(pairings: &[Pairing]) -> Option<usize> {
     first
 }
 
-/// In one form for both runs. Where either is only text, that has no aliases and every constant in full.
+/// Prints a state in the one form that both runs can have. If either is only text, that form has
+/// no aliases and every constant in full.
 pub fn snapshot(walk: &mut Walk, routes: Sides<&Route>, style: ViewStyle) -> Result<Arc<Snapshot>> {
     let is_generic = |route: &&Route| {
         let last = (0..=route.last_state()).rev().filter_map(|state| route.recorded(state));
@@ -225,12 +226,12 @@ impl Pairing {
 
     /// Where a log shows only parts of the module, the rest is left out of both.
     pub fn compare(&self, routes: Sides<&Route>, both: Sides<Arc<Snapshot>>) -> Result<Comparison> {
-        let [own, other] = both.0.map(|whole| {
+        let [first, second] = both.0.map(|whole| {
             self.partial(routes).try_fold(whole, |snapshot, step| {
                 Snapshot::of_text(step.same_parts_of(&snapshot.outline.text)).map(Arc::new)
             })
         });
-        Ok(Comparison::new(own?, other?))
+        Ok(Comparison::new(first?, second?))
     }
 
     fn partial<'a>(&self, routes: Sides<&'a Route>) -> impl Iterator<Item = &'a RecordedStep> {

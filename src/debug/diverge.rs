@@ -8,6 +8,7 @@ use crate::eval::Feed;
 use crate::numerics::Tensor;
 use crate::sync::both;
 use crate::timeline::program::{self, Runner};
+use crate::timeline::stepper::{Stepper, Visit};
 use crate::timeline::{Outcome, Route, Walk};
 
 /// An output is within it if |output − first| ≤ absolute + relative × |first|.
@@ -24,11 +25,17 @@ pub enum Verdict {
     NotRun(String),
 }
 
+/// What came of running one state.
+pub struct Trial {
+    pub state: usize,
+    pub verdict: Verdict,
+}
+
 #[derive(Default)]
 pub struct Gap {
     pub largest: f64,
-    /// How many values are beyond the tolerance, and how many there are.
-    pub beyond: [u64; 2],
+    pub values_beyond_tolerance: u64,
+    pub value_count: u64,
     /// The value that is furthest beyond it, or how the shapes differ.
     pub worst: Option<String>,
     excess: f64,
@@ -37,12 +44,12 @@ pub struct Gap {
 pub struct Search<'a> {
     route: &'a Route,
     tolerance: Tolerance,
-    /// As the function last described itself. In the LLVM dialect it no longer does.
+    /// The entry function when it last described itself, which it no longer does in the LLVM dialect.
     entry: EntryPoint,
     pub feed: Feed,
     reference: Option<Runner>,
-    /// For the input, and for each step that changed the module.
-    pub verdicts: Vec<(usize, Verdict)>,
+    /// There is one for the input, and one for each step that changed the module.
+    pub trials: Vec<Trial>,
 }
 
 impl Default for Tolerance {
@@ -59,7 +66,7 @@ impl<'a> Search<'a> {
             samples.context("the steps need data to run on: give --input X.npy, or --random N")?;
         let entry = program::live_copy(walk)?.entry_point()?;
         let feed = samples.feed(&entry, false)?;
-        Ok(Self { route, tolerance, entry, feed, reference: None, verdicts: Vec::new() })
+        Ok(Self { route, tolerance, entry, feed, reference: None, trials: Vec::new() })
     }
 
     /// Goes on until a step diverges or fails. `seen` gets each step's outcome.
@@ -69,17 +76,17 @@ impl<'a> Search<'a> {
         mut seen: impl FnMut(usize, &Outcome) -> Result<()>,
     ) -> Result<()> {
         self.judge(walk, 0)?;
-        for state in 1..=self.route.last_state() {
-            let is_pass = self.route.step(state).is_some_and(|step| step.export().is_none());
-            let Some(outcome) = is_pass.then(|| walk.run(self.route, state)).flatten() else {
-                continue;
-            };
+        let mut stepper = Stepper::new(self.route, 1..=self.route.last_state());
+        while self.first().is_none()
+            && let Some(Visit { state, outcome }) = stepper.visit_by(|route, state| {
+                let is_pass = route.step(state).is_some_and(|step| step.export().is_none());
+                Ok(is_pass.then(|| walk.run(route, state)).flatten())
+            })?
+        {
+            let Some(outcome) = outcome else { continue };
             seen(state, &outcome)?;
             if outcome.succeeded() && outcome.report.changed {
                 self.judge(walk, state)?;
-            }
-            if !outcome.succeeded() || self.first().is_some() {
-                break;
             }
         }
         Ok(())
@@ -87,10 +94,11 @@ impl<'a> Search<'a> {
 
     /// The state that diverges, and the last before it that is known not to.
     pub fn first(&self) -> Option<(usize, usize, &Gap)> {
-        let mut run = self.verdicts.iter().rev().filter(|own| !matches!(own.1, Verdict::NotRun(_)));
+        let mut run =
+            self.trials.iter().rev().filter(|trial| !matches!(trial.verdict, Verdict::NotRun(_)));
         match run.next()? {
-            (state, Verdict::Compared(gap)) if gap.worst.is_some() => {
-                Some((*state, run.next()?.0, gap))
+            Trial { state, verdict: Verdict::Compared(gap) } if gap.worst.is_some() => {
+                Some((*state, run.next()?.state, gap))
             }
             _ => None,
         }
@@ -98,8 +106,8 @@ impl<'a> Search<'a> {
 
     /// Whether a step was compared, or the input ran and no step changed it.
     pub fn has_answer(&self) -> bool {
-        matches!(self.verdicts[..], [(_, Verdict::Reference)])
-            || self.verdicts.iter().any(|own| matches!(own.1, Verdict::Compared(_)))
+        matches!(self.trials[..], [Trial { verdict: Verdict::Reference, .. }])
+            || self.trials.iter().any(|trial| matches!(trial.verdict, Verdict::Compared(_)))
     }
 
     fn judge(&mut self, walk: &mut Walk, state: usize) -> Result<()> {
@@ -108,7 +116,7 @@ impl<'a> Search<'a> {
         if walk.cancel_token().is_cancelled() {
             return Err(Failure::Died(Death::Interrupted, String::new()).into());
         }
-        self.verdicts.push((state, verdict));
+        self.trials.push(Trial { state, verdict });
         Ok(())
     }
 
@@ -129,13 +137,13 @@ impl<'a> Search<'a> {
         let (mut gap, mut number) = (Gap::default(), 0);
         self.feed.for_each(|sample| {
             number += 1;
-            let (first, own) = both(
+            let (first, current) = both(
                 || self.reference.as_mut().map(|reference| outputs(reference, sample.clone())),
                 || outputs(&mut runner, sample.clone()),
             );
-            let own = own?;
+            let current = current?;
             if let Some(first) = first {
-                gap.add(&first?, &own, &self.entry.results, self.tolerance, number);
+                gap.add(&first?, &current, &self.entry.results, self.tolerance, number);
             }
             Ok(())
         })?;
@@ -153,37 +161,41 @@ impl Gap {
     fn add(
         &mut self,
         first: &[Tensor],
-        own: &[Tensor],
+        current: &[Tensor],
         names: &[Parameter],
         tolerance: Tolerance,
         sample: usize,
     ) {
-        let shapes = |all: &[Tensor]| Vec::from_iter(all.iter().map(|own| own.shape.clone()));
-        if shapes(first) != shapes(own) {
+        let shapes = |all: &[Tensor]| Vec::from_iter(all.iter().map(|tensor| tensor.shape.clone()));
+        if shapes(first) != shapes(current) {
             let text = format!(
                 "the outputs have the shapes {:?}, and had {:?}",
-                shapes(own),
+                shapes(current),
                 shapes(first)
             );
             (self.worst, self.excess, self.largest) = (Some(text), f64::INFINITY, f64::INFINITY);
             return;
         }
-        for (output, (first, own)) in first.iter().zip(own).enumerate() {
-            if first == own {
-                self.beyond[1] += own.shape.iter().product::<u64>();
+        for (output, (first, current)) in first.iter().zip(current).enumerate() {
+            if first == current {
+                self.value_count += current.shape.iter().product::<u64>();
                 continue;
             }
             // Integers count things, and wide ones do not fit a double.
-            let is_exact = first.element == own.element && !own.element.is_float();
-            let bits =
-                first.data.chunks(first.element.bytes()).zip(own.data.chunks(own.element.bytes()));
-            for (at, ((was, is), bits)) in first.values().zip(own.values()).zip(bits).enumerate() {
+            let is_exact = first.element == current.element && !current.element.is_float();
+            let bits = first
+                .data
+                .chunks(first.element.bytes())
+                .zip(current.data.chunks(current.element.bytes()));
+            for (at, ((was, is), bits)) in
+                first.values().zip(current.values()).zip(bits).enumerate()
+            {
                 let is_same = if is_exact {
                     bits.0 == bits.1
                 } else {
                     was == is || (was.is_nan() && is.is_nan())
                 };
-                self.beyond[1] += 1;
+                self.value_count += 1;
                 if is_same {
                     continue;
                 }
@@ -193,10 +205,10 @@ impl Gap {
                 let excess =
                     if is_exact || gap.is_infinite() { gap.max(1.0) } else { gap - allowed };
                 self.largest = self.largest.max(gap);
-                self.beyond[0] += u64::from(excess > 0.0);
+                self.values_beyond_tolerance += u64::from(excess > 0.0);
                 if excess > self.excess {
                     let text = |value: f64| {
-                        if own.element.bytes() > 4 || is_exact {
+                        if current.element.bytes() > 4 || is_exact {
                             value.to_string()
                         } else {
                             format!("{:?}", value as f32)

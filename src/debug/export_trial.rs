@@ -36,15 +36,13 @@ pub fn try_export(
     copy.prepare(&plan)?;
     plan.steps.push(export);
     let route = Route::new(source.clone(), plan);
-    for (before, step) in route.plan.steps.iter().enumerate() {
-        let Some(outcome) = copy.run(&route, before + 1).filter(|done| !done.succeeded()) else {
-            continue;
-        };
-        outcome.missing.map_or(Ok(()), |engine| Err(Missing(engine)))?;
-        let errors = outcome.report.diagnostics.into_iter().filter(Diagnostic::is_error);
-        return Ok(Some(ExportFailure { step: step.name(), errors: errors.collect() }));
-    }
-    Ok(None)
+    let Err(failed) = copy.advance(&route, 1..=route.last_state()) else { return Ok(None) };
+    failed.outcome.missing.map_or(Ok(()), |engine| Err(Missing(engine)))?;
+    let errors = failed.outcome.report.diagnostics.into_iter().filter(Diagnostic::is_error);
+    Ok(Some(ExportFailure {
+        step: route.plan.steps[failed.state - 1].name(),
+        errors: errors.collect(),
+    }))
 }
 
 impl ExportFailure {

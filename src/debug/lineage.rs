@@ -18,7 +18,7 @@ pub struct StepLineage {
     labels: Option<Arc<[OpId]>>,
 }
 
-/// A chapter for each state, from the input on.
+/// The lineage of each step, from the input on.
 #[derive(Clone, Default)]
 pub struct History(pub Vec<Arc<StepLineage>>);
 
@@ -96,10 +96,6 @@ impl StepLineage {
         self.delta.born.is_empty() && self.delta.gone.is_empty() && self.delta.changes.is_empty()
     }
 
-    pub fn links(&self) -> &[Link] {
-        &self.delta.links
-    }
-
     pub fn links_from(&self, op: OpId) -> &[Link] {
         equal_range(&self.delta.links, op, |link| link.from)
     }
@@ -131,38 +127,43 @@ impl History {
     /// The state in which an op first exists. What a log shows first counts as its input.
     pub fn birth_of(&self, op: OpId) -> Option<usize> {
         let (state, _) = self.find(op)?;
-        Some(if self.0[..state].iter().all(|chapter| chapter.is_empty()) { 0 } else { state })
+        Some(if self.0[..state].iter().all(|step| step.is_empty()) { 0 } else { state })
     }
 
-    /// For a state that is only text, the ID of each op in text order.
+    /// The ID of each op of a state that is only text, in the order of that text.
     pub fn labels(&self, state: usize) -> Option<Arc<[OpId]>> {
-        self.0.iter().take(state + 1).rev().find_map(|chapter| chapter.labels.clone())
+        self.0.iter().take(state + 1).rev().find_map(|step| step.labels.clone())
     }
 
     pub fn name_of(&self, op: OpId) -> &str {
         self.find(op).map_or("an op", |(state, birth)| &self.0[state].delta.texts[birth.name])
     }
 
-    /// What its own location said when it was made.
+    /// What the op's location said when the op was made.
     pub fn frame_of(&self, op: OpId) -> Option<Frame> {
         let (state, birth) = self.find(op)?;
         self.0[state].delta.texts.frame(birth.origin)
     }
 
+    /// Every op that any state has, in the order in which they were made.
+    pub fn all_ops(&self) -> impl Iterator<Item = OpId> {
+        self.0.iter().flat_map(|step| &step.delta.born).map(|op| op.id)
+    }
+
     /// The ops that exist in a state and have a name that `is_wanted`.
     pub fn ops_at(&self, state: usize, is_wanted: impl Fn(&str) -> bool) -> Vec<OpId> {
         let mut ops = Vec::new();
-        for chapter in self.0.iter().take(state + 1) {
-            ops.retain(|&op| !chapter.removes(op));
-            let Delta { born, texts, .. } = &chapter.delta;
+        for step in self.0.iter().take(state + 1) {
+            ops.retain(|&op| !step.removes(op));
+            let Delta { born, texts, .. } = &step.delta;
             ops.extend(born.iter().filter(|op| is_wanted(&texts[op.name])).map(|op| op.id));
         }
         ops
     }
 
     fn find(&self, op: OpId) -> Option<(usize, &NewOp)> {
-        self.0.iter().enumerate().find_map(|(state, chapter)| {
-            let born = &chapter.delta.born;
+        self.0.iter().enumerate().find_map(|(state, step)| {
+            let born = &step.delta.born;
             let is_within = born.last().is_some_and(|last| op <= last.id);
             Some((state, is_within.then(|| equal_range(born, op, |birth| birth.id))?.first()?))
         })

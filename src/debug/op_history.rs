@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use super::lineage::History;
 use crate::engine::protocol::{Frame, Link, LinkKind, OpId, Position};
 
-/// A function's story could otherwise take in the whole module.
+/// A function's history could otherwise take in the whole module.
 const MOST_RELATIVES: usize = 2000;
 const MOST_NAMES: usize = 4;
-/// With more at one step, their changes would bury the rest.
+/// The changes of more ancestors than this at one step would bury the other events.
 const MOST_CHANGED_ANCESTORS: usize = 2;
 
 /// Ops, each with whether it is only guessed to belong.
@@ -20,13 +20,13 @@ pub struct OpHistory {
     /// The state in which it first exists, and the first in which it no longer does.
     pub born: usize,
     pub gone: Option<usize>,
-    /// From its own location, or else from the nearest ancestor's.
+    /// This comes from the op's location, or else from its nearest ancestor's.
     pub source: Option<Position>,
     pub layer: Option<String>,
     pub parents: Relatives,
     /// Ancestors and descendants, and the ops that were made along with it.
     pub relatives: Relatives,
-    /// In the order of the steps.
+    /// They are in the order of the steps.
     pub events: Vec<OpEvent>,
 }
 
@@ -37,6 +37,8 @@ pub struct OpEvent {
     pub is_direct: bool,
     pub is_guess: bool,
     pub text: String,
+    /// Where in the input the op's ancestor is, if the event is about that.
+    pub place: Option<Frame>,
     /// The op to look at in that state.
     pub op: OpId,
 }
@@ -50,42 +52,64 @@ pub enum OpEventKind {
     Removed,
 }
 
+/// Ops to which a step did the same, and the ops that came of them.
+#[derive(Default)]
+struct Succession {
+    ops: Relatives,
+    successors: Relatives,
+}
+
 impl OpHistory {
     /// `None` if the history does not reach the op yet.
     pub fn of(history: &History, op: OpId) -> Option<Self> {
+        let mut op_history = Self::without_siblings(history, op)?;
+        let siblings = op_history.siblings(history);
+        merge(&mut op_history.relatives, siblings);
+        op_history.relatives.remove(&op);
+        Some(op_history)
+    }
+
+    /// Leaves [`Self::siblings`] out of the relatives, since many ops have the same ones.
+    pub fn without_siblings(history: &History, op: OpId) -> Option<Self> {
         let born = history.birth_of(op)?;
-        let mut story = Self {
+        let mut op_history = Self {
             op,
             name: history.name_of(op).into(),
             born,
-            gone: history.0.iter().position(|chapter| chapter.removes(op)),
+            gone: history.0.iter().position(|step| step.removes(op)),
             source: None,
             layer: None,
-            parents: kin(history.0[born].links_to(op), LinkKind::Made, false, |link| link.from),
+            parents: linked_ops(history.0[born].links_to(op), LinkKind::Made, false, |link| {
+                link.from
+            }),
             relatives: Relatives::new(),
             events: Vec::new(),
         };
-        story.note_origin(history.frame_of(op));
-        story.look_back(history);
-        story.look_ahead(history);
-        story.events.sort_by_key(|event| event.state);
-        for (&parent, &is_guess) in &story.parents {
-            let siblings =
-                kin(history.0[born].links_from(parent), LinkKind::Made, is_guess, |link| link.to);
-            merge(&mut story.relatives, siblings);
-        }
-        story.relatives.remove(&op);
-        Some(story)
+        op_history.note_origin(history.frame_of(op));
+        op_history.look_back(history);
+        op_history.look_ahead(history);
+        op_history.events.sort_by_key(|event| event.state);
+        Some(op_history)
     }
 
-    /// The op to look at in a step that does not have this one: its heirs, then its ancestors.
+    /// The ops that its step made from its parents. It is one of them.
+    pub fn siblings(&self, history: &History) -> Relatives {
+        let mut siblings = Relatives::new();
+        for (&parent, &is_guess) in &self.parents {
+            let links = history.0[self.born].links_from(parent);
+            merge(&mut siblings, linked_ops(links, LinkKind::Made, is_guess, |link| link.to));
+        }
+        siblings
+    }
+
+    /// The op to look at in a step that does not have this one: its successors, then its ancestors.
     pub fn stand_ins(&self) -> Vec<OpId> {
         let of =
             |kind| self.events.iter().filter(move |event| event.kind == kind).map(|event| event.op);
         of(OpEventKind::Replaced).chain(of(OpEventKind::Made).rev()).collect()
     }
 
-    /// Its source and its layer.
+    /// The op's source and its layer, if either is known.
     pub fn origin(&self) -> Option<Frame> {
         let frame = Frame { name: self.layer.clone(), position: self.source.clone() };
         Some(frame).filter(|frame| *frame != Frame::default())
@@ -98,58 +122,60 @@ impl OpHistory {
     }
 
     fn look_back(&mut self, history: &History) {
-        let mut line = Relatives::from([(self.op, false)]);
-        for (state, chapter) in history.0.iter().enumerate().take(self.born + 1).rev() {
+        let mut followed = Relatives::from([(self.op, false)]);
+        for (state, step) in history.0.iter().enumerate().take(self.born + 1).rev() {
+            // What a log shows first counts as made in state 0, even if that is empty.
+            if state > 0 && step.is_empty() {
+                continue;
+            }
             let made: Relatives =
-                line.extract_if(.., |&op, _| history.birth_of(op) == Some(state)).collect();
-            self.note_changes(history, state, &line);
+                followed.extract_if(.., |&op, _| history.birth_of(op) == Some(state)).collect();
+            self.note_changes(history, state, &followed);
             let Some((&first, _)) = made.first_key_value() else { continue };
             let mut parents = Relatives::new();
             for (&op, &is_guess) in &made {
                 merge(
                     &mut parents,
-                    kin(chapter.links_to(op), LinkKind::Made, is_guess, |link| link.from),
+                    linked_ops(step.links_to(op), LinkKind::Made, is_guess, |link| link.from),
                 );
             }
             let subject = self.subject(history, &made);
             let text = match (state, parents.is_empty()) {
-                (0, _) if made.len() == 1 => {
-                    let place = history.frame_of(first).map(|frame| format!(" at {frame}"));
-                    format!(
-                        "has {subject}{}",
-                        place.filter(|_| first != self.op).unwrap_or_default()
-                    )
-                }
                 (0, _) => format!("has {subject}"),
                 (_, true) => format!("made {subject}, from no op that can be traced"),
                 (_, false) => format!("made {subject} from {}", names(history, &parents)),
             };
             let is_guess = is_all_guessed(&made) || is_all_guessed(&parents);
             let is_direct = first == self.op;
+            let has_place = state == 0 && made.len() == 1 && !is_direct;
+            let place = has_place.then(|| history.frame_of(first)).flatten();
             self.events.push(OpEvent {
                 state,
                 kind: OpEventKind::Made,
                 is_direct,
                 is_guess,
                 text,
+                place,
                 op: first,
             });
             parents.keys().for_each(|&parent| self.note_origin(history.frame_of(parent)));
             merge(&mut self.relatives, parents.clone());
-            merge(&mut line, parents);
+            merge(&mut followed, parents);
         }
     }
 
     fn look_ahead(&mut self, history: &History) {
-        let mut line = Relatives::from([(self.op, false)]);
-        for (state, chapter) in history.0.iter().enumerate().skip(self.born) {
-            if line.contains_key(&self.op) {
+        let mut followed = Relatives::from([(self.op, false)]);
+        for (state, step) in
+            history.0.iter().enumerate().skip(self.born).filter(|(_, step)| !step.is_empty())
+        {
+            if followed.contains_key(&self.op) {
                 self.note_changes(history, state, &Relatives::from([(self.op, false)]));
                 let absorbed =
-                    kin(chapter.links_to(self.op), LinkKind::Absorbed, false, |link| link.from);
+                    linked_ops(step.links_to(self.op), LinkKind::Absorbed, false, |link| link.from);
                 if !absorbed.is_empty() {
                     let text = format!("gave it the work of {}", names(history, &absorbed));
-                    self.tell(
+                    self.add_event(
                         state,
                         OpEventKind::Changed,
                         &Relatives::from([(self.op, false)]),
@@ -159,55 +185,58 @@ impl OpHistory {
                     merge(&mut self.relatives, absorbed);
                 }
             }
-            // The ops of the line that something came from, by whether they went, and their heirs.
-            let mut fates: BTreeMap<(bool, Option<LinkKind>), [Relatives; 2]> = BTreeMap::new();
-            for (&op, &is_guess) in &line {
-                let (went, links) = (chapter.removes(op), chapter.links_from(op));
+            // The ops are grouped by whether they went, and by how their successors are linked to them.
+            let mut fates: BTreeMap<(bool, Option<LinkKind>), Succession> = BTreeMap::new();
+            for (&op, &is_guess) in &followed {
+                let (went, links) = (step.removes(op), step.links_from(op));
                 let bond = links.iter().map(|link| link.bond).min();
                 if went || bond.is_some() {
-                    let [ops, heirs] = fates.entry((went, bond)).or_default();
+                    let Succession { ops, successors } = fates.entry((went, bond)).or_default();
                     ops.insert(op, is_guess);
                     merge(
-                        heirs,
-                        kin(links, bond.unwrap_or(LinkKind::Made), is_guess, |link| link.to),
+                        successors,
+                        linked_ops(links, bond.unwrap_or(LinkKind::Made), is_guess, |link| link.to),
                     );
                 }
             }
-            line.retain(|&op, _| !chapter.removes(op));
-            for ((went, bond), [ops, heirs]) in fates {
-                let (subject, heirs_text) = (self.subject(history, &ops), names(history, &heirs));
+            followed.retain(|&op, _| !step.removes(op));
+            for ((went, bond), Succession { ops, successors }) in fates {
+                let (subject, successors_text) =
+                    (self.subject(history, &ops), names(history, &successors));
                 let (kind, text) = match (went, bond) {
                     (_, None) => (OpEventKind::Removed, format!("removed {subject}")),
-                    (true, Some(LinkKind::Made)) => {
-                        (OpEventKind::Replaced, format!("replaced {subject} with {heirs_text}"))
-                    }
+                    (true, Some(LinkKind::Made)) => (
+                        OpEventKind::Replaced,
+                        format!("replaced {subject} with {successors_text}"),
+                    ),
                     (true, Some(LinkKind::Absorbed)) => {
-                        (OpEventKind::Replaced, format!("merged {subject} into {heirs_text}"))
+                        (OpEventKind::Replaced, format!("merged {subject} into {successors_text}"))
                     }
                     (false, _) => {
-                        (OpEventKind::Changed, format!("made {heirs_text} from {subject}"))
+                        (OpEventKind::Changed, format!("made {successors_text} from {subject}"))
                     }
                 };
-                self.tell(state, kind, &ops, &heirs, text);
-                merge(&mut self.relatives, heirs.clone());
-                merge(&mut line, heirs);
+                self.add_event(state, kind, &ops, &successors, text);
+                merge(&mut self.relatives, successors.clone());
+                merge(&mut followed, successors);
             }
         }
     }
 
-    fn note_changes(&mut self, history: &History, state: usize, line: &Relatives) {
-        for (&op, &is_guess) in line.iter().filter(|_| line.len() <= MOST_CHANGED_ANCESTORS) {
+    fn note_changes(&mut self, history: &History, state: usize, followed: &Relatives) {
+        for (&op, &is_guess) in followed.iter().filter(|_| followed.len() <= MOST_CHANGED_ANCESTORS)
+        {
             let changes: Vec<&str> = history.0[state].changes_of(op).collect();
             if !changes.is_empty() {
                 let ops = Relatives::from([(op, is_guess)]);
                 let text =
                     format!("changed {}: {}", self.subject(history, &ops), changes.join("; "));
-                self.tell(state, OpEventKind::Changed, &ops, &Relatives::new(), text);
+                self.add_event(state, OpEventKind::Changed, &ops, &Relatives::new(), text);
             }
         }
     }
 
-    fn tell(
+    fn add_event(
         &mut self,
         state: usize,
         kind: OpEventKind,
@@ -224,6 +253,7 @@ impl OpHistory {
             is_direct: ops.contains_key(&self.op),
             is_guess,
             text,
+            place: None,
             op,
         });
     }
@@ -233,13 +263,27 @@ impl OpHistory {
     }
 }
 
-impl std::fmt::Display for OpEvent {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(formatter, "{}{}", self.text, if self.is_guess { " (a guess)" } else { "" })
+impl OpEvent {
+    pub fn text_with_place(&self) -> String {
+        match &self.place {
+            Some(place) => format!("{} at {place}", self.text),
+            None => self.text.clone(),
+        }
     }
 }
 
-fn kin(links: &[Link], bond: LinkKind, is_guess: bool, end: fn(&Link) -> OpId) -> Relatives {
+impl std::fmt::Display for OpEvent {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(
+            formatter,
+            "{}{}",
+            self.text_with_place(),
+            if self.is_guess { " (a guess)" } else { "" }
+        )
+    }
+}
+
+fn linked_ops(links: &[Link], bond: LinkKind, is_guess: bool, end: fn(&Link) -> OpId) -> Relatives {
     links
         .iter()
         .filter(|link| link.bond == bond)
@@ -270,7 +314,7 @@ fn names(history: &History, ops: &Relatives) -> String {
     }
 }
 
-/// As in "3 scf.for, memref.load and 2 more".
+/// Lists op names with their counts, as in "3 scf.for, memref.load and 2 more".
 fn counted<'a>(names: impl Iterator<Item = &'a str>) -> String {
     let mut counts: Vec<(&str, usize)> = Vec::new();
     for name in names {

@@ -14,14 +14,14 @@ use crate::engine::protocol::{
 use crate::text::plural;
 use crate::timeline::{Comparison, Outcome, Route, Snapshot, Walk};
 
-/// For a step that never ended.
+/// A step that never ended is traced for this long.
 const PATIENCE: Duration = Duration::from_secs(3);
 /// How many ops one run may verify, over all of its stops.
 const MOST_OPS_VERIFIED: usize = 1_000_000;
 const FEWEST_STOPS: usize = 16;
 
 pub struct Tracer {
-    /// At the state before the step.
+    /// It holds the state before the step.
     walk: Walk,
     pass: PassStep,
     patience: Duration,

@@ -34,7 +34,8 @@ pub enum PatternKind {
     Regex,
 }
 
-/// A state in which something is there and was not before, or the reverse.
+/// The states in which something is there and was not before, and the reverse.
+#[derive(serde::Serialize)]
 pub struct Transitions {
     pub appears: Vec<usize>,
     pub goes: Vec<usize>,
@@ -111,18 +112,19 @@ impl Pattern {
 }
 
 impl Transitions {
-    /// From each state's count, if it has one.
+    /// Takes each state's count. A state that a log lacks has none.
     pub fn of(counts: &[Option<usize>]) -> Self {
-        let (mut turns, mut was_there) = (Self { appears: Vec::new(), goes: Vec::new() }, false);
+        let (mut transitions, mut was_there) =
+            (Self { appears: Vec::new(), goes: Vec::new() }, false);
         for (state, count) in counts.iter().enumerate() {
             match count.map(|count| count > 0).filter(|&is_there| is_there != was_there) {
-                Some(true) => turns.appears.push(state),
-                Some(false) => turns.goes.push(state),
+                Some(true) => transitions.appears.push(state),
+                Some(false) => transitions.goes.push(state),
                 None => continue,
             }
             was_there ^= true;
         }
-        turns
+        transitions
     }
 }
 

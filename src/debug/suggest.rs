@@ -1,12 +1,12 @@
 //! Tries an engine's passes on copies of a state, to find those that really do what is wished.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::candidates::{self, Candidate, Repute};
+use super::candidates::{self, Candidate, Trust};
 use crate::engine::Engine;
 use crate::engine::protocol::{Blocker, CAST, Inventory, OpId, PassCall, ViewStyle, request};
 use crate::export::Format;
@@ -34,7 +34,7 @@ pub enum Wish {
 pub struct Inquiry {
     pub wish: Wish,
     pub target: Option<Format>,
-    /// For the text of a log, the engine that the user chose.
+    /// The engine that the user chose to run passes on the text of a log.
     pub engine: Option<Engine>,
     /// The form in which to compare each result with the state, if at all.
     pub preview: Option<ViewStyle>,
@@ -44,8 +44,8 @@ pub struct Suggestion {
     pub steps: Vec<Step>,
     /// Whether they take the place of the step that failed, and do not go before it.
     pub replaces: bool,
-    /// Of the wished-for names, those of which ops went, and how many.
-    pub removed: Vec<(String, usize)>,
+    /// How many ops went, for each name in the wish that lost any.
+    pub removed: BTreeMap<String, usize>,
     /// How many ops the target then still cannot take.
     pub blockers_left: Option<usize>,
     pub op_count: usize,
@@ -53,11 +53,21 @@ pub struct Suggestion {
     pub rank: Rank,
 }
 
-pub type Rank = (Repute, usize, usize, usize, bool);
+/// The lowest is the best, and an earlier field outweighs a later one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Rank {
+    pub trust: Trust,
+    blockers_left: usize,
+    step_count: usize,
+    /// How far the counts of all op names moved.
+    ops_changed: usize,
+    /// Whether the pass is not named for the dialect of an op that should go.
+    is_unrelated: bool,
+}
 
 pub enum News {
     Found(Box<Suggestion>),
-    /// So many of so many candidates.
+    /// How many candidates have been tried, and how many there are.
     Tried(usize, usize),
 }
 
@@ -70,7 +80,14 @@ struct Trials<'a> {
     tell: &'a (dyn Fn(News) + Sync),
 }
 
-/// `walk` is at `state`. This ends early if its cancel token is pulled.
+/// A copy after a candidate and the passes that were run again after it.
+struct FollowedUp {
+    copy: Walk,
+    steps: Vec<Step>,
+    blockers_left: Option<usize>,
+}
+
+/// `walk` is at `state`. This ends early if its token is cancelled.
 pub fn suggest(
     mut walk: Walk,
     route: &Route,
@@ -151,7 +168,11 @@ impl Trials<'_> {
                     let mut copy = copy.spare().ok()?;
                     let more = self.apply_all(&mut copy, calls)?;
                     let left = self.blockers_left(&mut copy).ok()?;
-                    (self.removed(&mut copy).ok()?.len() > alone).then_some((copy, more, left))
+                    (self.removed(&mut copy).ok()?.len() > alone).then_some(FollowedUp {
+                        copy,
+                        steps: more,
+                        blockers_left: left,
+                    })
                 };
                 let mut calls = Some(follow_ups.to_vec())
                     .filter(|calls| alone < ops.len() && !calls.is_empty())?;
@@ -160,11 +181,13 @@ impl Trials<'_> {
                 for from_end in (1..=calls.len()).rev() {
                     let at = calls.len() - from_end;
                     let fewer = [&calls[..at], &calls[at + 1..]].concat();
-                    if let Some(result) = follow(&fewer).filter(|result| result.2 <= best.2) {
+                    if let Some(result) =
+                        follow(&fewer).filter(|result| result.blockers_left <= best.blockers_left)
+                    {
                         (calls, best) = (fewer, result);
                     }
                 }
-                offer(&mut best.0, [steps, best.1].concat())
+                offer(&mut best.copy, [steps, best.steps].concat())
             }
         }
     }
@@ -222,21 +245,18 @@ impl Trials<'_> {
     fn run(&self, copy: &mut Walk, steps: &[Step]) -> Option<bool> {
         let route = Route::new(self.route.source.clone(), Plan { steps: steps.to_vec() });
         copy.prepare(&route.plan).ok()?;
-        let mut outcomes = (1..=steps.len()).filter_map(|state| copy.run(&route, state));
-        outcomes.try_fold(false, |changed, outcome| {
-            outcome.succeeded().then_some(changed || outcome.report.changed)
-        })
+        Some(copy.advance(&route, 1..=steps.len()).ok()?.has_changed)
     }
 
-    fn removed(&self, copy: &mut Walk) -> Result<Vec<(String, usize)>> {
+    fn removed(&self, copy: &mut Walk) -> Result<BTreeMap<String, usize>> {
         let after = copy.inventory()?;
         let count = |module: &Inventory, name: &str| module.ops.get(name).copied().unwrap_or(0);
-        let mut removed = Vec::new();
+        let mut removed = BTreeMap::new();
         for (name, id) in self.inquiry.wish.ops() {
             let fewer = count(&self.before, name).saturating_sub(count(&after, name));
             let mut is_left = |id| anyhow::Ok(copy.ask(request::Ids)?.ids.contains(id));
             if fewer > 0 && !id.as_ref().map_or(Ok(false), &mut is_left)? {
-                removed.push((name.clone(), fewer));
+                removed.insert(name.clone(), fewer);
             }
         }
         Ok(removed)
@@ -266,18 +286,18 @@ impl Trials<'_> {
         let difference = |name: &String| {
             self.before.ops.get(name).unwrap_or(&0).abs_diff(*after.ops.get(name).unwrap_or(&0))
         };
-        let upheaval = names.into_iter().map(difference).sum();
+        let ops_changed = names.into_iter().map(difference).sum();
         let comparison = self.snapshot.clone().zip(self.inquiry.preview).map(|(before, style)| {
             anyhow::Ok(Comparison::new(before, copy.snapshot(style)?.into()))
         });
         (self.tell)(News::Found(Box::new(Suggestion {
-            rank: (
-                candidate.repute,
-                blockers_left.unwrap_or(0),
-                steps.len(),
-                upheaval,
-                !candidate.is_apt,
-            ),
+            rank: Rank {
+                trust: candidate.trust,
+                blockers_left: blockers_left.unwrap_or(0),
+                step_count: steps.len(),
+                ops_changed,
+                is_unrelated: !candidate.is_apt,
+            },
             comparison: comparison.transpose()?,
             removed: self.removed(copy)?,
             steps,
@@ -301,14 +321,14 @@ impl Suggestion {
         (self.rank, self.pipeline())
     }
 
-    /// As `-p` takes it.
+    /// Its passes, spelled as `-p` takes them.
     pub fn pipeline(&self) -> String {
         let calls = Plan { steps: self.steps.clone() }.calls(0..self.steps.len());
         // Left out, the nesting is found again.
         calls.iter().map(syntax::with_options).collect::<Vec<_>>().join(",")
     }
 
-    /// What it achieves.
+    /// Says in words what it achieves.
     pub fn effect(&self) -> String {
         let mut parts = Vec::from_iter(self.replaces.then(|| "in place of the step".to_owned()));
         parts.push(match self.blockers_left {
@@ -317,7 +337,7 @@ impl Suggestion {
             None => format!("leaves {}", crate::text::plural(self.op_count, "op")),
         });
         parts.extend(
-            (self.rank.0 == Repute::ForAnotherTarget).then(|| "meant for another target".into()),
+            (self.rank.trust == Trust::ForAnotherTarget).then(|| "meant for another target".into()),
         );
         parts.join("; ")
     }

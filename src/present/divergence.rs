@@ -1,12 +1,12 @@
 //! What a search for the first divergence found, in words.
 
-use crate::debug::diverge::{Search, Verdict};
+use crate::debug::diverge::{Search, Trial, Verdict};
 use crate::text::{figure, shortened};
 use crate::timeline::Route;
 
 /// A line for each state that was tried, then the conclusion.
 pub fn lines(search: &Search, route: &Route) -> (Vec<String>, String) {
-    let line = |(state, verdict): &(usize, Verdict)| {
+    let line = |Trial { state, verdict }: &Trial| {
         let verdict = match verdict {
             Verdict::Reference => "the outputs to compare with".into(),
             Verdict::NotRun(reason) => format!(
@@ -23,11 +23,12 @@ pub fn lines(search: &Search, route: &Route) -> (Vec<String>, String) {
         };
         format!("{}: {verdict}", route.label(*state))
     };
-    let (samples, tried) = (search.feed.label(), || search.verdicts.iter());
+    let (samples, tried) = (search.feed.label(), || search.trials.iter());
     let not_run = |states: std::ops::Range<usize>| {
-        let skipped =
-            tried().filter(|own| states.contains(&own.0) && matches!(own.1, Verdict::NotRun(_)));
-        Vec::from_iter(skipped.map(|own| own.0.to_string())).join(", ")
+        let skipped = tried().filter(|trial| {
+            states.contains(&trial.state) && matches!(trial.verdict, Verdict::NotRun(_))
+        });
+        Vec::from_iter(skipped.map(|trial| trial.state.to_string())).join(", ")
     };
     let conclusion = match search.first() {
         Some((state, good, gap)) => {
@@ -37,9 +38,9 @@ pub fn lines(search: &Search, route: &Route) -> (Vec<String>, String) {
                     " The cause may be in one of the steps before it that could not be run: {some}."
                 ),
             };
-            let count = match gap.beyond {
-                [0, _] => String::new(),
-                [beyond, all] => format!(" {beyond} of {all} values are beyond the tolerance."),
+            let count = match (gap.values_beyond_tolerance, gap.value_count) {
+                (0, _) => String::new(),
+                (beyond, all) => format!(" {beyond} of {all} values are beyond the tolerance."),
             };
             let worst = gap.worst.as_deref().unwrap_or_default();
             format!(

@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use crate::diff::{Cell, Mark, Side};
+use crate::diff::{Cell, Mark, Side, Sides};
 use crate::engine::protocol::OpId;
 use crate::present::line::{ShownLine, as_it_is};
 use crate::timeline::Comparison;
@@ -14,56 +14,78 @@ use crate::timeline::Comparison;
 /// The names that are renumbered when ops come and go. `timeline.js` has the same pattern.
 static NAME: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"[%^][0-9A-Za-z_]+").ok());
 
-/// The text of the last step, as the page will have it, with the op that starts on each line.
+/// The text of the last step, as the page will have it.
 #[derive(Default)]
-pub struct Lines(Vec<(String, OpId)>);
+pub struct Lines(Vec<Line>);
+
+struct Line {
+    text: String,
+    /// The op that starts on it, or 0.
+    op: OpId,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum StoredRow {
+    /// This many lines are as they were.
+    Kept(usize),
+    /// The line is as it was, but for its names, which are these.
+    Renamed(String),
+    Changed(ChangedRow),
+}
+
+pub struct ChangedRow {
+    marks: Sides<Option<Mark>>,
+    text: Option<String>,
+    op: OpId,
+    spans: Sides<Option<Vec<usize>>>,
+}
+
+/// It is stored as a list, since field names would make up much of the page's data.
+impl Serialize for ChangedRow {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let [mark_before, mark_after] = self.marks.0.map(|mark| mark.map(|mark| mark as u8));
+        let [spans_before, spans_after] = &self.spans.0;
+        (mark_before, mark_after, &self.text, self.op, spans_before, spans_after)
+            .serialize(serializer)
+    }
+}
 
 impl Lines {
-    /// A row is one of these. At the first step every line is new.
-    /// - A number: so many lines are as they were.
-    /// - A string: the line is as it was, but for these names.
-    /// - A list: the marks before and after, the text and the op after, and the changed spans of both.
-    pub fn advance(&mut self, comparison: &Comparison) -> Value {
-        let (earlier, mut rows, mut kept) = (std::mem::take(&mut self.0), Vec::new(), 0);
+    /// Goes on to the text after a comparison. At the first step every line is new.
+    pub fn advance(&mut self, comparison: &Comparison) -> Vec<StoredRow> {
+        let (earlier, mut rows) = (std::mem::take(&mut self.0), Vec::new());
         for row in &comparison.diff.rows {
-            let before =
-                row[Side::Before].and_then(|cell| Some((cell, earlier.get(cell.line as usize)?)));
-            let after = row[Side::After].map(|cell| (cell, shown(comparison, Side::After, cell)));
-            let id = after
-                .as_ref()
-                .and_then(|own| comparison.snapshots[Side::After].op_starting_at(own.0.line))
+            let old = row[Side::Before].and_then(|cell| earlier.get(cell.line as usize));
+            let (before, after) = (old.and(row[Side::Before]), row[Side::After]);
+            let new = after.map(|cell| shown(comparison, Side::After, cell));
+            let op = after
+                .and_then(|cell| comparison.snapshots[Side::After].op_starting_at(cell.line))
                 .map_or(0, |op| op.id);
-            let alike = before
-                .zip(after.as_ref())
-                .filter(|(before, _)| !row.is_change() && before.1.1 == id);
-            let entry = match alike.map(|(before, after)| (&before.1.0, &after.1.text)) {
-                Some((old, new)) if old == new => None,
-                Some((old, new)) if let Some(names) = renaming(old, new) => Some(json!(names)),
-                _ => {
-                    let changed = before.filter(|own| own.0.mark == Mark::Changed);
-                    let old = changed.map(|own| spans(&shown(comparison, Side::Before, own.0)));
-                    let marks = [before.map(|own| own.0), after.as_ref().map(|own| own.0)]
-                        .map(|cell| cell.map(|cell| cell.mark as u8));
-                    let new = after.as_ref().map(|own| &own.1);
-                    Some(json!([
-                        marks[0],
-                        marks[1],
-                        new.map(|own| &own.text),
-                        id,
-                        old,
-                        new.map(spans)
-                    ]))
+            let alike = old.zip(new.as_ref()).filter(|(old, _)| !row.is_change() && old.op == op);
+            match alike.map(|(old, new)| (&old.text, &new.text)) {
+                Some((old, new)) if old == new => match rows.last_mut() {
+                    Some(StoredRow::Kept(count)) => *count += 1,
+                    _ => rows.push(StoredRow::Kept(1)),
+                },
+                Some((old, new)) if let Some(names) = renaming(old, new) => {
+                    rows.push(StoredRow::Renamed(names))
                 }
-            };
-            match entry {
-                Some(entry) => rows.extend(
-                    (kept > 0).then(|| json!(std::mem::take(&mut kept))).into_iter().chain([entry]),
-                ),
-                None => kept += 1,
+                _ => {
+                    let changed = before.filter(|cell| cell.mark == Mark::Changed);
+                    let old_spans =
+                        changed.map(|cell| spans(&shown(comparison, Side::Before, cell)));
+                    rows.push(StoredRow::Changed(ChangedRow {
+                        marks: Sides([before, after].map(|cell| cell.map(|cell| cell.mark))),
+                        text: new.as_ref().map(|line| line.text.clone()),
+                        op,
+                        spans: Sides([old_spans, new.as_ref().map(spans)]),
+                    }));
+                }
             }
-            self.0.extend(after.map(|own| (own.1.text, id)));
+            self.0.extend(new.map(|line| Line { text: line.text, op }));
         }
-        rows.into_iter().chain((kept > 0).then(|| json!(kept))).collect()
+        rows
     }
 }
 
@@ -83,10 +105,10 @@ fn renaming(old: &str, new: &str) -> Option<String> {
     let name = NAME.as_ref()?;
     name.split(old)
         .eq(name.split(new))
-        .then(|| Vec::from_iter(name.find_iter(new).map(|own| own.as_str())).join(" "))
+        .then(|| Vec::from_iter(name.find_iter(new).map(|found| found.as_str())).join(" "))
 }
 
-/// Starts and ends in turn, counted as JavaScript does.
+/// The start and the end of each change in turn, in the UTF-16 units that JavaScript counts.
 fn spans(line: &ShownLine) -> Vec<usize> {
     let place =
         |at: usize| if line.text.is_ascii() { at } else { line.text[..at].encode_utf16().count() };

@@ -2,7 +2,6 @@
 
 const CONTEXT = 3;
 const ROWS_AT_ONCE = 1500;
-const MOST_EPISODES = 200;
 const SIGNS = ["  ", "<>", "~~", "--", "++"];
 const STATUS = new Map([["changed", "●"], ["unchanged", "·"], ["failed", "✗"], ["crashed", "!"], ["unknown", "?"]]);
 const COLOURS = ["#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#d9cd3a", "#0072b2", "#d55e00", "#8f7ee7", "#7fb069", "#999"];
@@ -17,8 +16,8 @@ function element(tag, name, ...children) {
 /** @type {(id: string) => HTMLElement} */
 const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
-/** @type {(node: HTMLElement, deed: () => void) => HTMLElement} */
-const clickable = (node, deed) => Object.assign(node, { onclick: deed });
+/** @type {(node: HTMLElement, action: () => void) => HTMLElement} */
+const clickable = (node, action) => Object.assign(node, { onclick: action });
 
 /** @type {(row: Row) => boolean} */
 const isChange = (row) => row.some((cell) => cell && cell.mark > 0);
@@ -31,7 +30,7 @@ class Page {
     this.step = 0;
     /** @type {Row[]} */ this.rows = [];
     /** @type {Set<number>} */ this.opened = new Set();
-    /** @type {Map<number, boolean>} */ this.kin = new Map();
+    this.lineage = historyOf(data.lineage, 0);
     this.cursor = { row: 0, side: 1 };
     /** The op whose lineage is shown. */
     this.op = 0;
@@ -44,10 +43,10 @@ class Page {
     this.step = Math.max(0, Math.min(step, this.data.steps.length - 1));
     [this.rows, this.opened, this.shows.quant, this.shows.help] = [this.timeline.rows(this.step), new Set(), false, false];
     const place = [1, 0].map((side) => ({ side, row: op ? this.rows.findIndex((row) => row[side]?.line.op === op) : -1 }));
-    const related = this.rows.findIndex((row) => this.kin.has(row[1]?.line.op ?? 0));
-    const blamed = this.data.steps[this.step].diagnostics.find((own) => own.severity === "error")?.ops ?? [];
+    const related = this.rows.findIndex((row) => this.lineage.isRelated(row[1]?.line.op ?? 0));
+    const blamed = this.data.steps[this.step].diagnostics.find((diagnostic) => diagnostic.severity === "error")?.ops ?? [];
     const rows = [related, this.rows.findIndex((row) => row[1]?.line.op && blamed.includes(row[1].line.op)), this.rows.findIndex(isChange)];
-    this.cursor = place.find((own) => own.row >= 0) ?? { side: 1, row: rows.find((row) => row >= 0) ?? 0 };
+    this.cursor = place.find((found) => found.row >= 0) ?? { side: 1, row: rows.find((row) => row >= 0) ?? 0 };
     history.replaceState(null, "", `#${this.step}`);
     this.follow(op);
     this.drawSteps();
@@ -58,15 +57,12 @@ class Page {
   /** @type {(op: number) => void} */
   follow(op) {
     if (op === this.op && op) return;
-    [this.op, this.kin] = [op, op ? this.timeline.relatives(op) : new Map()];
-    const episodes = op ? this.timeline.story(this.kin) : [];
-    const told = episodes.slice(0, MOST_EPISODES).map(({ step, op: own, event, line }) => {
-      const sign = own === op ? "◆" : this.kin.get(own) ? "?" : "◇";
-      const link = element("span", "link", `${sign} ${step} ${this.data.steps[step].name} ${event}`);
-      return clickable(element("p", "", link, element("span", "dim", ` ${line?.text.trim().slice(0, 90)}`)), () => this.select(step, own));
+    [this.op, this.lineage] = [op, historyOf(this.data.lineage, op)];
+    const events = this.lineage.events.map(({ step, op: shown, text, direct, guess }) => {
+      const link = element("span", "link", `${guess ? "?" : direct ? "◆" : "◇"} ${step} ${this.data.steps[step].name}`);
+      return clickable(element("p", "", link, element("span", direct ? "" : "dim", ` ${text}`)), () => this.select(step, shown));
     });
-    const rest = episodes.length > MOST_EPISODES ? [`and ${episodes.length - MOST_EPISODES} more`] : [];
-    part("lineage").replaceChildren(...(op ? [element("h2", "", "Lineage"), ...told, ...rest] : []));
+    part("lineage").replaceChildren(...(op ? [element("h2", "", "Lineage"), ...events] : []));
   }
 
   /** @type {(row: number, side?: number) => void} */
@@ -87,7 +83,7 @@ class Page {
 
   why() {
     const { row, side } = this.cursor;
-    const starts = this.rows.slice(0, row + 1).findLast((own) => own[side]?.line.op);
+    const starts = this.rows.slice(0, row + 1).findLast((earlier) => earlier[side]?.line.op);
     this.follow(starts?.[side]?.line.op ?? 0);
     this.draw();
   }
@@ -110,17 +106,17 @@ class Page {
     const sought = () => /** @type {HTMLInputElement} */ (part("search")).value;
     /** @type {(row: Row) => boolean} */
     const isMatch = (row) => row.some((cell) => cell?.line.text.includes(sought()));
-    const said = () => new Set(steps[this.step].diagnostics.flatMap((own) => own.ops));
+    const diagnosed = () => new Set(steps[this.step].diagnostics.flatMap((diagnostic) => diagnostic.ops));
     return [
       [["ArrowRight", "l"], "Next step", () => this.select(this.step + 1)],
       [["ArrowLeft", "h"], "Previous step", () => this.select(this.step - 1)],
-      [["}"], "Next step that changed something", () => find((own, at) => at > this.step && !!own.rows)],
-      [["{"], "Previous such step", () => find((own, at) => at < this.step && !!own.rows, true)],
-      [["."], "Next step with a note", () => find((own, at) => at > this.step && own.notes.length > 0)],
-      [[","], "Previous such step", () => find((own, at) => at < this.step && own.notes.length > 0, true)],
+      [["}"], "Next step that changed something", () => find((step, at) => at > this.step && !!step.rows)],
+      [["{"], "Previous such step", () => find((step, at) => at < this.step && !!step.rows, true)],
+      [["."], "Next step with a note", () => find((step, at) => at > this.step && step.notes.length > 0)],
+      [[","], "Previous such step", () => find((step, at) => at < this.step && step.notes.length > 0, true)],
       [["0"], "The input", () => this.select(0)],
       [["$"], "The last step", () => this.select(steps.length)],
-      [["f"], "The step that failed", () => find((own) => ["failed", "crashed"].includes(own.status))],
+      [["f"], "The step that failed", () => find((step) => ["failed", "crashed"].includes(step.status))],
       [["ArrowDown", "j"], "Move down", () => this.moveTo(this.cursor.row + 1)],
       [["ArrowUp", "k"], "Move up", () => this.moveTo(this.cursor.row - 1)],
       [["g"], "Move to the top", () => this.moveTo(0)],
@@ -128,7 +124,7 @@ class Page {
       [["b"], "Move between before and after", () => this.moveTo(this.cursor.row, 1 - this.cursor.side)],
       [["]"], "Next change", () => this.seek(1, isChange)],
       [["["], "Previous change", () => this.seek(-1, isChange)],
-      [["!"], "The op of the next diagnostic", () => this.seek(1, (row) => row.some((cell) => cell && said().has(cell.line.op)))],
+      [["!"], "The op of the next diagnostic", () => this.seek(1, (row) => row.some((cell) => cell && diagnosed().has(cell.line.op)))],
       [["/"], "Search the IR", () => part("search").focus()],
       [["n"], "Next match, or else change", () => this.seek(1, sought() ? isMatch : isChange)],
       [["N"], "Previous match, or else change", () => this.seek(-1, sought() ? isMatch : isChange)],
@@ -175,11 +171,11 @@ class Page {
       const time = element("div", "");
       time.style.height = `${at ? ((step.ms ?? 0) / slowest) * 100 : 0}%`;
       if (at === this.step) {
-        const own = new Map(counts);
+        const present = new Map(counts);
         legend = dialects.map((dialect) => {
           const swatch = element("span", "", "■ ");
           swatch.style.color = colour(dialect);
-          return element("span", own.has(dialect) ? "key" : "key dim", swatch, `${dialect} ${own.get(dialect) ?? 0}`);
+          return element("span", present.has(dialect) ? "key" : "key dim", swatch, `${dialect} ${present.get(dialect) ?? 0}`);
         });
       }
       const column = element("div", at === this.step ? "column selected" : "column", ...parts, element("div", "time", time));
@@ -190,19 +186,19 @@ class Page {
 
   drawAbout() {
     const step = this.data.steps[this.step];
-    const counts = Object.entries(step.counts ?? {}).filter((own) => own[1] && !step.generic).map(([what, count]) => `${count} ${what}`);
+    const counts = Object.entries(step.counts ?? {}).toSorted().filter(([, count]) => count && !step.generic).map(([what, count]) => `${count} ${what}`);
     const facts = [this.step ? step.status : "", ...counts, step.generic ? "in generic form" : "", step.ms ? `${step.ms.toFixed(1)} ms` : ""];
     part("about").replaceChildren(
       element("h2", "", `${this.step} ${step.name}${step.options ? `{${step.options}}` : ""} `, element("span", "dim", facts.filter(Boolean).join(", "))),
       element("p", "", step.summary ?? ""),
       ...step.notes.map((note) => element("p", "note", ...note.split("`").map((piece, at) => (at % 2 ? element("code", "op", piece) : piece)))),
     );
-    const said = step.diagnostics.map(({ severity, message, place, ops }) => {
+    const diagnosed = step.diagnostics.map(({ severity, message, place, ops }) => {
       const line = element("p", "", element("b", severity, `${severity}: `), message, element("span", "link", place ? ` ${place}` : ""));
       return clickable(line, () => this.select(this.step, ops[1] ?? ops[0] ?? 0));
     });
     const rest = [step.unlisted ? `and ${step.unlisted} more` : "", step.stack ?? ""].filter(Boolean).map((text) => element("p", "dim", text));
-    part("diagnostics").replaceChildren(...(said.length ? [element("h2", "", "Diagnostics"), ...said, ...rest] : []));
+    part("diagnostics").replaceChildren(...(diagnosed.length ? [element("h2", "", "Diagnostics"), ...diagnosed, ...rest] : []));
   }
 
   draw() {
@@ -211,7 +207,7 @@ class Page {
       const rows = this.commands().map(([keys, help]) => [keys.join(" ").replaceAll("Arrow", ""), help]);
       part("code").replaceChildren(...this.table({ name: "Keys", titles: [], rows, ops: [] }));
     } else if (this.shows.quant && quant) {
-      part("code").replaceChildren(...quant.lines.map((line) => element("p", "", line)), ...quant.tables.flatMap((own) => this.table(own)));
+      part("code").replaceChildren(...quant.lines.map((line) => element("p", "", line)), ...quant.tables.flatMap((table) => this.table(table)));
       part("code").scrollTop = 0;
     } else {
       part("code").replaceChildren(...this.listing());
@@ -224,8 +220,8 @@ class Page {
     /** @type {(tag: string, cells: string[]) => HTMLElement} */
     const line = (tag, cells) => element("tr", "", ...cells.map((cell, at) => element(tag, titles[at]?.startsWith(">") ? "right" : "", cell)));
     const body = rows.map((cells, at) => {
-      const own = Object.assign(line("td", cells), { title: cells[0] });
-      return ops[at] ? clickable(Object.assign(own, { tabIndex: 0 }), () => this.select(this.data.quant?.step ?? 0, ops[at])) : own;
+      const row = Object.assign(line("td", cells), { title: cells[0] });
+      return ops[at] ? clickable(Object.assign(row, { tabIndex: 0 }), () => this.select(this.data.quant?.step ?? 0, ops[at])) : row;
     });
     return [element("h2", "", name), element("table", "", line("th", titles.map((title) => title.replace(">", ""))), ...body)];
   }
@@ -252,8 +248,8 @@ class Page {
       if (at > from) lines.push(clickable(element("div", "gap", `⋯ ${at - from} ${isFolded ? "unchanged" : "more"} line${at - from > 1 ? "s" : ""}`), open));
       const isPlain = at < rows.length && !isChange(rows[at]);
       const sides = this.shows.split && this.data.steps[this.step].summary ? [[0, 1]] : isPlain ? [[1]] : [[0], [1]];
-      for (const own of at < rows.length ? sides : []) {
-        if (own.some((side) => rows[at][side])) lines.push(element("div", "row", ...own.map((side) => this.cell(at, side, own.length === 1 && isPlain))));
+      for (const shownSides of at < rows.length ? sides : []) {
+        if (shownSides.some((side) => rows[at][side])) lines.push(element("div", "row", ...shownSides.map((side) => this.cell(at, side, shownSides.length === 1 && isPlain))));
       }
       next = at + 1;
     }
@@ -268,8 +264,8 @@ class Page {
     const ends = [0, ...spans, line.text.length];
     const pieces = ends.slice(1).map((end, at) => line.text.slice(ends[at], end)).map((piece, at) => (at % 2 ? element("mark", "", piece) : piece));
     const isCursor = this.cursor.row === row && (isBoth || (this.rows[row][this.cursor.side] ? this.cursor.side === side : true));
-    const made = element("div", `cell mark${mark} ${isCursor ? "cursor" : ""} ${this.kin.has(line.op) ? "kin" : ""}`,
-      element("span", "number", `${this.kin.has(line.op) ? "◇" : ""}${number} ${SIGNS[mark][side]}`), element("span", "text", ...pieces));
+    const made = element("div", `cell mark${mark} ${isCursor ? "cursor" : ""} ${this.lineage.isRelated(line.op) ? "related" : ""}`,
+      element("span", "number", `${this.lineage.isRelated(line.op) ? "◇" : ""}${number} ${SIGNS[mark][side]}`), element("span", "text", ...pieces));
     return clickable(made, () => {
       // A click that ends a selection is for copying.
       if (getSelection()?.isCollapsed === false) return;
@@ -280,7 +276,7 @@ class Page {
 }
 
 async function start() {
-  const bytes = Uint8Array.from(atob(part("data").textContent ?? ""), (own) => own.charCodeAt(0));
+  const bytes = Uint8Array.from(atob(part("data").textContent ?? ""), (character) => character.charCodeAt(0));
   /** @type {Data} */
   const data = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
   const page = new Page(data);

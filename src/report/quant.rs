@@ -1,19 +1,47 @@
 //! The quantization tables of the report's last good step.
 
 use anyhow::{Result, anyhow};
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use super::Subject;
+use crate::engine::protocol::OpId;
 use crate::present::quant::{Page, Sheet};
 use crate::quant::{Measurement, Surveyor, file_size};
 use crate::timeline::Walk;
 
-/// `owner` lends its cancel token.
-pub fn tables(
+#[derive(Serialize)]
+pub struct QuantTables {
+    step: usize,
+    /// These are shown above the tables.
+    lines: Vec<String>,
+    tables: Vec<TableData>,
+}
+
+#[derive(Serialize)]
+struct TableData {
+    name: &'static str,
+    titles: &'static [&'static str],
+    rows: Vec<Vec<String>>,
+    /// The op that each row is about.
+    ops: Vec<OpId>,
+}
+
+impl QuantTables {
+    /// If they cannot be made, the only line says why. `owner` lends its cancel token.
+    pub fn new(owner: &Walk, subject: &Subject, state: usize) -> Self {
+        tables(owner, subject, state).unwrap_or_else(|error| Self {
+            step: state,
+            lines: vec![format!("{error:#}")],
+            tables: Vec::new(),
+        })
+    }
+}
+
+fn tables(
     owner: &Walk,
     &Subject { route, float, .. }: &Subject,
     state: usize,
-) -> Result<Value> {
+) -> Result<QuantTables> {
     let reach = |state: usize| {
         let mut walk = owner.sibling(route.source.engine)?;
         walk.replay(route, None, state, true).map(|()| walk)
@@ -31,7 +59,12 @@ pub fn tables(
         let items = sheet.items(page);
         let table = sheet.table(page, &items);
         let ops = Vec::from_iter(items.iter().map(|&item| sheet.subject(item).1));
-        (!items.is_empty()).then(|| json!({ "name": page.name(), "titles": table.titles, "rows": table.rows, "ops": ops }))
+        (!items.is_empty()).then(|| TableData {
+            name: page.name(),
+            titles: table.titles,
+            rows: table.rows,
+            ops,
+        })
     };
     let verdict = measured
         .as_ref()
@@ -40,7 +73,9 @@ pub fn tables(
         .into_iter()
         .chain(verdict)
         .chain(sheet.notes());
-    Ok(
-        json!({ "step": state, "lines": Vec::from_iter(lines), "tables": Vec::from_iter(Page::ALL.into_iter().filter_map(table)) }),
-    )
+    Ok(QuantTables {
+        step: state,
+        lines: lines.collect(),
+        tables: Page::ALL.into_iter().filter_map(table).collect(),
+    })
 }

@@ -1,18 +1,21 @@
-// Rebuilds each step's text and lineage from what `lines.rs` and `mod.rs` wrote.
+// Unpacks each step's text and each op's history, as `lines.rs` and `lineage.rs` stored them.
 "use strict";
 
 /**
  * @typedef {number | string | [number?, number?, string?, number?, number[]?, number[]?]} Stored
  * @typedef {{severity: string, message: string, place: ?string, ops: (number | null)[]}} Diagnostic
  * @typedef {{name: string, options: ?string, groups: ?string, status: string, ops: ?number, ms: ?number,
- *   notes: string[], diagnostics: Diagnostic[], unlisted: number, stack: ?string, links: number[], summary?: string,
- *   rows?: Stored[], generic?: Stored[][], counts?: Record<string, number>, dialects?: Record<string, number>}} Step
+ *   notes: string[], diagnostics: Diagnostic[], unlisted: number, stack: ?string, summary: ?string, rows: ?Stored[],
+ *   generic: ?{before: Stored[], diff: Stored[]}, counts: ?Record<string, number>, dialects: ?Record<string, number>}} Step
+ * @typedef {{step: number, text: string, direct: boolean, guess: boolean}} Sentence
+ * @typedef {{sentences: Sentence[], sibling_groups: number[][], ops: number[][], events: number[][], relatives: number[][]}} LineageTable
  * @typedef {{name: string, titles: string[], rows: string[][], ops: number[]}} Table
- * @typedef {{title: string, version: string, steps: Step[], quant: ?{step: number, lines: string[], tables: Table[]}}} Data
+ * @typedef {{title: string, version: string, steps: Step[], lineage: LineageTable,
+ *   quant: ?{step: number, lines: string[], tables: Table[]}}} Data
  * @typedef {{text: string, op: number}} Line
  * @typedef {{line: Line, number: number, mark: number, spans: number[]}} Cell
  * @typedef {(Cell | null)[]} Row
- * @typedef {{step: number, op: number, event: string, line?: Line}} Episode
+ * @typedef {{events: (Sentence & {op: number})[], isRelated: (op: number) => boolean}} OpHistory
  */
 
 const NAME = /[%^][0-9A-Za-z_]+/g;
@@ -63,46 +66,32 @@ class Timeline {
   /** @type {(step: number) => Row[]} */
   rows(step) {
     const [{ rows, generic }, before] = [this.steps[step], this.text(step - 1)];
-    return generic ? expand(expand([], generic[0]).lines, generic[1]).rows : expand(before, rows ?? [before.length]).rows;
+    return generic ? expand(expand([], generic.before).lines, generic.diff).rows : expand(before, rows ?? [before.length]).rows;
   }
+}
 
-  /**
-   * The ops that one came from, and those that it became, each with whether that is a guess.
-   * @type {(op: number) => Map<number, boolean>}
-   */
-  relatives(op) {
-    const all = new Map([[op, false]]);
-    for (const [from, to] of [[1, 0], [0, 1]]) {
-      const found = new Map([[op, false]]);
-      for (const { links } of from ? this.steps.toReversed() : this.steps) {
-        const known = new Map(found);
-        for (let at = 0; at < links.length; at += 3) {
-          const isGuess = known.get(links[at + from]);
-          if (isGuess !== undefined && !found.has(links[at + to])) found.set(links[at + to], isGuess || links[at + 2] > 0);
-        }
-      }
-      found.forEach((isGuess, other) => all.set(other, all.get(other) ?? isGuess));
-    }
-    return all;
-  }
+/**
+ * One row of a column whose rows are stored as differences.
+ * @type {(column: number[][], row: number) => number[]}
+ */
+function rowOf(column, row) {
+  const numbers = column[row].map(() => 0);
+  for (const differences of column.slice(0, row + 1)) numbers.forEach((sum, at) => (numbers[at] = sum + (differences[at] ?? 0)));
+  return numbers;
+}
 
-  /**
-   * Each step that made, changed or removed one of these ops.
-   * @type {(ops: Map<number, boolean>) => Episode[]}
-   */
-  story(ops) {
-    /** @type {Episode[]} */ const episodes = [];
-    /** @type {Map<number, Line>} */ let before = new Map();
-    this.steps.forEach(({ rows }, step) => {
-      if (!rows) return;
-      const after = new Map(this.text(step).filter((line) => ops.has(line.op)).map((line) => [line.op, line]));
-      const changed = new Set(rows.map((row) => (Array.isArray(row) && row[1] === 2 ? row[3] : 0)));
-      before.forEach((line, op) => after.has(op) || episodes.push({ step, op, event: "removed", line }));
-      after.forEach((line, op) => {
-        if (!before.has(op) || changed.has(op)) episodes.push({ step, op, event: before.has(op) ? "changed" : step ? "made" : "has", line });
-      });
-      before = after;
-    });
-    return episodes;
-  }
+/** @type {(numbers: number[]) => number[][]} */
+const pairs = (numbers) => numbers.flatMap((first, at) => (at % 2 ? [] : [[first, numbers[at + 1]]]));
+
+/** @type {(table: LineageTable, op: number) => OpHistory} */
+// oxlint-disable-next-line no-unused-vars
+function historyOf(table, op) {
+  let id = 0;
+  const row = op ? table.ops.findIndex(([difference]) => (id += difference) === op) : -1;
+  if (row < 0) return { events: [], isRelated: () => false };
+  const ranges = pairs([...rowOf(table.relatives, row), ...table.sibling_groups[rowOf(table.ops, row)[1]]]);
+  return {
+    events: pairs(rowOf(table.events, row)).map(([sentence, shown]) => ({ ...table.sentences[sentence], op: shown })),
+    isRelated: (other) => other === op || ranges.some(([first, last]) => first <= other && other <= last),
+  };
 }

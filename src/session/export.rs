@@ -1,15 +1,18 @@
 //! What an export is made from, and the steps that lead to it.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::{Session, chosen_state};
 use crate::engine::Engines;
 use crate::engine::protocol::{Inventory, PrintFlags, Target, ViewStyle};
 use crate::export::{Destination, ExportStep, Format, Product};
-use crate::pipeline::Plan;
+use crate::pipeline::{Action, Plan, Step};
 use crate::project::Project;
-use crate::timeline::{Live, Route, Walk};
+use crate::timeline::stepper::Stepper;
+use crate::timeline::{Comparison, Live, Outcome, Route, Walk};
 
 /// Everything that decides what an export writes, apart from the module.
 #[derive(Clone, Debug)]
@@ -46,6 +49,20 @@ pub struct ExportPlan {
     pub earlier: Plan,
     pub lowering: Plan,
     pub export: ExportStep,
+}
+
+/// A session's input, loaded for an export.
+pub struct ExportStart {
+    pub route: Route,
+    /// The state to export.
+    pub state: usize,
+    pub loaded: Outcome,
+}
+
+/// What an export made. A report and a reproducer are made even if a step failed.
+pub struct Exported {
+    pub product: Option<Product>,
+    pub has_failed: bool,
 }
 
 impl ExportRequest {
@@ -98,7 +115,7 @@ impl ExportRequest {
     }
 
     /// For a module, the walk must hold the state. A reproducer replaces what the walk holds.
-    pub(super) fn save(&self, walk: &mut Walk, route: &Route, state: usize) -> Result<Product> {
+    fn save(&self, walk: &mut Walk, route: &Route, state: usize) -> Result<Product> {
         match self.kind() {
             ExportKind::Reproducer => walk.reproducer(route, state),
             _ => walk.save(self.format, self.print),
@@ -106,12 +123,7 @@ impl ExportRequest {
     }
 
     /// The steps up to a state, as the target needs them.
-    pub(super) fn earlier_steps(
-        &self,
-        engines: &Engines,
-        route: &Route,
-        state: usize,
-    ) -> Result<Plan> {
+    fn earlier_steps(&self, engines: &Engines, route: &Route, state: usize) -> Result<Plan> {
         let chosen = Plan { steps: route.plan.steps[..state].to_vec() };
         if self.format.is_for_llvm() {
             chosen.for_target(engines, &self.target)
@@ -120,13 +132,110 @@ impl ExportRequest {
         }
     }
 
-    pub(super) fn step(&self) -> ExportStep {
+    fn step(&self) -> ExportStep {
         ExportStep { format: self.format, target: self.target.clone() }
     }
 }
 
+impl Session {
+    /// Loads a case as the format needs it, with the steps up to `step` fitted to the target.
+    pub fn start_export(
+        &mut self,
+        request: &ExportRequest,
+        case: usize,
+        step: Option<usize>,
+    ) -> Result<ExportStart> {
+        self.project.aim_at(request.format);
+        self.follows_ops = request.kind() == ExportKind::Report;
+        if request.target.triple.is_some() || request.target.cpu.is_some() {
+            crate::export::check_target(&self.engines, &request.target)?;
+        }
+        let (mut route, loaded) = self.load(case)?;
+        let mut state = chosen_state(&route, step)?;
+        if loaded.succeeded() {
+            let plan = request.earlier_steps(&self.engines, &route, state)?;
+            if plan.steps != route.plan.steps[..state] {
+                self.walk.prepare(&plan)?;
+                route = Route::new(route.source.clone(), plan);
+                state = route.last_state();
+            }
+        }
+        self.observer.diagnostics(&route, 0, &loaded);
+        Ok(ExportStart { route, state, loaded })
+    }
+
+    /// Runs the steps and makes a module, a reproducer or a compiled file.
+    pub fn export(&mut self, request: &ExportRequest, start: &ExportStart) -> Result<Exported> {
+        let ExportStart { route, state, .. } = start;
+        let failed = self.advance(route, 1..=*state)?;
+        let product = match (request.kind(), failed) {
+            (ExportKind::Reproducer, _) => {
+                self.revive()?;
+                Some(request.save(&mut self.walk, route, failed.unwrap_or(*state))?)
+            }
+            (_, Some(_)) => None,
+            (ExportKind::Compiled, None) => {
+                self.compile(route, *state, request.step(), request.lowers)?
+            }
+            (_, None) => Some(request.save(&mut self.walk, route, *state)?),
+        };
+        Ok(Exported { has_failed: failed.is_some() || product.is_none(), product })
+    }
+
+    /// Runs the steps, and compares the exported state with the one before. `None` if a step fails.
+    pub fn compare_for_graph(&mut self, start: &ExportStart) -> Result<Option<Comparison>> {
+        let ExportStart { route, state, .. } = start;
+        let mut snapshot_after = |states| match self.advance(route, states)? {
+            Some(_failed) => Ok(None),
+            None => anyhow::Ok(Some(Arc::new(self.walk.snapshot(ViewStyle::default())?))),
+        };
+        let Some(before) = snapshot_after(1..=state.saturating_sub(1))? else { return Ok(None) };
+        let after =
+            if *state == 0 { Some(before.clone()) } else { snapshot_after(*state..=*state)? };
+        Ok(after.map(|after| Comparison::new(before, after)))
+    }
+
+    /// Goes on from `state` through the missing lowering to an export step. `None` if a step fails.
+    pub(super) fn compile(
+        &mut self,
+        route: &Route,
+        state: usize,
+        export: ExportStep,
+        lowers: bool,
+    ) -> Result<Option<Product>> {
+        let lowering = lowering(&self.engines, &export, lowers, || self.walk.inventory())?;
+        if lowers {
+            self.walk.prepare(&lowering)?;
+        }
+        if !lowering.steps.is_empty() {
+            let mut groups: Vec<String> = lowering
+                .steps
+                .iter()
+                .map(|step| step.groups().first().map_or(step.name(), |&name| name.into()))
+                .collect();
+            groups.dedup();
+            self.observer.progress(&format!(
+                "lowering in steps {} to {}: {}",
+                state + 1,
+                state + lowering.steps.len(),
+                groups.join(", ")
+            ));
+        }
+        let mut steps = route.plan.steps[..state].to_vec();
+        steps.extend(lowering.steps);
+        steps.push(Step::new(Action::Export(export)));
+        let route = Route::new(route.source.clone(), Plan { steps });
+        let (mut stepper, mut product) =
+            (Stepper::new(&route, state + 1..=route.last_state()), None);
+        while let Some(visit) = self.visit(&mut stepper)? {
+            product = visit.outcome.and_then(|outcome| outcome.product);
+        }
+        Ok(product)
+    }
+}
+
 /// The lowering that a module still needs for an export, or no steps unless `lowers`.
-pub(super) fn lowering(
+fn lowering(
     engines: &Engines,
     export: &ExportStep,
     lowers: bool,

@@ -9,8 +9,10 @@ use crate::export::Product;
 
 /// Takes steps one at a time. It does not hold the walk, so the caller can use that in between.
 pub struct Stepper<'a> {
-    route: &'a Route,
+    pub route: &'a Route,
     states: RangeInclusive<usize>,
+    /// What came of loading the input, until state 0 is visited.
+    loaded: Option<Outcome>,
     failed: Option<usize>,
 }
 
@@ -38,13 +40,19 @@ pub struct Advanced {
 impl<'a> Stepper<'a> {
     /// Goes through the steps that lead to these states. No step leads to state 0.
     pub fn new(route: &'a Route, states: RangeInclusive<usize>) -> Self {
-        Self { route, states, failed: None }
+        Self { route, states, loaded: None, failed: None }
+    }
+
+    /// Starts with a visit to the input, whose loading counts as its step.
+    pub fn from_input(route: &'a Route, loaded: Outcome, last: usize) -> Self {
+        Self { loaded: Some(loaded), ..Self::new(route, 0..=last) }
     }
 
     /// Comes to the next state, whether or not a step has to run for that.
     pub fn visit(&mut self, walk: &mut Walk) -> Option<Visit> {
         let state = self.next_state()?;
-        Some(self.arrive(state, walk.run(self.route, state)))
+        let outcome = self.loaded.take().or_else(|| walk.run(self.route, state));
+        Some(self.arrive(state, outcome))
     }
 
     /// Like [`Self::visit`], for a caller that has its own way to run a step.
@@ -53,7 +61,11 @@ impl<'a> Stepper<'a> {
         run: impl FnOnce(&Route, usize) -> Result<Option<Outcome>>,
     ) -> Result<Option<Visit>> {
         let Some(state) = self.next_state() else { return Ok(None) };
-        Ok(Some(self.arrive(state, run(self.route, state)?)))
+        let outcome = match self.loaded.take() {
+            None => run(self.route, state)?,
+            loaded => loaded,
+        };
+        Ok(Some(self.arrive(state, outcome)))
     }
 
     /// Runs the next enabled step.

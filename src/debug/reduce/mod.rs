@@ -1,8 +1,8 @@
 //! Shrinks a module and its pipeline while they fail in the same way, and writes a reproducer.
 
-mod bench;
 mod strategy;
 mod symptom;
+mod tester;
 mod text_cuts;
 
 use std::fmt::Write;
@@ -21,7 +21,7 @@ use crate::passes::{Flags, syntax};
 use crate::pipeline::{Plan, Recipe, Step};
 use crate::text::{plural, shortened};
 use crate::timeline::{Outcome, Route, Walk};
-use bench::{Case, Rig, Tester};
+use tester::{Case, TestRunner, Tester};
 
 /// The best result so far is written this often, in case passwalk is killed.
 const SAVING: Duration = Duration::from_secs(1);
@@ -34,12 +34,14 @@ pub struct Size {
     pub passes: usize,
 }
 
+#[derive(serde::Serialize)]
 pub struct Reduction {
     pub before: Size,
     pub after: Size,
     pub tests: usize,
+    #[serde(rename = "stopped")]
     pub was_stopped: bool,
-    /// For a bug report.
+    /// The text for a bug report.
     pub report: String,
 }
 
@@ -58,7 +60,7 @@ pub fn destination(path: &Path, inputs: &[std::path::PathBuf]) -> Result<Destina
     })
 }
 
-/// `walk` has no module, and pulling its cancel token ends this early. `outcome` is that of `state`.
+/// `walk` has no module, and cancelling its token ends this early. `outcome` is that of `state`.
 /// `progress` gets the size so far and the number of tests.
 pub fn reduce(
     mut walk: Walk,
@@ -84,7 +86,7 @@ pub fn reduce(
         .iter()
         .filter(|step| step.is_enabled && step.pass().is_some());
     let plan = Plan { steps: steps.cloned().collect() };
-    let rig = Rig {
+    let runner = TestRunner {
         engines: walk.engines.clone(),
         engine: route.engine(state),
         settings: Settings {
@@ -97,8 +99,12 @@ pub fn reduce(
         next: Default::default(),
     };
     drop(walk);
-    let writer =
-        Writer { engine: rig.engine, settings: rig.settings, name: rig.name.clone(), destination };
+    let writer = Writer {
+        engine: runner.engine,
+        settings: runner.settings,
+        name: runner.name.clone(),
+        destination,
+    };
     let first = Case { text: text.into(), plan, outcome };
     let before = size(&first);
     let mut saved = Instant::now();
@@ -110,27 +116,31 @@ pub fn reduce(
             saved = Instant::now();
         }
     };
-    let mut bench = Tester::new(rig, first, &mut watch)?;
-    strategy::shrink(&mut bench);
-    let was_stopped = bench.is_stopped();
-    let caveat = match was_stopped || survives_as_text(&mut bench) {
+    let mut tester = Tester::new(runner, first, &mut watch)?;
+    strategy::shrink(&mut tester);
+    let was_stopped = tester.is_stopped();
+    let caveat = match was_stopped || survives_as_text(&mut tester) {
         true => "",
         false => {
             "\nThe failure needs settings of the named pipeline that a pass's text cannot state, so the command alone may not show it.\n"
         }
     };
-    let report = writer.write(&bench.best, caveat)?;
-    Ok(Reduction { before, after: size(&bench.best), tests: bench.tests, was_stopped, report })
+    let report = writer.write(&tester.best, caveat)?;
+    Ok(Reduction { before, after: size(&tester.best), tests: tester.tests, was_stopped, report })
 }
 
 /// A reproducer names its passes, where a step holds the very object that a pipeline built.
-fn survives_as_text(bench: &mut Tester) -> bool {
-    let plan = &bench.best.plan;
+fn survives_as_text(tester: &mut Tester) -> bool {
+    let plan = &tester.best.plan;
     let is_named = |step: &Step| step.pass().is_some_and(|pass| pass.pipeline_length.is_none());
     let flags = Flags { calls: plan.calls(0..plan.steps.len()), ..Flags::default() };
     plan.steps.iter().all(is_named)
-        || Plan::of_stages(&bench.rig.engines, bench.rig.engine, &Recipe::of_flags(&flags).stages)
-            .is_ok_and(|named| bench.adopt(bench.best.text.clone(), named))
+        || Plan::of_stages(
+            &tester.runner.engines,
+            tester.runner.engine,
+            &Recipe::of_flags(&flags).stages,
+        )
+        .is_ok_and(|named| tester.adopt(tester.best.text.clone(), named))
 }
 
 fn size(case: &Case) -> Size {
@@ -174,7 +184,14 @@ impl Writer<'_> {
         writeln!(report, "Pipeline: {}", syntax::format(&calls))?;
         writeln!(report, "Command:  {} {file} --run-reproducer{flags}", self.engine.opt_tool)?;
         writeln!(report, "Or:       passwalk {file}{engine}\n")?;
-        for error in case.outcome.report.diagnostics.iter().filter(|said| said.is_error()).take(1) {
+        for error in case
+            .outcome
+            .report
+            .diagnostics
+            .iter()
+            .filter(|diagnostic| diagnostic.is_error())
+            .take(1)
+        {
             let place =
                 error.position().map(|position| format!("{position}: ")).unwrap_or_default();
             writeln!(report, "{place}error: {}", shortened(&error.message, 1000))?;

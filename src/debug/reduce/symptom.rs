@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::engine::Death;
+use crate::engine::{Death, messages};
 use crate::timeline::Outcome;
 
 /// How many of the innermost functions of a crash must agree.
@@ -30,8 +30,8 @@ impl Symptom {
             }
             Some(death) => Some(Self::Death(death, frames(outcome).take(FRAMES).collect())),
             None => {
-                let mut said = outcome.report.diagnostics.iter();
-                let error = said.find(|said| said.is_error())?;
+                let error =
+                    outcome.report.diagnostics.iter().find(|diagnostic| diagnostic.is_error())?;
                 let gist = PARTICULARS.as_ref()?.replace_all(&error.message, "");
                 Some(Self::Error(gist.into_owned(), error.op.clone()))
             }
@@ -48,7 +48,7 @@ pub fn frames(outcome: &Outcome) -> impl Iterator<Item = String> {
     let stack = output
         .lines()
         .skip_while(|line| !is_start(line))
-        .filter(|line| !line.contains("llvm::sys::") && !line.contains("Program arguments"));
+        .filter(|line| !messages::is_crash_handler(line));
     let stack = stack.map(|line| {
         line.split_once(" 0x")
             .and_then(|parts| parts.1.split_once(' '))

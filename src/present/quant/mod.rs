@@ -11,6 +11,7 @@ use crate::engine::protocol::{Errors, KeptLayers, OpId, POOR};
 use crate::quant::{Activations, Finding, Layer, Output, Survey, edits};
 use crate::text::plural;
 use crate::timeline::Route;
+pub use data::SheetRecord;
 
 pub struct Sheet<'a> {
     pub survey: &'a Survey,

@@ -49,7 +49,7 @@ fn show_blockers(app: &mut App, state: usize, format: Format, all: &[Blocker]) {
                 .lineage
                 .known
                 .maker_of(op.id)
-                .and_then(|state| blockers::tie(blocker, op, &app.doc.run.route, state));
+                .and_then(|state| blockers::cast_note(blocker, op, &app.doc.run.route, state));
             let count = if blocker.count > 1 {
                 format!(" {}/{}", index + 1, blocker.count)
             } else {

@@ -1,0 +1,114 @@
+//! Turns the command line's arguments into a session or a workbench.
+
+use std::io::IsTerminal;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::args::{Args, Passes, Subject};
+use super::output::Console;
+use super::{Passed, settings};
+use crate::config::Config;
+use crate::engine::{Engines, Missing};
+use crate::input::Input;
+use crate::project::{PassChoice, Project};
+use crate::session::{Session, Workers};
+use crate::teach::samples;
+use crate::tui::{self, Opening, Startup};
+
+impl Passes {
+    pub(super) fn open(&self, input: &Path, workers: Workers) -> Result<Session> {
+        let (project, cases) = read(input, self)?;
+        let mut session =
+            Session::open(project, cases, self.limit()?, workers, Arc::new(Console::default()))?;
+        session.warns_if_unchanged = self.recipe.is_some();
+        Ok(session)
+    }
+}
+
+impl Subject {
+    pub(super) fn open(&self, workers: Workers) -> Result<Session> {
+        self.passes.open(&self.input, workers)
+    }
+}
+
+pub fn workbench(input: &Path, args: &Args) -> Result<Passed> {
+    let theme = settings::theme(args.theme.as_deref())?;
+    let (mut project, cases) = read(input, &args.passes)?;
+    // Otherwise the workbench reads a log as it comes.
+    if project.goes_on_from_log() || !args.with.is_empty() {
+        project.read_log()?;
+    }
+    let engines = Engines::new()?;
+    // A mistake on the command line is best fixed there. Nothing else may keep the file closed.
+    let plan = match project.plan(&engines) {
+        Err(error) if project.origin.is_none() && !error.is::<Missing>() => return Err(error),
+        plan => plan,
+    };
+    ensure_terminal()?;
+    let choice = PassChoice { float: args.float.clone(), ..args.passes.choice() };
+    let limit = args.passes.limit()?;
+    tui::run(
+        Startup { project, choice, case: cases.start, plan, engines, limit, theme },
+        Opening::Input(args.with.clone()),
+    )?;
+    Ok(true)
+}
+
+pub fn start_screen(theme: Option<&str>) -> Result<Passed> {
+    let input = samples::open("first_steps.mlir").context("a sample is missing")??;
+    lesson(
+        Project::new(Arc::new(input), &PassChoice::default())?,
+        PassChoice::default(),
+        theme,
+        Opening::StartScreen,
+    )
+}
+
+/// Opens the workbench on a tour or a sample.
+pub fn lesson(
+    project: Project,
+    choice: PassChoice,
+    theme: Option<&str>,
+    opening: Opening,
+) -> Result<Passed> {
+    ensure_terminal()?;
+    let (theme, engines) = (settings::theme(theme)?, Engines::new()?);
+    let plan = match project.plan(&engines) {
+        Err(error) if !error.is::<Missing>() => return Err(error),
+        plan => plan,
+    };
+    tui::run(
+        Startup {
+            project,
+            choice,
+            case: 0,
+            plan,
+            engines,
+            limit: Config::get()?.timeout(None),
+            theme,
+        },
+        opening,
+    )?;
+    Ok(true)
+}
+
+fn ensure_terminal() -> Result<()> {
+    ensure!(
+        std::io::stdout().is_terminal(),
+        "the workbench needs a terminal; `passwalk --help` lists the commands that do not"
+    );
+    Ok(())
+}
+
+/// The project, and the indices of the cases that were asked for.
+fn read(input: &Path, passes: &Passes) -> Result<(Project, Range<usize>)> {
+    let project = Project::new(Arc::new(Input::read(input)?), &passes.choice())?;
+    let cases = match passes.case {
+        Some(number) => project.case_index(number).map(|case| case..case + 1)?,
+        None => 0..project.cases.len(),
+    };
+    Ok((project, cases))
+}

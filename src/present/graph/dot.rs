@@ -9,6 +9,11 @@ use crate::timeline::Comparison;
 
 /// Of the module after a step, with what the step added or changed in colour.
 pub fn dot(comparison: &Comparison) -> String {
+    if comparison.changes_language() {
+        // Only MLIR has graphs, so an export step draws the module that it was given.
+        let module = &comparison.snapshots[Side::Before];
+        return dot(&Comparison::new(module.clone(), module.clone()));
+    }
     let outline = &*comparison.snapshots[Side::After].outline;
     let mut text = "digraph {\n  node [shape=box, style=filled, fontname=monospace]\n".to_owned();
     let mut next = 0;

@@ -109,6 +109,10 @@ impl StepLineage {
         changes.iter().map(|change| &self.delta.texts[change.1])
     }
 
+    pub fn makes(&self, op: OpId) -> bool {
+        self.delta.born.binary_search_by_key(&op, |new| new.id).is_ok()
+    }
+
     pub fn removes(&self, op: OpId) -> bool {
         self.delta.gone.binary_search(&op).is_ok()
     }

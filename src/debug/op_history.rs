@@ -128,8 +128,11 @@ impl OpHistory {
             if state > 0 && step.is_empty() {
                 continue;
             }
-            let made: Relatives =
-                followed.extract_if(.., |&op, _| history.birth_of(op) == Some(state)).collect();
+            let made: Relatives = followed
+                .extract_if(.., |&op, _| {
+                    (state == 0 || step.makes(op)) && history.birth_of(op) == Some(state)
+                })
+                .collect();
             self.note_changes(history, state, &followed);
             let Some((&first, _)) = made.first_key_value() else { continue };
             let mut parents = Relatives::new();

@@ -55,7 +55,7 @@ impl ShownLine {
         line
     }
 
-    /// As a comment. Fused layers have long names, of which the start says most.
+    /// Adds a layer's name as a comment. Fused layers have long names, of which the start says most.
     pub fn add_layer(&mut self, name: &str) {
         let shown: String = name.chars().take(LONGEST_LAYER).collect();
         let rest = if shown.len() < name.len() { "…" } else { "" };

@@ -9,7 +9,7 @@ const LEAST_NAME: usize = 20;
 
 /// The first column is a name, which is cut to fit. Then the last columns are left out.
 pub struct Table {
-    /// One that starts with `>` has its cells to the right.
+    /// A title that starts with `>` has its cells aligned to the right.
     pub titles: &'static [&'static str],
     pub rows: Vec<Vec<String>>,
 }
@@ -31,7 +31,7 @@ impl Table {
         };
         let mut widths: Vec<usize> = (0..titles.len()).map(widest).collect();
         let others = |widths: &[usize]| {
-            widths[1..].iter().filter(|&&own| own > 0).map(|own| own + GAP).sum::<usize>()
+            widths[1..].iter().filter(|&&width| width > 0).map(|width| width + GAP).sum::<usize>()
         };
         let least = widths[0].min(LEAST_NAME.max(width / 4));
         while let Some(excess @ 1..) =
@@ -44,7 +44,8 @@ impl Table {
         }
         widths[0] = widths[0].min(width.saturating_sub(others(&widths)));
         let line = |row: &Vec<String>| {
-            let columns = row.iter().zip(&widths).zip(self.titles).filter(|own| *own.0.1 > 0);
+            let columns =
+                row.iter().zip(&widths).zip(self.titles).filter(|((_, width), _)| **width > 0);
             let cells =
                 columns.map(|((cell, &width), title)| fitted(cell, width, title.starts_with('>')));
             Vec::from_iter(cells).join(&" ".repeat(GAP)).trim_end().to_owned()
@@ -59,8 +60,8 @@ fn fitted(text: &str, width: usize, is_right: bool) -> String {
         let mut used = 1;
         text = text
             .chars()
-            .take_while(|own| {
-                used += own.width().unwrap_or(0);
+            .take_while(|character| {
+                used += character.width().unwrap_or(0);
                 used <= width
             })
             .chain(['…'])

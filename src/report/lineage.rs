@@ -1,7 +1,7 @@
 //! Every op's history, as `passwalk why` tells it, in a form that compresses well.
 //!
-//! Neighbouring ops mostly have the same sentences, about ops whose IDs are close. So a number is
-//! stored as its difference from the number in the same place of the op before.
+//! Neighbouring ops mostly have the same sentences, about ops whose IDs are close. So most numbers
+//! are stored as the difference from an earlier number of the same kind.
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -18,13 +18,15 @@ const BATCH: usize = 2048;
 #[derive(Default, Serialize)]
 pub struct LineageTable {
     sentences: Vec<Sentence>,
-    /// Each group has the ops that one step made from the same ops, as ranges.
-    sibling_groups: Vec<Vec<OpId>>,
-    /// Each op has a row in each of the three columns. This one has its ID and its group of siblings.
+    /// Each row has the ops that one step made from the same ops, as ranges.
+    sibling_groups: Column,
+    /// Each op has a row here and in the columns below. This one has its ID and its group of siblings.
     ops: Column,
-    /// This has the sentence of each event, and the op to look at for it.
+    /// This has the sentence of each of the op's events.
     events: Column,
-    /// This has the op's ancestors and descendants, as ranges.
+    /// This has the op to look at for each event, as the difference from the last with that sentence.
+    targets: Column,
+    /// This has the op's ancestors and descendants that are not among its targets, as ranges.
     relatives: Column,
 }
 
@@ -37,14 +39,13 @@ struct Sentence {
     guess: bool,
 }
 
-/// Rows of numbers, each stored as its differences from the rows before.
+/// Rows of numbers. Each has a key, and is stored as its difference from the last with that key.
 #[derive(Default, Serialize)]
 #[serde(transparent)]
 struct Column {
     rows: Vec<Vec<i64>>,
-    /// The number that last stood in each place.
     #[serde(skip)]
-    last: Vec<u64>,
+    last_by_key: Vec<u64>,
 }
 
 impl LineageTable {
@@ -57,23 +58,27 @@ impl LineageTable {
         for batch in Vec::from_iter(history.all_ops()).chunks(BATCH) {
             let (first, second) = batch.split_at(batch.len() / 2);
             let (first, second) = both(|| histories(first), || histories(second));
-            for op in first.into_iter().chain(second) {
+            for mut op in first.into_iter().chain(second) {
                 let parents = Vec::from_iter(op.parents.keys().copied());
                 let group = *groups.entry((op.born, parents)).or_insert_with(|| {
                     table.sibling_groups.push(ranges(&op.siblings(history)));
-                    table.sibling_groups.len() as u64 - 1
+                    table.sibling_groups.rows.len() as u64 - 1
                 });
-                table.ops.push([op.op, group]);
-                table.relatives.push(ranges(&op.relatives));
-                table.events.push(op.events.into_iter().flat_map(|event| {
-                    let shown = event.op;
+                let mut targets = Vec::new();
+                for event in op.events {
+                    let target = event.op;
                     let sentence =
                         *sentences.entry(Sentence::new(event)).or_insert_with_key(|new| {
                             table.sentences.push(new.clone());
-                            table.sentences.len() as u64 - 1
+                            table.sentences.len() - 1
                         });
-                    [sentence, shown]
-                }));
+                    op.relatives.remove(&target);
+                    targets.push((sentence, target));
+                }
+                table.ops.push([op.op, group]);
+                table.events.push(targets.iter().map(|&(sentence, _)| sentence as u64));
+                table.targets.push_keyed(targets);
+                table.relatives.push(ranges(&op.relatives));
             }
         }
         table
@@ -93,21 +98,24 @@ impl Sentence {
 }
 
 impl Column {
+    /// The key of each number is its place in the row.
     fn push(&mut self, row: impl IntoIterator<Item = u64>) {
-        let difference = |(at, number): (usize, u64)| {
-            if at == self.last.len() {
-                self.last.push(0);
-            }
-            number as i64 - std::mem::replace(&mut self.last[at], number) as i64
+        self.push_keyed(row.into_iter().enumerate());
+    }
+
+    fn push_keyed(&mut self, row: impl IntoIterator<Item = (usize, u64)>) {
+        let difference = |(key, number): (usize, u64)| {
+            self.last_by_key.resize(self.last_by_key.len().max(key + 1), 0);
+            number as i64 - std::mem::replace(&mut self.last_by_key[key], number) as i64
         };
-        self.rows.push(row.into_iter().enumerate().map(difference).collect());
+        self.rows.push(row.into_iter().map(difference).collect());
     }
 }
 
-/// The first and the last ID of each run of consecutive ones, in turn.
-fn ranges(ops: &Relatives) -> Vec<OpId> {
+/// The first ID and the length of each run of consecutive IDs, in turn.
+fn ranges(ops: &Relatives) -> Vec<u64> {
     let ids = Vec::from_iter(ops.keys().copied());
     ids.chunk_by(|earlier, later| earlier + 1 == *later)
-        .flat_map(|run| [run[0], run[run.len() - 1]])
+        .flat_map(|run| [run[0], run.len() as u64])
         .collect()
 }

@@ -48,7 +48,7 @@ pub struct Subject<'a> {
 struct Timeline {
     /// They do not have their diffs yet.
     steps: Vec<StepData>,
-    history: History,
+    lineage: LineageTable,
     /// The last good state, if the module was ever quantized.
     quantized_state: Option<usize>,
 }
@@ -103,7 +103,7 @@ pub fn html(
     let (route, (views, to_compare)) = (subject.route, mpsc::sync_channel(VIEWS_IN_HAND));
     let (diffs, timeline) =
         both(|| compare(to_compare), || run(walk, loaded, subject, seen, views));
-    let (diffs, Timeline { mut steps, history, quantized_state }) = (diffs?, timeline?);
+    let (diffs, Timeline { mut steps, lineage, quantized_state }) = (diffs?, timeline?);
     let mut earlier = None;
     for StateDiff { state, rows, counts, fallback } in diffs {
         (steps[state].rows, steps[state].counts) = (Some(rows), Some(counts));
@@ -114,10 +114,7 @@ pub fn html(
             steps[state].generic = Some(in_generic_form(walk, route, before, state, fallback)?);
         }
     }
-    let (lineage, quant) = both(
-        || LineageTable::new(&history),
-        || quantized_state.map(|state| QuantTables::new(walk, subject, state)),
-    );
+    let quant = quantized_state.map(|state| QuantTables::new(walk, subject, state));
     let (title, version) = (route.source.input.short_name(), env!("CARGO_PKG_VERSION"));
     page(&PageData { title, version, steps, lineage, quant })
 }
@@ -160,7 +157,7 @@ fn run(
     let last_good = stepper.failed().map_or(Some(subject.last), |failed| failed.checked_sub(1));
     Ok(Timeline {
         steps,
-        history: lineage.history,
+        lineage: LineageTable::new(&lineage.history),
         quantized_state: last_good.filter(|_| is_quantized),
     })
 }

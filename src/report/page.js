@@ -27,10 +27,11 @@ class Page {
   constructor(data) {
     this.data = data;
     this.timeline = new Timeline(data.steps);
+    this.histories = new Histories(data.lineage);
     this.step = 0;
     /** @type {Row[]} */ this.rows = [];
     /** @type {Set<number>} */ this.opened = new Set();
-    this.lineage = historyOf(data.lineage, 0);
+    this.lineage = this.histories.of(0);
     this.cursor = { row: 0, side: 1 };
     /** The op whose lineage is shown. */
     this.op = 0;
@@ -43,7 +44,7 @@ class Page {
     this.step = Math.max(0, Math.min(step, this.data.steps.length - 1));
     [this.rows, this.opened, this.shows.quant, this.shows.help] = [this.timeline.rows(this.step), new Set(), false, false];
     const place = [1, 0].map((side) => ({ side, row: op ? this.rows.findIndex((row) => row[side]?.line.op === op) : -1 }));
-    const related = this.rows.findIndex((row) => this.lineage.isRelated(row[1]?.line.op ?? 0));
+    const related = this.rows.findIndex((row) => this.lineage.related.has(row[1]?.line.op ?? 0));
     const blamed = this.data.steps[this.step].diagnostics.find((diagnostic) => diagnostic.severity === "error")?.ops ?? [];
     const rows = [related, this.rows.findIndex((row) => row[1]?.line.op && blamed.includes(row[1].line.op)), this.rows.findIndex(isChange)];
     this.cursor = place.find((found) => found.row >= 0) ?? { side: 1, row: rows.find((row) => row >= 0) ?? 0 };
@@ -57,7 +58,7 @@ class Page {
   /** @type {(op: number) => void} */
   follow(op) {
     if (op === this.op && op) return;
-    [this.op, this.lineage] = [op, historyOf(this.data.lineage, op)];
+    [this.op, this.lineage] = [op, this.histories.of(op)];
     const events = this.lineage.events.map(({ step, op: shown, text, direct, guess }) => {
       const link = element("span", "link", `${guess ? "?" : direct ? "◆" : "◇"} ${step} ${this.data.steps[step].name}`);
       return clickable(element("p", "", link, element("span", direct ? "" : "dim", ` ${text}`)), () => this.select(step, shown));
@@ -264,8 +265,8 @@ class Page {
     const ends = [0, ...spans, line.text.length];
     const pieces = ends.slice(1).map((end, at) => line.text.slice(ends[at], end)).map((piece, at) => (at % 2 ? element("mark", "", piece) : piece));
     const isCursor = this.cursor.row === row && (isBoth || (this.rows[row][this.cursor.side] ? this.cursor.side === side : true));
-    const made = element("div", `cell mark${mark} ${isCursor ? "cursor" : ""} ${this.lineage.isRelated(line.op) ? "related" : ""}`,
-      element("span", "number", `${this.lineage.isRelated(line.op) ? "◇" : ""}${number} ${SIGNS[mark][side]}`), element("span", "text", ...pieces));
+    const made = element("div", `cell mark${mark} ${isCursor ? "cursor" : ""} ${this.lineage.related.has(line.op) ? "related" : ""}`,
+      element("span", "number", `${this.lineage.related.has(line.op) ? "◇" : ""}${number} ${SIGNS[mark][side]}`), element("span", "text", ...pieces));
     return clickable(made, () => {
       // A click that ends a selection is for copying.
       if (getSelection()?.isCollapsed === false) return;

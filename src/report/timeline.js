@@ -8,14 +8,15 @@
  *   notes: string[], diagnostics: Diagnostic[], unlisted: number, stack: ?string, summary: ?string, rows: ?Stored[],
  *   generic: ?{before: Stored[], diff: Stored[]}, counts: ?Record<string, number>, dialects: ?Record<string, number>}} Step
  * @typedef {{step: number, text: string, direct: boolean, guess: boolean}} Sentence
- * @typedef {{sentences: Sentence[], sibling_groups: number[][], ops: number[][], events: number[][], relatives: number[][]}} LineageTable
+ * @typedef {{sentences: Sentence[], sibling_groups: number[][], ops: number[][], events: number[][],
+ *   targets: number[][], relatives: number[][]}} LineageTable
  * @typedef {{name: string, titles: string[], rows: string[][], ops: number[]}} Table
  * @typedef {{title: string, version: string, steps: Step[], lineage: LineageTable,
  *   quant: ?{step: number, lines: string[], tables: Table[]}}} Data
  * @typedef {{text: string, op: number}} Line
  * @typedef {{line: Line, number: number, mark: number, spans: number[]}} Cell
  * @typedef {(Cell | null)[]} Row
- * @typedef {{events: (Sentence & {op: number})[], isRelated: (op: number) => boolean}} OpHistory
+ * @typedef {{events: (Sentence & {op: number})[], related: Set<number>}} OpHistory
  */
 
 const NAME = /[%^][0-9A-Za-z_]+/g;
@@ -71,27 +72,39 @@ class Timeline {
 }
 
 /**
- * One row of a column whose rows are stored as differences.
- * @type {(column: number[][], row: number) => number[]}
+ * Turns a column's differences into numbers, in place. A number's key is its place, unless `keys` has it.
+ * @type {(column: number[][], keys?: number[][]) => void}
  */
-function rowOf(column, row) {
-  const numbers = column[row].map(() => 0);
-  for (const differences of column.slice(0, row + 1)) numbers.forEach((sum, at) => (numbers[at] = sum + (differences[at] ?? 0)));
-  return numbers;
+function addUp(column, keys) {
+  /** @type {number[]} */ const last = [];
+  column.forEach((numbers, row) => numbers.forEach((difference, at) => {
+    const key = keys?.[row][at] ?? at;
+    numbers[at] = last[key] = (last[key] ?? 0) + difference;
+  }));
 }
 
-/** @type {(numbers: number[]) => number[][]} */
-const pairs = (numbers) => numbers.flatMap((first, at) => (at % 2 ? [] : [[first, numbers[at + 1]]]));
-
-/** @type {(table: LineageTable, op: number) => OpHistory} */
 // oxlint-disable-next-line no-unused-vars
-function historyOf(table, op) {
-  let id = 0;
-  const row = op ? table.ops.findIndex(([difference]) => (id += difference) === op) : -1;
-  if (row < 0) return { events: [], isRelated: () => false };
-  const ranges = pairs([...rowOf(table.relatives, row), ...table.sibling_groups[rowOf(table.ops, row)[1]]]);
-  return {
-    events: pairs(rowOf(table.events, row)).map(([sentence, shown]) => ({ ...table.sentences[sentence], op: shown })),
-    isRelated: (other) => other === op || ranges.some(([first, last]) => first <= other && other <= last),
-  };
+class Histories {
+  /** @param {LineageTable} table */
+  constructor(table) {
+    this.table = table;
+    this.isUnpacked = false;
+  }
+
+  /** An ID of 0 is no op, and has no history. @type {(op: number) => OpHistory} */
+  of(op) {
+    const { sentences, sibling_groups, ops, events, targets, relatives } = this.table;
+    if (op && !this.isUnpacked) {
+      for (const column of [sibling_groups, ops, events, relatives]) addUp(column);
+      addUp(targets, events);
+      this.isUnpacked = true;
+    }
+    const row = op ? ops.findIndex(([id]) => id === op) : -1;
+    if (row < 0) return { events: [], related: new Set() };
+    const [related, ranges] = [new Set([op, ...targets[row]]), [...relatives[row], ...sibling_groups[ops[row][1]]]];
+    for (let at = 0; at < ranges.length; at += 2) {
+      for (let count = 0; count < ranges[at + 1]; count++) related.add(ranges[at] + count);
+    }
+    return { events: events[row].map((sentence, at) => ({ ...sentences[sentence], op: targets[row][at] })), related };
+  }
 }

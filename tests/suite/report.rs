@@ -8,7 +8,7 @@ use crate::support::{Desk, Ran};
 const HELPERS: &str = "
   const press = (key) => document.dispatchEvent(new KeyboardEvent('keydown', { key }));
   const all = (selector) => [...document.querySelectorAll(selector)];
-  const texts = (selector) => all(selector).map((own) => own.textContent);";
+  const texts = (selector) => all(selector).map((node) => node.textContent);";
 
 /// Runs a function's body on the report once it is drawn, and gives what that returns.
 fn browse(desk: &Desk, body: &str) -> Value {
@@ -74,7 +74,7 @@ fn a_failure_opens_on_its_op_and_a_click_follows_that_back() {
 #[test]
 fn markup_stays_text_and_weights_are_left_out() {
     let (desk, markup) = (Desk::new(), "</script><img src=x onerror=alert(1)>/*data*/");
-    let weights = Vec::from_iter((1..=90).map(|own| format!("{own}4242"))).join(", ");
+    let weights = Vec::from_iter((1..=90).map(|number| format!("{number}4242"))).join(", ");
     let module = format!(
         "func.func @f() -> tensor<90xi32> attributes {{a = \"{markup}\"}} {{\n  \
          %0 = arith.constant dense<[{weights}]> : tensor<90xi32>\n  return %0 : tensor<90xi32>\n}}"
@@ -100,7 +100,71 @@ fn the_quantization_tables_rank_the_worst_layer_first() {
     desk.passwalk("export in.mlir --recipe tflite-int8 --random 50 --to html -o out.html").exits(0);
     let seen = browse(
         &desk,
-        "press('Q'); return all('#code h2').find((own) => own.textContent === 'Layers').nextSibling.rows[1].textContent",
+        "press('Q'); return all('#code h2').find((node) => node.textContent === 'Layers').nextSibling.rows[1].textContent",
     );
     assert!(seen.as_str().unwrap().contains("dense_2"), "{seen}");
+}
+
+#[test]
+fn the_page_tells_each_op_s_history_as_why_does() {
+    let desk = desk_with("matmul.mlir");
+    let input = desk.path("in.mlir");
+    let subject = format!("{} --recipe cpu", input.display());
+    desk.passwalk(&format!("export {subject} --to html -o out.html")).exits(0);
+    let shown = browse(
+        &desk,
+        "press('z'); press('$');
+         const loads = () => all('.row > .cell:last-child').filter((cell) => cell.textContent.includes('llvm.load'));
+         return loads().map((_, at) => { loads()[at].click(); return texts('#lineage p > :last-child') })",
+    );
+    let told = desk.passwalk(&format!("why {subject} --op llvm.load --json")).exits(0).json();
+    let folder = format!("{}/", input.parent().unwrap().display());
+    let sentence = |event: &Value| {
+        let doubt = if event["guess"] == true { " (a guess)" } else { "" };
+        format!(" {}{doubt}", event["text"].as_str().unwrap().replace(&folder, ""))
+    };
+    let history =
+        |op: &Value| Value::from_iter(op["history"].as_array().unwrap().iter().map(sentence));
+    assert_eq!(shown, Value::from_iter(told["ops"].as_array().unwrap().iter().map(history)));
+    assert!(shown[1].to_string().contains(" at in.mlir:"), "{shown}");
+}
+
+#[test]
+fn the_page_tells_a_merged_op_from_a_made_one() {
+    let desk = Desk::new();
+    desk.write(
+        "in.mlir",
+        "func.func @f(%a: f32) -> (f32, f32) {
+           %0 = arith.negf %a : f32
+           %1 = arith.negf %a : f32
+           return %0, %1 : f32, f32
+         }",
+    );
+    desk.passwalk("export in.mlir -p cse --to html -o out.html").exits(0);
+    let seen = browse(
+        &desk,
+        "all('.cell').find((cell) => cell.textContent.includes('%1 = arith.negf')).click();
+         return [texts('#lineage p'), all('.related').length]",
+    );
+    assert_eq!(seen[0][1], "◆ 1 cse merged this op into arith.negf");
+    // The op that stays is marked on both sides, and the one that goes on one.
+    assert_eq!(seen[1], 3);
+}
+
+#[test]
+fn a_quantized_input_is_compared_with_the_float_model() {
+    let desk = desk_with("tensorflow/outlier.mlir");
+    desk.passwalk("export in.mlir --recipe tflite-int8 --random 20 --to tflite -o q.tflite")
+        .exits(0);
+    let export = "export q.tflite --float in.mlir --random 20";
+    desk.passwalk(&format!("{export} --to html -o out.html")).exits(0);
+    let seen = browse(&desk, "press('Q'); return texts('#code h2')");
+    assert!(seen.as_array().unwrap().contains(&"Layers".into()), "{seen}");
+
+    let float = desk.read("in.mlir");
+    desk.passwalk(&format!("{export} --to html -o in.mlir")).exits(2);
+    assert_eq!(desk.read("in.mlir"), float);
+    desk.passwalk(&format!("{export} --to mlir -o -"))
+        .exits(2)
+        .says("--float does not apply to mlir");
 }

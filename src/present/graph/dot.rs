@@ -7,7 +7,7 @@ use crate::diff::{Mark, Side};
 use crate::text::printable;
 use crate::timeline::Comparison;
 
-/// Of the module after a step, with what the step added or changed in colour.
+/// The graphs of the module after a step, with what the step added or changed in colour.
 pub fn dot(comparison: &Comparison) -> String {
     if comparison.changes_language() {
         // Only MLIR has graphs, so an export step draws the module that it was given.
@@ -22,7 +22,7 @@ pub fn dot(comparison: &Comparison) -> String {
         .skip(next)
         .take(1)
         .find_map(|id| scope_of(outline, id, Aspect::Data))
-        .filter(|&own| own as usize >= next)
+        .filter(|&function| function as usize >= next)
     {
         let name = String::from_utf8_lossy(outline.symbol(function));
         for (aspect, prefix, title) in [(Aspect::Data, 'v', ""), (Aspect::Blocks, 'b', ": blocks")]

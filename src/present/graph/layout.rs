@@ -50,8 +50,8 @@ impl Drawing {
             boxes.push(Placed { node, label, at: [0; 2], width, hidden });
         }
         let edges_from = |&from: &usize| {
-            let own = &graph.edges[graph.edges.partition_point(|edge| edge.0 < from)..];
-            own.iter().copied().take_while(move |edge| edge.0 == from)
+            let outgoing = &graph.edges[graph.edges.partition_point(|edge| edge.0 < from)..];
+            outgoing.iter().copied().take_while(move |edge| edge.0 == from)
         };
         let edges: Vec<Edge> =
             nodes.iter().flat_map(edges_from).filter(|edge| is_shown(&edge.1)).collect();
@@ -63,7 +63,7 @@ impl Drawing {
         }
         let layout = without(&dag.compute_layout(), &ties);
         for placed in &mut boxes {
-            placed.at = layout.node_by_id(placed.node).map_or([0; 2], |own| [own.x, own.y]);
+            placed.at = layout.node_by_id(placed.node).map_or([0; 2], |node| [node.x, node.y]);
         }
         let rows = layout
             .render_string(&RenderOptions::plain())
@@ -104,7 +104,7 @@ fn without<'a>(layout: &LayoutIR<'a>, unseen: &[Edge]) -> LayoutIR<'a> {
     let mut kept = LayoutIRBuilder::new().with_levels(layout.level_count());
     kept.set_dimensions(layout.width(), layout.height());
     layout.nodes().iter().for_each(|node| kept.add_node(node.clone()));
-    layout.self_loops().iter().for_each(|own| kept.add_self_loop(*own));
+    layout.self_loops().iter().for_each(|node| kept.add_self_loop(*node));
     let edges = layout.edges().iter().filter(|edge| !unseen.contains(&(edge.from_id, edge.to_id)));
     edges.for_each(|edge| kept.add_edge(edge.clone()));
     kept.build()

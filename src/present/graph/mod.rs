@@ -30,9 +30,9 @@ pub struct Graph {
     pub side: Side,
     /// The op whose body it shows.
     pub scope: ItemId,
-    /// In text order. An op, a block's first item, or with a number an argument of that item.
+    /// They are in text order. Each is an op or a block's first item or, if it has a number, that item's argument.
     nodes: Vec<(ItemId, Option<u32>)>,
-    /// From a value to its user, or from a block to its successor.
+    /// Each leads from a value to its user, or from a block to its successor.
     edges: Vec<(usize, usize)>,
     neighbours: Vec<Vec<usize>>,
 }
@@ -52,8 +52,8 @@ pub fn scope_of(outline: &Outline, item: ItemId, aspect: Aspect) -> Option<ItemI
         around.or((item..outline.ids().end).find(|&id| outline.is_function(id) && !is_module(id)));
     let function = function.or(outline.ancestry(item).last())?;
     let has_blocks = |&id: &ItemId| {
-        inside(id).skip(1).any(|own| {
-            outline.item(own).kind == ItemKind::Label && outline.item(own).parent == Some(id)
+        inside(id).skip(1).any(|inner| {
+            outline.item(inner).kind == ItemKind::Label && outline.item(inner).parent == Some(id)
         })
     };
     match aspect {
@@ -72,24 +72,27 @@ impl Graph {
         let inside = scope + 1..outline.item(scope).end;
         let is_label = |id: ItemId| outline.item(id).kind == ItemKind::Label;
         if aspect == Aspect::Blocks {
-            let own = inside.clone().filter(|&id| outline.item(id).parent == Some(scope));
+            let children = inside.clone().filter(|&id| outline.item(id).parent == Some(scope));
             nodes.extend(
-                own.clone().filter(|&id| is_label(id) || id == inside.start).map(|id| (id, None)),
+                children
+                    .clone()
+                    .filter(|&id| is_label(id) || id == inside.start)
+                    .map(|id| (id, None)),
             );
             let block_of =
                 |id: ItemId| nodes.partition_point(|node| node.0 <= id).saturating_sub(1);
-            for op in own {
+            for op in children {
                 let targets = outline
                     .uses_of(op)
-                    .filter(|own| own.slot == Slot::Whole && inside.contains(&own.item));
+                    .filter(|target| target.slot == Slot::Whole && inside.contains(&target.item));
                 edges.extend(targets.map(|target| (block_of(op), block_of(target.item))));
             }
         } else {
             for id in scope..inside.end {
                 let arguments = outline
                     .mentions_of(id)
-                    .filter(|own| own.role == Role::Definition)
-                    .filter_map(|own| match own.target?.slot {
+                    .filter(|mention| mention.role == Role::Definition)
+                    .filter_map(|mention| match mention.target?.slot {
                         Slot::Argument(at) => Some((id, Some(at))),
                         _ => None,
                     });
@@ -98,14 +101,14 @@ impl Graph {
                     false => nodes.extend(
                         outline
                             .mentions_of(id)
-                            .find(|own| own.role != Role::AliasUse)
+                            .find(|mention| mention.role != Role::AliasUse)
                             .map(|_| (id, None)),
                     ),
                 }
             }
             let index: FxHashMap<_, _> = nodes.iter().copied().zip(0..).collect();
             for (user, &(id, _)) in nodes.iter().enumerate().filter(|node| node.1.1.is_none()) {
-                for target in outline.uses_of(id).filter(|own| own.slot != Slot::Whole) {
+                for target in outline.uses_of(id).filter(|target| target.slot != Slot::Whole) {
                     let argument =
                         if let Slot::Argument(at) = target.slot { Some(at) } else { None };
                     let source =
@@ -143,10 +146,10 @@ impl Graph {
         while next < found.len() && found.len() < most {
             let others = self.neighbours[found[next]].iter().filter(|other| !found.contains(other));
             // The other users of a shared constant are anywhere in the model.
-            let (own, neighbours) = (found[next], &self.neighbours[found[next]]);
+            let (node, neighbours) = (found[next], &self.neighbours[found[next]]);
             let is_source = self.aspect != Aspect::Blocks
-                && self.nodes[own].1.is_none()
-                && neighbours.iter().all(|&other| other > own);
+                && self.nodes[node].1.is_none()
+                && neighbours.iter().all(|&other| other > node);
             let is_hub = (is_source || neighbours.len() > most / 2) && next > 0;
             let others: Vec<usize> = others
                 .take(if is_hub { 0 } else { (most - found.len()).min(6) })
@@ -170,20 +173,21 @@ impl Graph {
                 .and_then(|row| diff.rows[row][self.side])
                 .map_or(Mark::Same, |cell| cell.mark)
         };
-        let defined = outline.mentions_of(id).filter(|own| own.role == Role::Definition);
+        let defined = outline.mentions_of(id).filter(|mention| mention.role == Role::Definition);
         let name_of = |slot: Slot| {
-            defined.clone().find(|own| own.target.is_some_and(|target| target.slot == slot))
+            defined.clone().find(|mention| mention.target.is_some_and(|target| target.slot == slot))
         };
         let (lines, mark) = match argument.and_then(|at| name_of(Slot::Argument(at))) {
             _ if self.aspect == Aspect::Blocks => {
                 let end =
                     self.nodes.get(node + 1).map_or(outline.item(self.scope).end, |next| next.0);
                 let last = (id..end)
-                    .rfind(|&own| outline.item(own).parent == Some(self.scope))
+                    .rfind(|&inner| outline.item(inner).parent == Some(self.scope))
                     .unwrap_or(id);
                 let name = name_of(Slot::Whole)
-                    .map_or("entry".into(), |own| text(outline.slice(own.span)));
-                let count = (id..end).filter(|&own| outline.item(own).kind == ItemKind::Op).count();
+                    .map_or("entry".into(), |mention| text(outline.slice(mention.span)));
+                let count =
+                    (id..end).filter(|&inner| outline.item(inner).kind == ItemKind::Op).count();
                 let is_changed = (item.line..=outline.item(last).last_line)
                     .any(|line| mark_of(line) != Mark::Same);
                 let mark =
@@ -196,22 +200,25 @@ impl Graph {
                 let after = &outline.text[name.span.end as usize
                     ..outline.line_span(outline.line_at(name.span.end)).end as usize];
                 let after = text(&after[..after.len().min(LONGEST_TEXT)]);
-                let own = types::find(&after).first().map(|own| compact(own));
-                ([text(outline.slice(name.span))].into_iter().chain(own).collect(), Mark::Same)
+                let type_text = types::find(&after).first().map(|spelling| compact(spelling));
+                (
+                    [text(outline.slice(name.span))].into_iter().chain(type_text).collect(),
+                    Mark::Same,
+                )
             }
             None => {
                 let ends = [item.line, item.last_line].map(|line| {
                     let line = outline.line(line);
                     text(&line[line.len().saturating_sub(LONGEST_TEXT)..])
                 });
-                let own = ends
+                let type_text = ends
                     .iter()
                     .rev()
                     .find_map(|line| result_type(line))
                     .filter(|_| name_of(Slot::Result(0)).is_some());
                 let layer = snapshot.layer_at(item.line).map(|name| short_layer(name).to_owned());
                 let mark = outline.own_lines(id).map(mark_of).max().unwrap_or(Mark::Same);
-                ([text(outline.name(id))].into_iter().chain(own).chain(layer).collect(), mark)
+                ([text(outline.name(id))].into_iter().chain(type_text).chain(layer).collect(), mark)
             }
         };
         Label {
@@ -224,20 +231,23 @@ impl Graph {
     }
 }
 
-/// Custom syntax puts it last, if it shows it at all.
+/// Custom syntax puts an op's result type last, if it shows it at all.
 fn result_type(line: &str) -> Option<String> {
-    let own = *types::find(line.split(" loc(").next()?).last()?;
-    let is_load = line.contains(".load ") && own.starts_with("memref<");
-    let element = own.split(',').next()?.trim_end_matches('>').rsplit('x').next();
-    Some(element.filter(|_| is_load).map_or_else(|| compact(own), Into::into))
+    let spelling = *types::find(line.split(" loc(").next()?).last()?;
+    let is_load = line.contains(".load ") && spelling.starts_with("memref<");
+    let element = spelling.split(',').next()?.trim_end_matches('>').rsplit('x').next();
+    Some(element.filter(|_| is_load).map_or_else(|| compact(spelling), Into::into))
 }
 
-/// As in `1x4xf32`, or `1x4xq8` if it is quantized.
-fn compact(own: &str) -> String {
-    if let Some(tensor) = TensorType::of_torch(own) {
+/// Shortens a type to the likes of `1x4xf32`, or `1x4xq8` if it is quantized.
+fn compact(spelling: &str) -> String {
+    if let Some(tensor) = TensorType::of_torch(spelling) {
         return compact(&tensor.to_string());
     }
-    let bare = own.strip_prefix("tensor<").and_then(|own| own.strip_suffix('>')).unwrap_or(own);
+    let bare = spelling
+        .strip_prefix("tensor<")
+        .and_then(|rest| rest.strip_suffix('>'))
+        .unwrap_or(spelling);
     match bare.split_once("!quant.uniform<") {
         Some((sizes, rest)) => format!(
             "{sizes}q{}",

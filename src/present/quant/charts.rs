@@ -12,20 +12,20 @@ const WIDEST: usize = 96;
 const MARGIN: usize = 13;
 
 impl Sheet<'_> {
-    /// At most so many rows. Empty if the item has no chart, or there is no room.
+    /// Draws a chart in at most `rows` lines. There are none if the item has no chart, or there is no room.
     pub fn chart(&self, item: Item, width: usize, rows: usize) -> Vec<String> {
-        let layers = self.activations.map_or(&[][..], |own| &own.layers);
+        let layers = self.activations.map_or(&[][..], |measured| &measured.layers);
         match item {
             _ if width < 2 * MARGIN || rows < 3 => Vec::new(),
             Item::Layer(at) => along(layers, at, width, rows),
             Item::Tensor(at) => {
                 let tensor = &self.survey.tensors[at];
                 let layer = layers.iter().position(|layer| layer.tensor == Some(at));
-                let own = tensor
+                let of_weights = tensor
                     .weights
                     .as_deref()
-                    .map(|own| histogram(tensor, own, width.min(WIDEST), rows));
-                own.or(layer.map(|at| along(layers, at, width, rows))).unwrap_or_default()
+                    .map(|weights| histogram(tensor, weights, width.min(WIDEST), rows));
+                of_weights.or(layer.map(|at| along(layers, at, width, rows))).unwrap_or_default()
             }
             _ => Vec::new(),
         }
@@ -42,16 +42,16 @@ fn histogram(tensor: &Quantized, weights: &Weights, most: usize, rows: usize) ->
         .collect();
     let (tallest, [low, high]) =
         (counts.iter().copied().fold(f64::MIN_POSITIVE, f64::max), weights.span);
-    let over = tensor.scheme.range().map(|own| {
-        let [start, end] = own.map(|end| ((end - low) / (high - low) * width as f64).floor());
+    let over = tensor.scheme.range().map(|range| {
+        let [start, end] = range.map(|end| ((end - low) / (high - low) * width as f64).floor());
         let sign = |column: usize| match column as f64 {
             at if at == start => '├',
-            at if at == end || (column + 1 == width && own[1] == high) => '┤',
+            at if at == end || (column + 1 == width && range[1] == high) => '┤',
             at if (start..end).contains(&at) => '─',
             _ => ' ',
         };
         let mut line: Vec<char> = (0..width).map(sign).collect();
-        let label: Vec<char> = format!(" range {} ", figure_range(own)).chars().collect();
+        let label: Vec<char> = format!(" range {} ", figure_range(range)).chars().collect();
         let [start, end] = [start, end].map(|at| (at as usize).min(width));
         let places = [(start + end).saturating_sub(label.len()) / 2, end + 1, 0];
         let fits = [end > start + label.len() + 2, end + label.len() < width, start >= label.len()];

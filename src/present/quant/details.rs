@@ -18,7 +18,7 @@ impl Sheet<'_> {
                 let tensor = &self.survey.tensors[at];
                 let meaning = self.layers[at]
                     .map(|layer| self.meaning(layer))
-                    .or(tensor.weights.as_deref().map(|own| weights_meaning(tensor, own)));
+                    .or(tensor.weights.as_deref().map(|weights| weights_meaning(tensor, weights)));
                 meaning
                     .into_iter()
                     .chain([self.provenance(tensor), self.description(tensor)])
@@ -39,11 +39,11 @@ impl Sheet<'_> {
 
     fn description(&self, tensor: &Quantized) -> String {
         let (scheme, stored) = (&*tensor.scheme, &tensor.scheme.storage);
-        let own = TensorType { shape: tensor.shape.clone(), element: stored.name.clone() };
+        let tensor_type = TensorType { shape: tensor.shape.clone(), element: stored.name.clone() };
         let mut text = match tensor.kind {
-            TensorKind::Input => format!("An input: {own}"),
-            TensorKind::Activation => format!("The result of {}: {own}", tensor.op),
-            kind => format!("The {} of {}: {own}", kind.name(), tensor.op),
+            TensorKind::Input => format!("An input: {tensor_type}"),
+            TensorKind::Activation => format!("The result of {}: {tensor_type}", tensor.op),
+            kind => format!("The {} of {}: {tensor_type}", kind.name(), tensor.op),
         };
         if !stored.is_float() {
             text += &format!(
@@ -117,8 +117,9 @@ fn weights_meaning(tensor: &Quantized, weights: &Weights) -> String {
         return format!("No float constant was found for it, so its error is not known{hint}.");
     };
     let levels = tensor.scheme.storage.levels().min(tensor.count().unwrap_or(0));
-    let worst =
-        weights.worst_channel.filter(|own| own.1.sqnr() < POOR && tensor.scheme.scales.len() == 1);
+    let worst = weights
+        .worst_channel
+        .filter(|(_, errors)| errors.sqnr() < POOR && tensor.scheme.scales.len() == 1);
     match worst {
         _ if errors.not_finite > 0 => {
             format!("{} of its values are NaN or infinite, and are lost.", errors.not_finite)

@@ -64,7 +64,7 @@ impl<'a> Sheet<'a> {
         state: usize,
     ) -> Self {
         let mut layers = vec![None; survey.tensors.len()];
-        for layer in activations.iter().flat_map(|own| &own.layers) {
+        for layer in activations.iter().flat_map(|measured| &measured.layers) {
             layer.tensor.into_iter().for_each(|tensor| layers[tensor] = Some(layer));
         }
         let kept = edits::kept_in_float(&route.plan.steps[..state]);
@@ -79,7 +79,8 @@ impl<'a> Sheet<'a> {
     /// Tensors are in the order of the model. Weights and layers come worst first.
     pub fn items(&self, page: Page) -> Vec<Item> {
         let (tensors, warnings) = (&self.survey.tensors, &self.warnings);
-        let (all, layers) = (0..tensors.len(), self.activations.map_or(0, |own| own.layers.len()));
+        let (all, layers) =
+            (0..tensors.len(), self.activations.map_or(0, |measured| measured.layers.len()));
         match page {
             Page::Tensors => all.map(Item::Tensor).collect(),
             Page::Weights => {
@@ -99,7 +100,7 @@ impl<'a> Sheet<'a> {
         match page {
             Page::Tensors => tensors.len(),
             Page::Weights => tensors.iter().filter(|tensor| tensor.kind.is_constant()).count(),
-            Page::Layers => self.activations.map_or(0, |own| own.layers.len()),
+            Page::Layers => self.activations.map_or(0, |measured| measured.layers.len()),
             Page::Findings => warnings.len() + self.listed_floats().count(),
             Page::Outputs => self.outputs().len(),
         }
@@ -114,7 +115,7 @@ impl<'a> Sheet<'a> {
         }
     }
 
-    /// The same for a row from step to step.
+    /// A key for a row that stays the same from step to step.
     pub fn identity(&self, item: Item) -> String {
         let kind =
             if let Item::Tensor(at) = item { self.survey.tensors[at].kind.name() } else { "" };
@@ -159,7 +160,7 @@ impl<'a> Sheet<'a> {
     }
 
     fn layer(&self, at: usize) -> &'a Layer {
-        &self.activations.map_or(&[][..], |own| &own.layers)[at]
+        &self.activations.map_or(&[][..], |measured| &measured.layers)[at]
     }
 
     /// A constant's own error, or that of a layer alone.
@@ -168,7 +169,7 @@ impl<'a> Sheet<'a> {
             Item::Tensor(at) => {
                 let weights = self.survey.tensors[at].weights.as_ref();
                 weights
-                    .and_then(|own| own.errors.as_ref())
+                    .and_then(|weights| weights.errors.as_ref())
                     .or(self.layers[at].map(|layer| &layer.alone.errors))
             }
             Item::Layer(at) => Some(&self.layer(at).alone.errors),
@@ -204,7 +205,7 @@ impl<'a> Sheet<'a> {
         }
     }
 
-    /// As in "in float, with 3 layers after it: its result has no scale".
+    /// Says why a layer stays in float, as in "in float, with 3 layers after it: its result has no scale".
     fn float_text(&self, at: usize) -> String {
         let company = match self.survey.floats[at].followers {
             0 => String::new(),
@@ -214,7 +215,7 @@ impl<'a> Sheet<'a> {
     }
 }
 
-/// Only all is 100%, and only none is 0%.
+/// A percentage that is never rounded to 0% or to 100%.
 pub fn share([part, whole]: [u64; 2]) -> String {
     let percent = (part as f64 * 100.0 / whole.max(1) as f64).round();
     format!("{}%", if part == 0 || part == whole { percent } else { percent.clamp(1.0, 99.0) })

@@ -67,7 +67,7 @@ struct DiagnosticData {
 
 impl StepData {
     /// `outcome` is `None` for a step that did not run.
-    pub fn new(subject: &Subject, state: usize, outcome: Option<&Outcome>) -> Self {
+    pub(super) fn new(subject: &Subject, state: usize, outcome: Option<&Outcome>) -> Self {
         let (route, step) = (subject.route, subject.route.step(state));
         let notes =
             subject.notes.iter().filter(|note| route.plan.state_named(&note.step) == Some(state));

@@ -36,12 +36,12 @@ use quant::QuantTables;
 /// How far the passes may run ahead of the diffs.
 const VIEWS_IN_HAND: usize = 2;
 
-pub struct Subject<'a> {
-    pub route: &'a Route,
+struct Subject<'a> {
+    route: &'a Route,
     /// The last state to show.
-    pub last: usize,
-    pub notes: &'a [Note],
-    pub float: Option<&'a FloatModel>,
+    last: usize,
+    notes: &'a [Note],
+    float: Option<&'a FloatModel>,
 }
 
 /// What running the steps gave.
@@ -94,7 +94,7 @@ pub fn export_session(
 
 /// `walk` has loaded the input, following its ops, and `loaded` came of that.
 /// `seen` gets the outcome of each step.
-pub fn html(
+fn html(
     walk: &mut Walk,
     loaded: Outcome,
     subject: &Subject,

@@ -28,7 +28,7 @@ struct TableData {
 
 impl QuantTables {
     /// If they cannot be made, the only line says why. `owner` lends its cancel token.
-    pub fn new(owner: &Walk, subject: &Subject, state: usize) -> Self {
+    pub(super) fn new(owner: &Walk, subject: &Subject, state: usize) -> Self {
         tables(owner, subject, state).unwrap_or_else(|error| Self {
             step: state,
             lines: vec![format!("{error:#}")],

@@ -36,9 +36,10 @@ impl Ability {
             Self::RunPasses => format!(
                 "the {engine} engine has no passes; give --engine a compiler, or the path of a tool like mlir-opt"
             ),
-            Self::TraceRewrites => {
-                format!("only passwalk's own engines can trace rewrites, and {engine} is not one")
-            }
+            Self::TraceRewrites => format!(
+                "only passwalk's own engines can trace rewrites, and {engine} has only the IR after each pass. \
+                 For a pass of a log, add it to the step before, which runs it in an engine"
+            ),
             Self::HandleModels => "this needs the tensorflow engine".into(),
             Self::Read | Self::Reprint | Self::HoldOps | Self::Compile => {
                 "this needs one of passwalk's own engines, and here the module is only text".into()

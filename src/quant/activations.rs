@@ -9,8 +9,9 @@ use super::pairing::{self, LayerPair, OutputPair, Side};
 use super::survey::requantized_name;
 use super::trials::{LayerTallies, Model, Probes};
 use super::{Collapse, Finding, Survey, TensorKind, Unmeasured, collapse};
-use crate::engine::protocol::{Errors, Kernels, NodeId, OpId, Tally, WireId};
+use crate::engine::protocol::{Kernels, NodeId, OpId, Tally, WireId};
 use crate::eval::Samples;
+use crate::numerics::Errors;
 use crate::timeline::Source;
 
 /// An output that keeps this many decibels has come to no harm.

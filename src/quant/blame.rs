@@ -6,7 +6,7 @@
 use super::graph::Role;
 use super::parts::{self, Outlier};
 use super::{Finding, Layer, Survey, TensorKind, figure_range};
-use crate::engine::protocol::POOR;
+use crate::numerics::POOR;
 use crate::text::figure;
 
 /// A layer suffers if it ends under this many decibels, and this far under its input.

@@ -4,7 +4,8 @@ use super::graph::Graph;
 use super::parts::{self, Part};
 use super::sources::keeps_scale;
 use super::{Finding, Layer, Output, ScaleSource, Survey, figure_range};
-use crate::engine::protocol::{POOR, Tally, WireId};
+use crate::engine::protocol::{Tally, WireId};
+use crate::numerics::POOR;
 use crate::text::figure;
 
 /// Nearby scales share most of their levels, so joining them explains no collapse.

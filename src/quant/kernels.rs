@@ -2,7 +2,8 @@
 
 use super::trials::Tallies;
 use super::{Finding, Layer, Output};
-use crate::engine::protocol::{Errors, Kernels, Tally};
+use crate::engine::protocol::{Kernels, Tally};
+use crate::numerics::Errors;
 
 /// Kernels that only round differently stay within this many decibels of each other.
 const GAP: f64 = 3.0;

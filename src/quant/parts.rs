@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::engine::protocol::{POOR, Slice, Tally};
+use crate::engine::protocol::Tally;
+use crate::numerics::{POOR, Slice};
 
 /// With fewer values, a sound slice may be at one level by chance.
 const FEWEST_VALUES: u64 = 8;

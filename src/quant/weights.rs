@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::engine::protocol::Errors;
+use crate::numerics::Errors;
 use crate::numerics::numbers::Numbers;
 use crate::numerics::scheme::{Grain, Scheme};
 

@@ -2,8 +2,8 @@
 
 use super::Walk;
 use super::program::Runner;
-use crate::engine::protocol::{Errors, Parameter, Program, Sample, request};
-use crate::numerics::Tensor;
+use crate::engine::protocol::{Parameter, Program, Sample, request};
+use crate::numerics::{Errors, Tensor};
 
 /// Above these, in decibels, the two differ only in how they round.
 const FLOAT_AGREEMENT: f64 = 60.0;

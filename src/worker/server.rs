@@ -16,8 +16,7 @@ use crate::ir::entry;
 use crate::quant::{flow, keep_float, rewire, round_trip};
 use crate::running::litert::Litert;
 use crate::running::programs::Programs;
-use crate::session::Session;
-use crate::session::view;
+use crate::session::{Session, view};
 use crate::{cuts, export, import, lineage, passes, rewrites};
 
 pub struct Server {

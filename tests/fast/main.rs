@@ -10,6 +10,7 @@ mod docs;
 mod ir;
 mod language;
 mod layers;
+mod numerics;
 mod parser_properties;
 mod passes;
 mod teach;

@@ -111,7 +111,7 @@ def read(core: Any, tensor: int, graph: int) -> Any:
 
 
 def serve(connection: socket.socket) -> None:
-    calls, reader, writer = Calls(), connection.makefile("rb"), connection.makefile("wb", 1 << 20)
+    calls, reader, writer = Calls(), connection.makefile("rb"), connection.makefile("wb")
     while length := int.from_bytes(reader.read(8), "little"):
         header = json.loads(reader.read(length))
         arrays = [

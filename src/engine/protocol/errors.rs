@@ -1,6 +1,8 @@
-//! How far some values are from those that they stand for.
+//! Which values of several programs to compare, and what comes of that.
 
 use serde::{Deserialize, Serialize};
+
+use crate::numerics::{Errors, Slice};
 
 /// Runs the open programs in order on each sample, and compares their values.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -68,88 +70,10 @@ pub struct Tally {
     pub agreeing: u64,
     pub choices: u64,
     pub samples: u64,
-    /// The samples that keep less than [`POOR`].
+    /// The samples that keep less than [`crate::numerics::POOR`].
     pub poor_samples: u64,
     /// The samples in which the two have different shapes, which the other figures leave out.
     pub misshapen_samples: u64,
-}
-
-/// The values that have one index along one axis, in all samples.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Slice {
-    pub signal: f32,
-    pub noise: f32,
-    /// The lowest and the highest.
-    pub real: [f32; 2],
-    pub stand_in: [f32; 2],
-}
-
-/// Below this many decibels, a tenth of a value is error.
-pub const POOR: f64 = 20.0;
-
-/// Running sums, so that memory does not grow with the number of values.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Errors {
-    pub count: u64,
-    /// Pairs with a NaN or an infinity in them, which the other figures leave out.
-    pub not_finite: u64,
-    /// The sums of the squares of the true values, of the others, and of their differences.
-    pub signal: f64,
-    pub stand_in: f64,
-    pub noise: f64,
-    pub largest: f64,
-}
-
-impl Errors {
-    #[inline]
-    pub fn add_pair(&mut self, real: f64, stand_in: f64) {
-        let error = (real - stand_in).abs();
-        if !error.is_finite() {
-            // A mask of infinities that comes through as it was is no error.
-            self.not_finite += u64::from(real != stand_in);
-            return;
-        }
-        self.count += 1;
-        self.signal += real * real;
-        self.stand_in += stand_in * stand_in;
-        self.noise += error * error;
-        self.largest = if error > self.largest { error } else { self.largest };
-    }
-
-    pub fn add(&mut self, other: &Self) {
-        self.count += other.count;
-        self.not_finite += other.not_finite;
-        self.signal += other.signal;
-        self.stand_in += other.stand_in;
-        self.noise += other.noise;
-        self.largest = self.largest.max(other.largest);
-    }
-
-    /// Signal to quantization noise, in decibels. Infinite if there is no error, and NaN if there
-    /// is nothing to compare.
-    pub fn sqnr(&self) -> f64 {
-        match self.count > 0 && self.noise == 0.0 {
-            true => f64::INFINITY,
-            false => 10.0 * (self.signal / self.noise).log10(),
-        }
-    }
-
-    pub fn cosine(&self) -> f64 {
-        match (self.signal * self.stand_in).sqrt() {
-            _ if self.count > 0 && self.noise == 0.0 => 1.0,
-            0.0 if self.count > 0 => 0.0,
-            lengths => (self.signal + self.stand_in - self.noise) / (2.0 * lengths),
-        }
-    }
-
-    pub fn rmse(&self) -> f64 {
-        (self.noise / self.count as f64).sqrt()
-    }
-
-    /// Lower is worse. A NaN or an infinity is worse than any error.
-    pub fn merit(&self) -> f64 {
-        if self.not_finite > 0 { f64::NEG_INFINITY } else { self.sqnr().min(f64::MAX) }
-    }
 }
 
 impl Tally {
@@ -178,44 +102,4 @@ impl Tally {
             }
         }
     }
-}
-
-impl Default for Slice {
-    fn default() -> Self {
-        let empty = [f32::INFINITY, f32::NEG_INFINITY];
-        Self { signal: 0.0, noise: 0.0, real: empty, stand_in: empty }
-    }
-}
-
-impl Slice {
-    #[inline(always)]
-    pub fn add(&mut self, other: &Self) {
-        self.signal += other.signal;
-        self.noise += other.noise;
-        self.real = spanning(self.real, other.real);
-        self.stand_in = spanning(self.stand_in, other.stand_in);
-    }
-
-    pub fn sqnr(&self) -> f64 {
-        10.0 * (f64::from(self.signal) / f64::from(self.noise)).log10()
-    }
-
-    /// The largest size of a real value. It is negative if there are none.
-    pub fn reach(&self) -> f64 {
-        (-self.real[0]).max(self.real[1]).into()
-    }
-
-    /// From the lowest real value to the highest.
-    pub fn spread(&self) -> f64 {
-        f64::from(self.real[1]) - f64::from(self.real[0])
-    }
-}
-
-/// Plain comparisons become single instructions, which `min` and `max` do not.
-#[inline(always)]
-fn spanning(first: [f32; 2], second: [f32; 2]) -> [f32; 2] {
-    [
-        if second[0] < first[0] { second[0] } else { first[0] },
-        if second[1] > first[1] { second[1] } else { first[1] },
-    ]
 }

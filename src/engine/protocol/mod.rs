@@ -27,7 +27,7 @@ pub use compile::{Code, Compile, Extension, Function, Target};
 pub use cuts::{Cut, CutJob};
 pub use diagnostic::{Diagnostic, Frame, NoteKind, Position, Severity};
 pub use entry::{ALL_SIGNATURES, EntryPoint, Parameter};
-pub use errors::{Depth, Errors, POOR, Place, Probe, Run, Slice, Tally, Trial};
+pub use errors::{Depth, Place, Probe, Run, Tally, Trial};
 pub use flow::{BIASED, Elements, FUSED_RECURRENT, Flow, Node, NodeId, Rewiring, Wire, WireId};
 pub use import::{Import, ImportChoice, Model, Proto};
 pub use inventory::{Inventory, VALUE_KINDS};

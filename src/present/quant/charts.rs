@@ -1,7 +1,7 @@
 //! A constant's histogram under its range, and the error along the model.
 
 use super::{Item, Sheet};
-use crate::engine::protocol::Errors;
+use crate::numerics::Errors;
 use crate::present::chart::{bars, columns};
 use crate::quant::{Layer, Quantized, Weights, figure_range};
 use crate::text::figure;

@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use super::tables::source_name;
 use super::{Item, Page, Sheet};
-use crate::engine::protocol::Errors;
-use crate::numerics::Shape;
+use crate::numerics::{Errors, Shape};
 use crate::quant::{Activations, Collapse, Finding, Layer, Output};
 use crate::session::answers::SampleCount;
 

@@ -2,9 +2,8 @@
 
 use super::tables::storage;
 use super::{Item, Sheet, decibels, sentence};
-use crate::engine::protocol::POOR;
-use crate::numerics::TensorType;
 use crate::numerics::scheme::Scheme;
+use crate::numerics::{POOR, TensorType};
 use crate::quant::{Quantized, ScaleSource, TensorKind, Weights, figure_range};
 use crate::text::{figure, plural, shortened};
 

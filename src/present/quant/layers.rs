@@ -2,7 +2,7 @@
 
 use super::tables::steps;
 use super::{Sheet, decibels, sentence};
-use crate::engine::protocol::POOR;
+use crate::numerics::POOR;
 use crate::quant::{Layer, TensorKind, figure_range};
 use crate::text::{figure, plural};
 

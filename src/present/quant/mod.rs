@@ -7,7 +7,8 @@ mod layers;
 mod summary;
 mod tables;
 
-use crate::engine::protocol::{Errors, KeptLayers, OpId, POOR};
+use crate::engine::protocol::{KeptLayers, OpId};
+use crate::numerics::{Errors, POOR};
 use crate::quant::{Activations, Finding, Layer, Output, Survey, edits};
 use crate::text::plural;
 use crate::timeline::Route;

@@ -1,7 +1,7 @@
 //! What is said of the model as a whole, and of each output.
 
 use super::{Sheet, cosine, decibels, sentence, share};
-use crate::engine::protocol::POOR;
+use crate::numerics::POOR;
 use crate::quant::{Layer, Output, Totals, Unmeasured};
 use crate::text::{byte_size, figure, plural};
 

@@ -1,7 +1,7 @@
 //! The table of each page.
 
 use super::{Item, Page, Sheet, cosine, decibels, share, summary};
-use crate::engine::protocol::Errors;
+use crate::numerics::Errors;
 use crate::numerics::scheme::Scheme;
 use crate::present::table::Table;
 use crate::quant::{Fault, Layer, Output, Quantized, ScaleSource, Weights, figure_range};

@@ -6,9 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::dumps::TO_FILES;
 use super::{Tool, contents};
-use crate::engine::messages;
 use crate::engine::protocol::{ExpandedPass, Expansion, PassCall};
-use crate::engine::{Launcher, ToolRun};
+use crate::engine::{Launcher, ToolRun, messages};
 use crate::passes::{Catalog, syntax};
 use crate::sync::lock;
 

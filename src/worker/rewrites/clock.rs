@@ -7,9 +7,8 @@ use passwalk::engine::protocol::{Ending, Moment, OpId, Trace, TraceGoal, TraceJo
 
 use crate::edge::allocations::Watch;
 use crate::edge::tracing::WeakOp;
-use crate::session::Session;
 use crate::session::census::{self, Census};
-use crate::session::view;
+use crate::session::{Session, view};
 
 /// Digests stop after visiting this many ops, which takes about a second.
 const MOST_OPS_DIGESTED: usize = 6_000_000;

@@ -1,13 +1,11 @@
 //! Sums the error of each layer of a quantized model against its float model.
 
 use anyhow::{Context, Result};
-use passwalk::engine::protocol::{Depth, Errors, POOR, Place, Sample, Slice, Tally, Trial};
-use passwalk::numerics::Tensor;
+use passwalk::engine::protocol::{Depth, Place, Sample, Tally, Trial};
+use passwalk::numerics::{POOR, Tensor, compare, slices};
 
-use crate::running::programs::{LANES, Programs};
+use crate::running::programs::Programs;
 
-/// Short enough that sums in single precision lose nothing that shows.
-const RUN: usize = LANES * 64;
 /// A spot check runs the first sample of a batch, and any whose values take fewer bytes than this.
 const SMALL_SAMPLE: usize = 1 << 18;
 
@@ -122,71 +120,6 @@ fn examine(real: &Tensor, stand_in: &Tensor, depth: Depth) -> Tally {
         _ => {}
     }
     tally
-}
-
-/// One pass gives the last axis's slices and each row's total, and the totals give the other axes'.
-fn slices(real: &[f32], stand_in: &[f32], shape: &[u64]) -> Vec<Vec<Slice>> {
-    let mut axes = Vec::from_iter(shape.iter().map(|&size| vec![Slice::default(); size as usize]));
-    let Some((columns, outer)) = axes.split_last_mut() else { return axes };
-    let mut position = vec![0; outer.len()];
-    for (real, stand_in) in real.chunks(columns.len()).zip(stand_in.chunks(columns.len())) {
-        let mut row = Slice::default();
-        for ((column, &real), &stand_in) in columns.iter_mut().zip(real).zip(stand_in) {
-            let (signal, noise) = (real * real, (real - stand_in) * (real - stand_in));
-            if noise < f32::INFINITY {
-                let one = Slice { signal, noise, real: [real; 2], stand_in: [stand_in; 2] };
-                column.add(&one);
-                row.add(&one);
-            }
-        }
-        let mut carries = true;
-        for (slices, index) in outer.iter_mut().zip(&mut position).rev() {
-            slices[*index].add(&row);
-            *index += usize::from(carries);
-            carries = *index == slices.len();
-            *index = if carries { 0 } else { *index };
-        }
-    }
-    axes
-}
-
-fn compare(real: &[f32], stand_in: &[f32]) -> Errors {
-    let mut all = Errors::default();
-    for (real, stand_in) in real.chunks(RUN).zip(stand_in.chunks(RUN)) {
-        match compare_in_lanes(real, stand_in) {
-            Some(errors) => all.add(&errors),
-            None => (real.iter().zip(stand_in))
-                .for_each(|(&real, &stand_in)| all.add_pair(real.into(), stand_in.into())),
-        }
-    }
-    all
-}
-
-/// `None` unless they fill the lanes, and their squares are in the range of single precision.
-fn compare_in_lanes(real: &[f32], stand_in: &[f32]) -> Option<Errors> {
-    let (chunks, []) = real.as_chunks::<LANES>() else { return None };
-    let [mut signal, mut other, mut noise, mut largest] = [[0f32; LANES]; 4];
-    for (real, stand_in) in chunks.iter().zip(stand_in.as_chunks::<LANES>().0) {
-        for lane in 0..LANES {
-            let error = (real[lane] - stand_in[lane]).abs();
-            signal[lane] += real[lane] * real[lane];
-            other[lane] += stand_in[lane] * stand_in[lane];
-            noise[lane] += error * error;
-            largest[lane] = if error > largest[lane] { error } else { largest[lane] };
-        }
-    }
-    let sums = [signal, other, noise].map(|lanes| lanes.into_iter().map(f64::from).sum::<f64>());
-    let ([signal, stand_in, noise], largest) = (sums, largest.into_iter().fold(0.0, f32::max));
-    (sums.iter().all(|sum| sum.is_finite()) && (largest == 0.0 || largest > 1e-15)).then(|| {
-        Errors {
-            count: real.len() as u64,
-            signal,
-            stand_in,
-            noise,
-            largest: largest.into(),
-            ..Errors::default()
-        }
-    })
 }
 
 fn same_choices(real: &[f32], stand_in: &[f32], row: usize) -> u64 {

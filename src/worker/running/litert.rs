@@ -133,8 +133,10 @@ impl Litert {
     }
 
     fn receive(&mut self, length: u64) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; length as usize];
-        self.socket.read_exact(&mut bytes).map(|()| bytes)
+        // Reading to the end of a limit spares the buffer its zeros.
+        let mut bytes = Vec::with_capacity(length as usize);
+        let read = self.socket.by_ref().take(length).read_to_end(&mut bytes)?;
+        if read as u64 == length { Ok(bytes) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
     }
 
     /// The last line of the log that is more than LiteRT's greeting.

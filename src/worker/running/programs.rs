@@ -6,13 +6,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use passwalk::engine::protocol::{Extent, Program, Runtime, Sample};
-use passwalk::numerics::Tensor;
+use passwalk::numerics::{LANES, Tensor};
 
 use crate::edge::runtimes::{self, Runner};
 use crate::running::litert::Litert;
-
-/// Sums are kept in this many lanes, so that the compiler can use vector instructions.
-pub const LANES: usize = 16;
 
 #[derive(Default)]
 pub struct Programs {

@@ -2,6 +2,7 @@
 
 mod c_interface;
 mod c_types;
+mod formats;
 mod header;
 mod identifiers;
 mod link;
@@ -14,43 +15,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use crate::engine::protocol::{Code, Compile, EntryPoint, Function, Report, Target, request};
-use crate::engine::{Engine, Engines, MLIR, TENSORFLOW, Worker};
+use crate::engine::{Engines, MLIR, Worker};
 use crate::files::{self, Staged};
 use c_interface::Interface;
+pub use formats::Format;
 use runtime::Runtime;
 pub use target_defaults::TargetDefaults;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, clap::ValueEnum)]
-pub enum Format {
-    /// MLIR text
-    Mlir,
-    /// MLIR bytecode
-    Bytecode,
-    /// The input and its pipeline, for mlir-opt --run-reproducer
-    Reproducer,
-    /// A report of every step, as one web page
-    Html,
-    /// The dataflow and control-flow graphs, for Graphviz
-    Dot,
-    /// LLVM IR text
-    LlvmIr,
-    /// Assembly for a CPU
-    Asm,
-    /// An object file, with a C header
-    Object,
-    /// A shared library, with a C header
-    SharedLib,
-    /// A TFLite model
-    Tflite,
-    /// A StableHLO portable artifact, for XLA on a TPU
-    Stablehlo,
-    /// An HLO module, as a proto
-    Hlo,
-    /// An HLO module, as text
-    HloText,
-    /// A TensorFlow GraphDef
-    Graphdef,
-}
 
 /// An export that leaves MLIR, which is a step of its own.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -68,84 +38,6 @@ pub struct Product {
 impl From<String> for Product {
     fn from(text: String) -> Self {
         Self { bytes: text.into(), header: None }
-    }
-}
-
-impl Format {
-    pub fn name(self) -> String {
-        clap::ValueEnum::to_possible_value(&self)
-            .map(|value| value.get_name().into())
-            .unwrap_or_default()
-    }
-
-    pub fn extension(self) -> &'static str {
-        match self {
-            Self::Mlir => "out.mlir",
-            Self::Bytecode => "mlirbc",
-            Self::Reproducer => "reproducer.mlir",
-            Self::Html => "html",
-            Self::Dot => "dot",
-            Self::LlvmIr => "ll",
-            Self::Asm => "s",
-            Self::Object => "o",
-            Self::SharedLib => "so",
-            Self::Tflite => "tflite",
-            Self::Stablehlo => "stablehlo.mlirbc",
-            Self::Hlo => "hlo.pb",
-            Self::HloText => "hlo.txt",
-            Self::Graphdef => "graphdef.pb",
-        }
-    }
-
-    /// What the engine must make, for the formats that leave MLIR.
-    pub fn code(self) -> Option<Code> {
-        match self {
-            Self::Mlir | Self::Bytecode | Self::Reproducer | Self::Html | Self::Dot => None,
-            Self::LlvmIr => Some(Code::LlvmIr),
-            Self::Asm => Some(Code::Assembly),
-            Self::Object | Self::SharedLib => Some(Code::Object),
-            Self::Tflite => Some(Code::Tflite),
-            Self::Stablehlo => Some(Code::Stablehlo),
-            Self::Hlo => Some(Code::Hlo),
-            Self::HloText => Some(Code::HloText),
-            Self::Graphdef => Some(Code::GraphDef),
-        }
-    }
-
-    /// The built-in recipe that lowers a module for it.
-    pub fn recipe(self) -> Option<&'static str> {
-        Some(match self.code()? {
-            Code::LlvmIr | Code::Assembly | Code::Object => "cpu",
-            Code::Tflite => "tflite",
-            Code::Stablehlo => "stablehlo",
-            Code::Hlo | Code::HloText => "xla",
-            Code::GraphDef => "graphdef",
-        })
-    }
-
-    pub fn is_for_llvm(self) -> bool {
-        self.recipe() == Some("cpu")
-    }
-
-    pub fn engine(self) -> Engine {
-        if self.is_for_llvm() { &MLIR } else { &TENSORFLOW }
-    }
-
-    pub fn has_header(self) -> bool {
-        self.code() == Some(Code::Object)
-    }
-
-    pub fn is_text(self) -> bool {
-        matches!(
-            self,
-            Self::Mlir
-                | Self::Reproducer
-                | Self::Html
-                | Self::Dot
-                | Self::LlvmIr
-                | Self::Asm
-                | Self::HloText
-        )
     }
 }
 

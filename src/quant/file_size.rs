@@ -15,7 +15,5 @@ pub fn file_size(walk: &mut Walk, source: &Source) -> Option<u64> {
     let export = ExportStep { format: Format::Tflite, target: Target::default() };
     plan.steps.push(Step::new(Action::Export(export)));
     let route = Route::new(source.clone(), plan);
-    let outcomes = (1..=route.last_state()).filter_map(|state| copy.run(&route, state));
-    let last = outcomes.take_while(|outcome| outcome.succeeded()).last();
-    Some(last?.product?.bytes.len() as u64)
+    Some(copy.advance(&route, 1..=route.last_state()).ok()?.product?.bytes.len() as u64)
 }

@@ -91,15 +91,9 @@ pub fn compile(mut walk: Walk, source: &Source, entry: &EntryPoint) -> Result<Pr
 /// Takes steps that the user does not see. Returns what the last of them made.
 pub fn run_unseen(walk: &mut Walk, source: &Source, plan: Plan) -> Result<Option<Product>> {
     walk.prepare(&plan)?;
-    let (route, mut product) = (Route::new(source.clone(), plan), None);
-    for state in 1..=route.last_state() {
-        match walk.run(&route, state) {
-            Some(outcome) if outcome.succeeded() => product = outcome.product,
-            Some(outcome) => return Err(outcome.into_error()),
-            None => {}
-        }
-    }
-    Ok(product)
+    let route = Route::new(source.clone(), plan);
+    let advanced = walk.advance(&route, 1..=route.last_state());
+    Ok(advanced.map_err(|failed| failed.outcome.into_error())?.product)
 }
 
 /// `walk` holds the module that was exported.

@@ -55,8 +55,7 @@ impl Walk {
         }
         ensure!(self.load(&route.source, false).succeeded(), "the input does not parse");
         self.prepare(&route.plan)?;
-        let mut earlier = (1..=start).filter_map(|state| self.run(route, state));
-        ensure!(earlier.all(|outcome| outcome.succeeded()), "an earlier step failed");
+        ensure!(self.advance(route, 1..=start).is_ok(), "an earlier step failed");
         Ok((start, self.print(PrintFlags { locations: true, ..PrintFlags::default() })?))
     }
 }

@@ -110,11 +110,22 @@ impl StepLineage {
     }
 
     pub fn makes(&self, op: OpId) -> bool {
-        self.delta.born.binary_search_by_key(&op, |new| new.id).is_ok()
+        self.new_op(op).is_some()
     }
 
     pub fn removes(&self, op: OpId) -> bool {
         self.delta.gone.binary_search(&op).is_ok()
+    }
+
+    fn new_op(&self, op: OpId) -> Option<&NewOp> {
+        let born = &self.delta.born;
+        let (first, last) = (born.first()?.id, born.last()?.id);
+        if op < first || op > last {
+            return None;
+        }
+        // A step's new ops mostly have consecutive IDs, and the report looks up every one.
+        let guess = born.get((op - first) as usize).filter(|new| new.id == op);
+        guess.or_else(|| equal_range(born, op, |new| new.id).first())
     }
 
     fn new(mut delta: Delta) -> Self {
@@ -166,11 +177,7 @@ impl History {
     }
 
     fn find(&self, op: OpId) -> Option<(usize, &NewOp)> {
-        self.0.iter().enumerate().find_map(|(state, step)| {
-            let born = &step.delta.born;
-            let is_within = born.last().is_some_and(|last| op <= last.id);
-            Some((state, is_within.then(|| equal_range(born, op, |birth| birth.id))?.first()?))
-        })
+        self.0.iter().enumerate().find_map(|(state, step)| Some((state, step.new_op(op)?)))
     }
 }
 
@@ -181,5 +188,5 @@ pub fn blame(last_ids: &[OpId], op: OpId) -> usize {
 
 fn equal_range<T>(sorted: &[T], wanted: OpId, key: impl Fn(&T) -> OpId) -> &[T] {
     let rest = &sorted[sorted.partition_point(|item| key(item) < wanted)..];
-    &rest[..rest.partition_point(|item| key(item) == wanted)]
+    &rest[..rest.iter().take_while(|item| key(item) == wanted).count()]
 }

@@ -47,3 +47,30 @@ fn the_page_of_options_is_current() {
     }
     expect_current("options.md", &page);
 }
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let link = regex::Regex::new(r"\]\(([^):#]*)(?:#([^)]*))?\)").unwrap();
+    let anchor = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        words.replace(|letter: char| !letter.is_alphanumeric() && letter != '-', "")
+    };
+    let manual =
+        std::fs::read_dir(crate::root().join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = manual.filter(|page| page.extension().is_some_and(|ending| ending == "md"));
+    let mut count = 0;
+    for page in pages.chain(["README.md", "CHANGELOG.md"].map(|name| crate::root().join(name))) {
+        for found in link.captures_iter(&std::fs::read_to_string(&page).unwrap()) {
+            let target =
+                if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
+            let text = std::fs::read_to_string(target)
+                .unwrap_or_else(|_| panic!("{page:?}: {}", &found[0]));
+            let mut anchors = text.lines().filter(|line| line.starts_with('#')).map(anchor);
+            let is_there =
+                found.get(2).is_none_or(|wanted| anchors.any(|known| known == wanted.as_str()));
+            assert!(is_there, "{page:?}: {}", &found[0]);
+            count += 1;
+        }
+    }
+    assert!(count > 20, "the links were not found");
+}

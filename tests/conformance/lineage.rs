@@ -13,38 +13,50 @@ use passwalk::pipeline::Plan;
 use passwalk::timeline::{Route, Source, Walk};
 use regex::bytes::Regex;
 
+use crate::exceptions::Findings;
 use crate::for_lit_cases;
 
 #[derive(Default)]
 struct Tally {
-    /// Links that agree, and links that either side has: of ops that a step kept, and that it made.
-    kept: [usize; 2],
-    made: [usize; 2],
-    /// Where the locations say nothing.
+    kept_ops: Links,
+    new_ops: Links,
+    /// Links that are marked as guesses, to ops whose locations say nothing.
     guesses: usize,
+}
+
+#[derive(Default)]
+struct Links {
+    agreed: usize,
+    /// Those that either lineage or the locations have.
+    total: usize,
 }
 
 #[test]
 fn links_agree_with_fresh_locations() {
     let place = Regex::new(r#""fresh":(\d+):"#).unwrap();
+    let mut findings = Findings::default();
     for engine in ["mlir", "tensorflow"] {
         let mut tally = Tally::default();
-        for_lit_cases(engine, 8, |route, mut walk| {
+        for_lit_cases(engine, 8, &mut findings, |route, mut walk, findings| {
             StepLineage::of_start(&mut walk).unwrap();
             for state in 1..=route.last_state() {
-                if !check_step(route, state, &mut walk, &place, &mut tally) {
+                if !check_step(route, state, &mut walk, &place, &mut tally, findings) {
+                    findings.step_failed(route, state);
                     break;
                 }
             }
         });
-        let Tally { kept, made, guesses } = tally;
-        let all = [kept[0] + made[0], kept[1] + made[1]];
+        let Tally { kept_ops, new_ops, guesses } = tally;
         println!(
             "{engine}: {} of {} links agree; of new ops, {} of {}; {guesses} more are marked as guesses",
-            all[0], all[1], made[0], made[1]
+            kept_ops.agreed + new_ops.agreed,
+            kept_ops.total + new_ops.total,
+            new_ops.agreed,
+            new_ops.total
         );
-        assert!(made[1] > 3000 && all[0] * 100 >= all[1] * 99 && made[0] * 100 >= made[1] * 99);
+        assert!(new_ops.total > 3000, "too few links were compared");
     }
+    findings.expect_only(include_str!("exceptions/lineage.txt"));
 }
 
 /// Returns whether the step succeeded.
@@ -54,11 +66,12 @@ fn check_step(
     walk: &mut Walk,
     place: &Regex,
     tally: &mut Tally,
+    findings: &mut Findings,
 ) -> bool {
     let generic = PrintFlags { generic: true, local_scope: true, ..PrintFlags::default() };
     let ids = |walk: &mut Walk| walk.ask(request::Ids).unwrap().ids;
     let (before, old_ids) = (Outline::parse(walk.print(generic).unwrap()), ids(walk));
-    let (outcome, chapter) = StepLineage::of_step(walk, route, state).unwrap();
+    let (outcome, lineage) = StepLineage::of_step(walk, route, state).unwrap();
     let Some(outcome) = outcome.filter(|outcome| outcome.succeeded()) else { return false };
     if !outcome.report.changed {
         return true;
@@ -75,16 +88,20 @@ fn check_step(
     );
     let alone = Route::new(source, Plan { steps: route.plan.steps[state - 1..].to_vec() });
     let mut reference = Walk::new(&walk.engines, walk.engines.start(engine).unwrap(), walk.limit);
-    // Some generic text does not parse again, and then there is nothing to compare with.
     if reference.replay(&alone, None, 1, false).is_err() {
+        findings.of_step(route, state, "the step cannot be run again from generic text");
         return true;
     }
     let after = Outline::parse(reference.print(PrintFlags { locations: true, ..generic }).unwrap());
-    let (own, new_ids) = (Outline::parse(walk.print(generic).unwrap()), ids(walk));
-    let is_alike = ops(&own)
+    let (stepped, new_ids) = (Outline::parse(walk.print(generic).unwrap()), ids(walk));
+    let is_alike = ops(&stepped)
         .into_iter()
-        .map(|op| own.name(op))
+        .map(|op| stepped.name(op))
         .eq(ops(&after).into_iter().map(|op| after.name(op)));
+    if !is_alike {
+        findings.of_step(route, state, "a run from text gives other ops, or another order");
+        return true;
+    }
     let (old_ops, old_set) = (ops(&before), BTreeSet::from_iter(old_ids.iter().copied()));
     let op_on = |line: u32| {
         let op = before
@@ -92,12 +109,13 @@ fn check_step(
             .find(|&id| before.item(id).kind == ItemKind::Op)?;
         old_ids.get(old_ops.binary_search(&op).ok()?).copied()
     };
+    let mut disagreements = 0;
     for (op, id) in ops(&after).into_iter().zip(new_ids) {
         let line = after.line(after.item(op).last_line);
         let lines = place.captures_iter(&line[line.rfind(" loc(").unwrap_or(0)..]);
         let theirs: BTreeSet<OpId> =
             lines.filter_map(|hit| op_on(hit[1].to_str().unwrap().parse().unwrap())).collect();
-        let (is_kept, links) = (old_set.contains(&id), chapter.links_to(id));
+        let (is_kept, links) = (old_set.contains(&id), lineage.links_to(id));
         if theirs.is_empty()
             && links.iter().all(|link| link.is_guess || link.bond == LinkKind::Absorbed)
         {
@@ -109,9 +127,13 @@ fn check_step(
             links.iter().filter(|link| link.bond == LinkKind::Made || theirs.contains(&link.from));
         let ours: BTreeSet<OpId> =
             ours.map(|link| link.from).chain(is_kept.then_some(id)).collect();
-        let counts = if is_kept { &mut tally.kept } else { &mut tally.made };
-        counts[0] += if is_alike { ours.intersection(&theirs).count() } else { 0 };
-        counts[1] += ours.union(&theirs).count();
+        let counts = if is_kept { &mut tally.kept_ops } else { &mut tally.new_ops };
+        counts.agreed += ours.intersection(&theirs).count();
+        counts.total += ours.union(&theirs).count();
+        disagreements += ours.symmetric_difference(&theirs).count();
+    }
+    if disagreements > 0 {
+        findings.of_step(route, state, format!("links that disagree: {disagreements}"));
     }
     true
 }

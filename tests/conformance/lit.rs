@@ -6,6 +6,7 @@ use std::sync::Arc;
 use passwalk::input::Input;
 use passwalk::project::{PassChoice, Project};
 
+use crate::exceptions::Findings;
 use crate::support::{Desk, PASSWALK, Ran};
 use crate::{corpus, lit_files};
 
@@ -21,34 +22,24 @@ fn lit_files_pass_their_own_checks() {
 #[test]
 fn lit_files_print_as_mlir_opt_does() {
     let desk = Desk::new();
-    let (mut same, mut different) = (0, Vec::new());
+    let (mut same, mut findings) = (0, Findings::default());
     for file in lit_files("mlir") {
         let project =
             Project::new(Arc::new(Input::read(&file).unwrap()), &PassChoice::default()).unwrap();
-        let stepped = || desk.passwalk(&format!("run '{}'", file.display())).out;
+        let stepped = desk.passwalk(&format!("run '{}'", file.display())).out;
         // The RUN line's own words, so that none of passwalk's reading of them is on both sides.
         let text = String::from_utf8_lossy(&project.input.bytes).replace("\\\n", "\\");
         let line = text.lines().find_map(|line| line.split_once("RUN:")).unwrap().1;
         let command = regex::Regex::new(r"\\\s*//\s*RUN:").unwrap().replace_all(line, " ");
         let flags = command.split('|').next().unwrap().trim().strip_prefix("mlir-opt").unwrap();
-        let whole = || {
-            desk.mlir_opt(
-                &flags.replace("%s", &format!("'{}'", file.display())).replace("2>&1", ""),
-            )
-            .out
-        };
-        let first = whole();
-        if stepped() == first {
-            same += 1;
-        } else if (0..30).any(|_| whole() != first || stepped() == first) {
-            // A few passes order their output by address.
-            println!("{} differs from run to run", file.display());
-        } else {
-            different.push(file);
+        let flags = flags.replace("%s", &format!("'{}'", file.display())).replace("2>&1", "");
+        match stepped == desk.mlir_opt(&flags).out {
+            true => same += 1,
+            false => findings.of_file(&file, "prints otherwise than mlir-opt"),
         }
     }
     println!("{same} lit files print as mlir-opt does, byte for byte");
-    assert!(different.is_empty(), "{different:#?}");
+    findings.expect_only(include_str!("exceptions/printing.txt"));
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod support;
 
 mod cases;
 mod debugging;
+mod exceptions;
 mod lineage;
 mod lit;
 mod logs;
@@ -21,11 +22,16 @@ mod zoo;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
+use exceptions::Findings;
 use passwalk::engine::Engines;
 use passwalk::input::Input;
 use passwalk::project::{PassChoice, Project};
 use passwalk::timeline::{Route, Walk};
+
+/// On a busy machine the largest case takes minutes. This only keeps a broken check from hanging.
+const HANG: Duration = Duration::from_secs(3600);
 
 fn corpus() -> PathBuf {
     std::env::var_os("PASSWALK_CORPUS").expect("run scripts/conformance").into()
@@ -40,24 +46,30 @@ fn lit_files(engine: &str) -> Vec<PathBuf> {
     files
 }
 
-/// Each case of each lit file that parses, with a walk at its input. Only the first few cases of a
-/// file are taken, since some have hundreds that are much alike.
-fn for_lit_cases(engine: &str, most: usize, mut check: impl FnMut(&Route, Walk)) {
+/// Checks the first `most` cases of each lit file, each with a walk at its input. Some files have
+/// hundreds of cases that are much alike, so this takes a sample and prints its size.
+fn for_lit_cases(
+    engine: &str,
+    most: usize,
+    findings: &mut Findings,
+    mut check: impl FnMut(&Route, Walk, &mut Findings),
+) {
     let engines = Engines::new().unwrap();
+    let (mut taken, mut total) = (0, 0);
     for file in lit_files(engine) {
         let choice = PassChoice { engine: Some(engine.into()), ..PassChoice::default() };
         let project = Project::new(Arc::new(Input::read(&file).unwrap()), &choice).unwrap();
         let plan = project.plan(&engines).unwrap();
+        total += project.cases.len();
         for case in 0..project.cases.len().min(most) {
+            taken += 1;
             let route = Route::new(project.source(case), plan.clone());
-            let mut walk = Walk::new(
-                &engines,
-                engines.start(project.engine).unwrap(),
-                Some(support::PATIENCE),
-            );
-            if walk.replay(&route, None, 0, true).is_ok() {
-                check(&route, walk);
+            let mut walk = Walk::new(&engines, engines.start(project.engine).unwrap(), Some(HANG));
+            match walk.replay(&route, None, 0, true) {
+                Ok(()) => check(&route, walk, findings),
+                Err(_) => findings.step_failed(&route, 0),
             }
         }
     }
+    println!("{engine}: {taken} of {total} cases taken, at most {most} from a file");
 }

@@ -11,6 +11,7 @@ use passwalk::ir::{ItemKind, Outline, Role};
 use passwalk::project::{PassChoice, Project};
 use passwalk::timeline::{Route, Snapshot, Walk};
 
+use crate::exceptions::Findings;
 use crate::support::Desk;
 use crate::support::screen::Screen;
 use crate::{corpus, lit_files};
@@ -18,7 +19,7 @@ use crate::{corpus, lit_files};
 #[test]
 fn every_printed_op_is_found_and_every_change_is_seen() {
     let engines = Engines::new().unwrap();
-    let (mut ops, mut steps, mut faults) = (0, 0, Vec::new());
+    let (mut ops, mut steps, mut findings) = (0, 0, Findings::default());
     for file in ["mlir", "tensorflow"].into_iter().flat_map(lit_files) {
         let engine =
             if file.to_string_lossy().contains("lit/tensorflow") { "tensorflow" } else { "mlir" };
@@ -33,16 +34,11 @@ fn every_printed_op_is_found_and_every_change_is_seen() {
                 let outcome =
                     walk.run(&route, state).unwrap_or_else(|| walk.load(&route.source, true));
                 if !outcome.succeeded() {
+                    findings.step_failed(&route, state);
                     break;
                 }
                 walk.prepare(&plan).unwrap();
-                let mut fault = |what: String| {
-                    faults.push(format!(
-                        "{} case {} step {state}: {what}",
-                        file.display(),
-                        case + 1
-                    ))
-                };
+                let mut fault = |what: String| findings.of_step(&route, state, what);
                 let [custom, generic] = [false, true].map(|generic| {
                     walk.snapshot(ViewStyle { generic, locations: !generic }).unwrap()
                 });
@@ -65,8 +61,8 @@ fn every_printed_op_is_found_and_every_change_is_seen() {
             }
         }
     }
-    println!("{ops} printed ops and {steps} steps checked, {} faults", faults.len());
-    assert!(faults.is_empty(), "{}", faults.join("\n"));
+    println!("{ops} printed ops and {steps} steps checked");
+    findings.expect_only(include_str!("exceptions/outline.txt"));
 }
 
 fn disagreement(snapshot: &Snapshot) -> Option<String> {
@@ -82,9 +78,6 @@ fn disagreement(snapshot: &Snapshot) -> Option<String> {
         .mentions
         .iter()
         .find(|mention| mention.role == Role::Use && mention.target.is_none());
-    // The graph dialect's custom form leaves out the control arguments that have no name.
-    let unresolved =
-        unresolved.filter(|_| memchr::memmem::find(&outline.text, b" tfg.func").is_none());
     let (line, what) = match (printed.symmetric_difference(&found).next(), unresolved) {
         (Some(&line), _) => {
             (line, if printed.contains(&line) { "missed op" } else { "invented op" })
@@ -137,6 +130,7 @@ fn unknown_dialects_are_outlined_searched_and_diffed() {
     let files = folders.iter().flat_map(|folder| std::fs::read_dir(corpus().join(folder)).unwrap());
     let files: Vec<_> =
         files.map(|entry| entry.unwrap().path()).filter(|file| file.is_file()).collect();
+    let mut findings = Findings::default();
     for file in &files {
         let outline = Outline::parse(std::fs::read(file).unwrap());
         let mut last = None;
@@ -153,7 +147,10 @@ fn unknown_dialects_are_outlined_searched_and_diffed() {
             );
             (ops, last) = (ops + 1, Some((line, String::from_utf8_lossy(&found[1]).into_owned())));
         }
-        let Some((line, name)) = last else { continue };
+        let Some((line, name)) = last else {
+            findings.of_file(file, "has no op with a result");
+            continue;
+        };
         let mut changed = outline.text.clone();
         let at = outline.item(outline.owner(line).unwrap()).name.range().end;
         changed.insert(at, b'2');
@@ -162,6 +159,7 @@ fn unknown_dialects_are_outlined_searched_and_diffed() {
         assert!(shown.contains(&format!("{name}2")), "{}: {shown}", file.display());
     }
     println!("{ops} ops with results found in {} files with no engine", files.len());
+    findings.expect_only(include_str!("exceptions/unknown-dialects.txt"));
 
     let file = corpus().join("unregistered/tfr/decompose.mlir");
     Screen::open(&file, "", (200, 50)).press("/ tfr.call enter").is_on("tfr.call");

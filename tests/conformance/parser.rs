@@ -1,4 +1,4 @@
-//! MLIR's own parser, as the judge of what the outline finds in generic form.
+//! MLIR's number parser, as the judge of what the outline finds in generic form.
 
 use std::sync::LazyLock;
 
@@ -11,11 +11,16 @@ use rustc_hash::FxHashMap;
 
 /// Ops are numbered in the order of the text.
 #[derive(Debug, PartialEq)]
-struct Op {
+struct Op<Operand = Source> {
     name: String,
-    /// The op that it is in, and which region of that.
-    parent: Option<(usize, usize)>,
-    operands: Vec<Source>,
+    parent: Option<Parent>,
+    operands: Vec<Operand>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Parent {
+    op: usize,
+    region: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,7 +52,7 @@ pub fn disagreement(generic: Vec<u8>) -> Option<String> {
     let mut found = Found::default();
     std::iter::successors(module.body().first_operation(), |op| op.next_in_block())
         .for_each(|op| found.visit(op, None));
-    let parsed = found.ops.into_iter().map(|(name, parent, operands)| Op {
+    let parsed = found.ops.into_iter().map(|Op { name, parent, operands }| Op {
         name: name["any_".len()..].into(),
         parent,
         operands: operands.iter().map(|value| found.values[value]).collect(),
@@ -62,27 +67,28 @@ type Address = usize;
 
 #[derive(Default)]
 struct Found {
-    ops: Vec<(String, Option<(usize, usize)>, Vec<Address>)>,
+    ops: Vec<Op<Address>>,
     values: FxHashMap<Address, Source>,
 }
 
 impl Found {
-    fn visit(&mut self, op: OperationRef, parent: Option<(usize, usize)>) {
-        let own = self.ops.len();
+    fn visit(&mut self, op: OperationRef, parent: Option<Parent>) {
+        let number = self.ops.len();
         let name = op.name().as_string_ref().as_str().unwrap().to_owned();
-        self.ops.push((name, parent, op.operands().map(address).collect()));
+        self.ops.push(Op { name, parent, operands: op.operands().map(address).collect() });
         let results = op.results().enumerate();
         self.values
-            .extend(results.map(|(at, value)| (address(value), Source::Result { op: own, at })));
+            .extend(results.map(|(at, value)| (address(value), Source::Result { op: number, at })));
         for (index, region) in op.regions().enumerate() {
             for block in std::iter::successors(region.first_block(), |block| block.next_in_region())
             {
                 for at in 0..block.argument_count() {
                     let argument = address(block.argument(at).unwrap());
-                    self.values.insert(argument, Source::Argument { of_op: own, at });
+                    self.values.insert(argument, Source::Argument { of_op: number, at });
                 }
-                std::iter::successors(block.first_operation(), |op| op.next_in_block())
-                    .for_each(|inner| self.visit(inner, Some((own, index))));
+                std::iter::successors(block.first_operation(), |op| op.next_in_block()).for_each(
+                    |inner| self.visit(inner, Some(Parent { op: number, region: index })),
+                );
             }
         }
     }
@@ -111,7 +117,7 @@ fn outlined(outline: &Outline) -> Vec<Op> {
         });
         Op {
             name: String::from_utf8_lossy(outline.name(id)).into(),
-            parent: around(id).map(|parent| (parent, region)),
+            parent: around(id).map(|op| Parent { op, region }),
             operands: operands.collect(),
         }
     };

@@ -4,19 +4,22 @@ use passwalk::debug::rewrites::Tracer;
 use passwalk::diff::{Diff, Side};
 use passwalk::engine::protocol::ViewStyle;
 
+use crate::exceptions::Findings;
 use crate::for_lit_cases;
 
 const GENERIC: ViewStyle = ViewStyle { generic: true, locations: false };
 
 #[test]
 fn the_last_entry_ends_where_the_step_does() {
+    let mut findings = Findings::default();
     for engine in ["mlir", "tensorflow"] {
-        let (mut steps, mut entries, mut different) = (0, 0, Vec::new());
-        for_lit_cases(engine, 1, |route, mut walk| {
+        let (mut steps, mut entries) = (0, 0);
+        for_lit_cases(engine, 1, &mut findings, |route, mut walk, findings| {
             for state in 1..=route.last_state().min(3) {
                 let mut tracer = Tracer::new(walk.spare().unwrap(), route, state, None).unwrap();
                 let (rewrites, before) = (tracer.list().unwrap(), walk.snapshot(GENERIC).unwrap());
                 if !walk.run(route, state).unwrap().succeeded() {
+                    findings.step_failed(route, state);
                     break;
                 }
                 let last = rewrites.listed(false).last();
@@ -25,15 +28,13 @@ fn the_last_entry_ends_where_the_step_does() {
                 let traced =
                     traced.map_or(before.outline, |made| made.diff.outlines[Side::After].clone());
                 if !Diff::new(traced, walk.snapshot(GENERIC).unwrap().outline).is_empty() {
-                    different.push(format!("{} step {state}", route.source.input.name));
+                    findings.of_step(route, state, "the trace ends elsewhere");
                 }
                 (steps, entries) = (steps + 1, entries + rewrites.listed(false).count());
             }
         });
-        println!(
-            "{engine}: {entries} entries in {steps} steps; these end elsewhere: {different:#?}"
-        );
-        // A few passes order their output by address, so no two runs need agree.
-        assert!(entries > 3000 && different.len() * 100 <= steps);
+        println!("{engine}: {entries} entries in {steps} steps");
+        assert!(entries > 3000, "too few entries were traced");
     }
+    findings.expect_only(include_str!("exceptions/rewrites.txt"));
 }

@@ -45,7 +45,7 @@ pub fn rows(desk: &Desk, inputs: &Path, python: &Path) {
     );
 }
 
-/// Of the workbench and all its workers, with shared pages counted once, as each step is visited.
+/// Measures the memory of the workbench and all its workers, with shared pages counted once, as each step is visited.
 fn peak_memory(desk: &Desk, pipeline: &str) -> f64 {
     let mut pty =
         Pty::spawn(desk.command(PASSWALK).args(["ResNet50.mlir", "-p", pipeline]), (200, 50));

@@ -57,12 +57,13 @@ fn write_inputs(desk: &Desk, inputs: &Path, seed: &str, size: usize) {
 
     let (mut rng, count) = (fastrand::Rng::with_seed(seed.parse().unwrap()), 1_250_000 * size);
     let digits = String::from_iter((0..8 * count).map(|_| rng.digit(16)));
-    let own = format!("tensor<{count}xi32>");
-    let constants =
-        format!("%0 = arith.constant 0 : i32\n%1 = arith.constant dense<\"0x{digits}\"> : {own}");
+    let tensor = format!("tensor<{count}xi32>");
+    let constants = format!(
+        "%0 = arith.constant 0 : i32\n%1 = arith.constant dense<\"0x{digits}\"> : {tensor}"
+    );
     desk.write(
         &format!("line{size}.mlir"),
-        format!("func.func @f() -> {own} {{\n{constants}\nreturn %1 : {own}\n}}"),
+        format!("func.func @f() -> {tensor} {{\n{constants}\nreturn %1 : {tensor}\n}}"),
     );
 }
 

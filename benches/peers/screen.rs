@@ -16,7 +16,7 @@ fn open(desk: &Desk, pipeline: &str) -> Pty {
     )
 }
 
-/// From the start of the program until step 1 has run and its IR is on screen.
+/// Measures the time from the start of the program until step 1 has run and its IR is on screen.
 pub fn first_diff(desk: &Desk, pipeline: &str) -> f64 {
     let started = Instant::now();
     let mut pty = open(desk, pipeline);

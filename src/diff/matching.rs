@@ -55,6 +55,13 @@ struct Matcher<'a> {
     scope: Sides<Range<ItemId>>,
 }
 
+/// How often one side has a computation, and where.
+#[derive(Clone, Copy, Default)]
+struct Occurrences {
+    count: u32,
+    last: ItemId,
+}
+
 impl Matcher<'_> {
     /// Pairs by position when only names differ. This is what makes renaming give no diff.
     fn pair_if_identical(&mut self) -> bool {
@@ -80,7 +87,7 @@ impl Matcher<'_> {
         self.pair_unique_computations(members);
         self.align_gaps(members, Self::context);
         let outlines = self.outlines;
-        // The same op on the same values, wherever it now stands.
+        // This pairs the same op on the same values, wherever it now stands.
         functions::pair_equal(members, &mut self.pairs, |pairs, side, id| {
             outlines[side].uses_of(id).fold(outlines[side].item(id).shape, |hash, target| {
                 pairs.shared(side, target).map_or(mix(hash, (side, id)), |shared| mix(hash, shared))
@@ -91,8 +98,7 @@ impl Matcher<'_> {
     }
 
     fn pair_unique_computations(&mut self, members: &Sides<Vec<ItemId>>) {
-        // For each computation, how often each side has it and where.
-        let mut seen: FxHashMap<u64, Sides<(u32, ItemId)>> = FxHashMap::default();
+        let mut seen: FxHashMap<u64, Sides<Occurrences>> = FxHashMap::default();
         seen.reserve(members[Before].len());
         for side in Side::BOTH {
             for &id in &members[side] {
@@ -106,12 +112,13 @@ impl Matcher<'_> {
                 }
                 self.computations[side][id as usize] = hash;
                 let entry = &mut seen.entry(hash).or_default()[side];
-                *entry = (entry.0 + 1, id);
+                *entry = Occurrences { count: entry.count + 1, last: id };
             }
         }
         let mut seeds = Vec::new();
         for &old in &members[Before] {
-            if let Sides([(1, _), (1, new)]) = seen[&self.computations[Before][old as usize]]
+            if let Sides([Occurrences { count: 1, .. }, Occurrences { count: 1, last: new }]) =
+                seen[&self.computations[Before][old as usize]]
                 && self.pairs.join(old, new)
             {
                 seeds.push((old, new));

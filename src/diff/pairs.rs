@@ -30,7 +30,7 @@ impl Pairs {
     }
 
     /// Names a value so that both sides agree exactly when it is the same value.
-    /// `None` for a value that exists on this side only.
+    /// A value that exists on this side only has no such name.
     pub fn shared(&self, side: Side, target: Target) -> Option<Target> {
         let partner = self.partner(side, target.item)?;
         Some(if side == Before { target } else { Target { item: partner, ..target } })

@@ -82,8 +82,8 @@ fn pair_lines(outlines: Sides<&Outline>, ids: Sides<ItemId>, pairs: &mut Vec<Sid
     let items = Sides::from_fn(|side| outlines[side].item(ids[side]));
     let both_close = items.0.iter().all(|item| item.last_line > item.line);
     let mut lines = Sides::from_fn(|side| {
-        let own = outlines[side].own_lines(ids[side]);
-        own.filter(move |&line| !both_close || line != items[side].last_line)
+        let lines = outlines[side].own_lines(ids[side]);
+        lines.filter(move |&line| !both_close || line != items[side].last_line)
     });
     loop {
         match Sides::from_fn(|side| lines[side].next()) {
@@ -96,7 +96,7 @@ fn pair_lines(outlines: Sides<&Outline>, ids: Sides<ItemId>, pairs: &mut Vec<Sid
     }
 }
 
-/// Between the lines that stand together, what went is set beside what came.
+/// Between the lines that must share a row, removed lines are set beside added ones.
 fn interleave(cells: &Sides<Vec<Cell>>, beside: &[Option<u32>]) -> Vec<Row> {
     let mut rows = Vec::with_capacity(cells[Before].len().max(cells[After].len()));
     let mut next = Sides([0, 0]);

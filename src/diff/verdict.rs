@@ -91,25 +91,31 @@ pub fn judge(outlines: Sides<&Outline>, pairs: &Pairs) -> Verdicts {
     Verdicts { marks, in_place, counts }
 }
 
-/// The nearest paired op around an item, by its number before, and which region of it.
-type Home = Option<(ItemId, u32)>;
+/// A region of the nearest paired op around an item.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct ParentRegion {
+    /// The op's ID on the side before.
+    op: ItemId,
+    region: u32,
+}
 
-/// For each item before, whether it has a new home or a new place among those that share its home.
+/// Tells for each item before whether it went to another region, or to another place in its region.
 fn find_moves(outlines: Sides<&Outline>, pairs: &Pairs) -> Vec<bool> {
-    let homes = Sides::from_fn(|side| homes(outlines[side], pairs, side));
+    let regions = Sides::from_fn(|side| parent_regions(outlines[side], pairs, side));
     let before = outlines[Before];
     let mut moved = vec![false; before.items.len()];
-    let mut households: FxHashMap<Home, Vec<(ItemId, ItemId)>> = FxHashMap::default();
+    let mut siblings_by_region: FxHashMap<Option<ParentRegion>, Vec<(ItemId, ItemId)>> =
+        FxHashMap::default();
     for old in before.ids() {
         let Some(new) = pairs.partner(Before, old) else { continue };
         moved[old as usize] = true;
-        if homes[Before][old as usize] == homes[After][new as usize] {
-            households.entry(homes[Before][old as usize]).or_default().push((old, new));
+        if regions[Before][old as usize] == regions[After][new as usize] {
+            siblings_by_region.entry(regions[Before][old as usize]).or_default().push((old, new));
         }
     }
-    for household in households.values() {
+    for siblings in siblings_by_region.values() {
         // Blame the small thing: an op moves past a loop or a label, and an alias past an op.
-        let weighted = household.iter().map(|&(old, new)| match before.item(old).kind {
+        let weighted = siblings.iter().map(|&(old, new)| match before.item(old).kind {
             ItemKind::Op | ItemKind::Line => {
                 (new, (before.item(old).end - old).saturating_mul(1 << 10))
             }
@@ -119,21 +125,24 @@ fn find_moves(outlines: Sides<&Outline>, pairs: &Pairs) -> Vec<bool> {
         let weighted: Vec<(u32, u32)> =
             weighted.map(|(new, weight)| (new, weight.max(1))).collect();
         for stayed in heaviest_rising(&weighted) {
-            moved[household[stayed].0 as usize] = false;
+            moved[siblings[stayed].0 as usize] = false;
         }
     }
     moved
 }
 
-fn homes(outline: &Outline, pairs: &Pairs, side: Side) -> Vec<Home> {
-    let mut homes: Vec<Home> = Vec::with_capacity(outline.items.len());
+fn parent_regions(outline: &Outline, pairs: &Pairs, side: Side) -> Vec<Option<ParentRegion>> {
+    let mut regions: Vec<Option<ParentRegion>> = Vec::with_capacity(outline.items.len());
     for item in &outline.items {
-        homes.push(item.parent.and_then(|parent| match pairs.partner(side, parent) {
-            Some(partner) => Some((if side == Before { parent } else { partner }, item.region)),
-            None => homes[parent as usize],
+        regions.push(item.parent.and_then(|parent| match pairs.partner(side, parent) {
+            Some(partner) => Some(ParentRegion {
+                op: if side == Before { parent } else { partner },
+                region: item.region,
+            }),
+            None => regions[parent as usize],
         }));
     }
-    homes
+    regions
 }
 
 impl std::fmt::Display for Counts {
@@ -146,7 +155,7 @@ impl std::fmt::Display for Counts {
         ];
         let parts: Vec<String> = ops
             .iter()
-            .filter(|part| part.0 > 0)
+            .filter(|(count, _)| *count > 0)
             .map(|(count, verb)| format!("{count} {verb}"))
             .collect();
         match (parts.is_empty(), self.other) {

@@ -6,12 +6,12 @@ use bstr::ByteSlice;
 #[derive(Clone, Copy, Default)]
 pub struct Head<'a> {
     pub op: &'a [u8],
-    /// Without `@` or quotes. Empty if it has none.
+    /// The op's symbol, without `@` or quotes. It is empty if the op has none.
     pub symbol: &'a [u8],
 }
 
 impl<'a> Head<'a> {
-    /// `line` is without its indentation.
+    /// Takes a line without its indentation.
     pub fn of(line: &'a [u8]) -> Self {
         let quoted = |text: &'a [u8]| {
             text.strip_prefix(b"\"").and_then(|rest| rest.split_once_str("\"")).map(|parts| parts.0)
@@ -60,7 +60,7 @@ pub fn indentation(line: &[u8]) -> usize {
     line.iter().take_while(|&&byte| byte == b' ').count()
 }
 
-/// `line` is without its indentation.
+/// Takes a line without its indentation.
 pub fn starts_op(line: &[u8]) -> bool {
     !matches!(line, [] | [b'}' | b'^' | b']' | b')' | b'/' | b'0'..=b'9' | b'-', ..])
 }

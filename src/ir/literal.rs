@@ -42,7 +42,7 @@ pub fn fold(text: &[u8], string_length: usize) -> Result<Folded, usize> {
     Ok(Folded { length, summary })
 }
 
-/// False for most lines, and never for one that [`fold`] would fold a part of.
+/// A quick test that is false for most lines, but true for any that [`fold`] would fold a part of.
 pub fn may_fold(line: &[u8]) -> bool {
     let starts = line.len().saturating_sub(LONGEST_NUMBERS);
     memchr::memchr3_iter(b'"', b'[', b'{', &line[..starts])

@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 
 use super::lexer::{Lexer, TokenKind, unescape};
 
-/// What a location says first.
+/// The first source position and the first name that a location holds.
 #[derive(Default)]
 pub struct Place {
     pub name: Option<String>,
@@ -17,7 +17,7 @@ pub fn has_any(text: &[u8]) -> bool {
     text.contains_str(" loc(")
 }
 
-/// Each ` loc(…)` of a line that is not an attribute's value. An op's own comes last.
+/// Finds each ` loc(…)` of a line that is not an attribute's value. The op's location comes last.
 pub fn in_line(line: &[u8]) -> Vec<Range<usize>> {
     let (mut lexer, mut found) = (Lexer::new(line), Vec::new());
     while let Some(token) = lexer.next() {
@@ -38,7 +38,7 @@ pub fn in_line(line: &[u8]) -> Vec<Range<usize>> {
     found
 }
 
-/// Lines stay where they are.
+/// Removes the locations from a text, and leaves every line at its number.
 pub fn without(text: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(text.len());
     for line in text.lines_with_terminator() {

@@ -40,7 +40,7 @@ impl<'a> Names<'a> {
         self.mentions.len() as u32
     }
 
-    /// For a region, or for the arguments that an op's header names.
+    /// Opens the scope of a region, or that of the arguments that an op's header names.
     pub fn open_scope(&mut self, is_region: bool) {
         let depth = self.depth() + usize::from(is_region);
         self.scopes.push(Scope {

@@ -56,7 +56,7 @@ pub struct Item {
     /// Which of the parent's regions holds it.
     pub region: u32,
     pub region_count: u32,
-    /// One past its last descendant.
+    /// The ID that follows those of all the items inside it.
     pub end: ItemId,
     /// A hash of its own tokens: regions left out, names blanked and aliases expanded.
     pub shape: u64,
@@ -68,7 +68,7 @@ pub struct Mention {
     pub span: Span,
     pub owner: ItemId,
     pub role: Role,
-    /// `None` for a name that the text never defines.
+    /// A name that the text never defines has no target.
     pub target: Option<Target>,
 }
 

@@ -105,5 +105,5 @@ const DIALECTS: [(&str, &str); 47] = [
 ];
 
 pub fn explain(dialect: &str) -> Option<&'static str> {
-    DIALECTS.iter().find(|own| own.0 == dialect).map(|own| own.1)
+    DIALECTS.iter().find(|(name, _)| *name == dialect).map(|(_, words)| *words)
 }

@@ -8,7 +8,7 @@ macro_rules! samples {
     ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../samples/", $name)))),*] };
 }
 
-/// Each with its path below `samples/`.
+/// Each sample's path below `samples/`, and its text.
 pub const SAMPLES: &[(&str, &str)] = samples! {
     "bare_matmul.mlir" "cleanup.mlir" "failed_lowering.mlir" "first_steps.mlir"
     "fused_multiply.mlir" "leftover_cast.mlir" "loop_yield.mlir" "matmul.mlir" "nchw_conv.mlir"
@@ -23,16 +23,16 @@ pub const SAMPLES: &[(&str, &str)] = samples! {
 };
 
 pub fn open(name: &str) -> Option<Result<Input>> {
-    let (_, text) = SAMPLES.iter().find(|sample| sample.0 == name)?;
+    let (_, text) = SAMPLES.iter().find(|(path, _)| *path == name)?;
     Some(Input::of_bytes(name, text.as_bytes().into()))
 }
 
 /// The sample that an input is, if it is one.
 pub fn name_of(input: &Input) -> Option<&'static str> {
-    SAMPLES.iter().find(|own| input.path.is_none() && own.0 == input.name).map(|own| own.0)
+    SAMPLES.iter().map(|(path, _)| *path).find(|path| input.path.is_none() && *path == input.name)
 }
 
-/// Its first comment.
+/// A sample's first comment describes it.
 pub fn description(text: &str) -> &str {
     let comments =
         text.lines().filter_map(|line| line.strip_prefix("// ").or(line.strip_prefix("# ")));

@@ -1,5 +1,7 @@
 //! One line on what a step did, from the ops and the values before and after it.
 
+use std::cmp::Reverse;
+
 use crate::engine::protocol::Inventory;
 
 const MOST_NAMED: usize = 2;
@@ -16,7 +18,16 @@ const MINOR: [&str; 9] = [
     "pseudo_const",
 ];
 
-/// For a step that changed the module.
+/// Ops of one name that one module has more of than another. The most telling sort first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Surplus {
+    is_minor: bool,
+    is_plain: bool,
+    count: Reverse<usize>,
+    name: String,
+}
+
+/// Says what a step did. The step must have changed the module.
 pub fn summary(before: &Inventory, after: &Inventory) -> String {
     let ops = match (listed(before, after), listed(after, before)) {
         (Some(gone), Some(new)) => format!("{gone} became {new}"),
@@ -29,7 +40,7 @@ pub fn summary(before: &Inventory, after: &Inventory) -> String {
     let count = |module: &Inventory, kind: &str| module.values.get(kind).copied().unwrap_or(0);
     let fell = |from: &Inventory, to: &Inventory| {
         let kinds = from.values.iter().filter(|(kind, had)| count(to, kind) * 2 < **had);
-        kinds.max_by_key(|kind| kind.1).map(|kind| kind.0.clone())
+        kinds.max_by_key(|(_, count)| **count).map(|(kind, _)| kind.clone())
     };
     match (fell(before, after), fell(after, before)) {
         (Some(old), Some(new)) => format!("{ops}; {old} became {new}"),
@@ -40,7 +51,7 @@ pub fn summary(before: &Inventory, after: &Inventory) -> String {
 }
 
 /// The ops that one module has more of than the other, the most telling first.
-fn listed(own: &Inventory, other: &Inventory) -> Option<String> {
+fn listed(module: &Inventory, other: &Inventory) -> Option<String> {
     let surplus = |(name, &count): (&String, &usize)| {
         let more = count
             .checked_sub(other.ops.get(name).copied().unwrap_or(0))
@@ -50,14 +61,26 @@ fn listed(own: &Inventory, other: &Inventory) -> Option<String> {
         let is_structure = ["scf.", "affine.for", "tf_device.", "tf_executor.", "linalg."]
             .iter()
             .any(|start| name.starts_with(start));
-        Some((is_minor, !is_structure, std::cmp::Reverse(more), name.clone()))
+        Some(Surplus {
+            is_minor,
+            is_plain: !is_structure,
+            count: Reverse(more),
+            name: name.clone(),
+        })
     };
-    let mut all: Vec<_> = own.ops.iter().filter_map(surplus).collect();
+    let mut all: Vec<_> = module.ops.iter().filter_map(surplus).collect();
     all.sort();
-    all.truncate(all.iter().position(|own| own.0).filter(|&first| first > 0).unwrap_or(all.len()));
+    all.truncate(
+        all.iter()
+            .position(|surplus| surplus.is_minor)
+            .filter(|&first| first > 0)
+            .unwrap_or(all.len()),
+    );
     let rest = all.split_off(if all.len() > MOST_NAMED + 1 { MOST_NAMED } else { all.len() });
-    let mut parts: Vec<String> =
-        all.iter().map(|(_, _, more, name)| format!("{} {name}", more.0)).collect();
+    let mut parts: Vec<String> = all
+        .iter()
+        .map(|Surplus { count: Reverse(count), name, .. }| format!("{count} {name}"))
+        .collect();
     parts.extend((!rest.is_empty()).then(|| "more".into()));
     let last = parts.pop()?;
     Some(if parts.is_empty() { last } else { format!("{} and {last}", parts.join(", ")) })

@@ -14,24 +14,24 @@ use crate::pipeline::{Action, Note, Plan, Recipe, RecipeListing, Step, TOURS};
 use crate::project::{PassChoice, Project};
 use crate::text::nearest_hint;
 
-/// The built-in ones in the order to take them, then the user's recipes that have notes.
+/// Lists the built-in tours in the order to take them, then the user's recipes that have notes.
 pub fn all() -> Vec<RecipeListing> {
     let listing =
         |&(name, _): &(&str, _)| RecipeListing { name: name.into(), recipe: Recipe::find(name) };
-    let is_tour = |own: &RecipeListing| {
-        own.recipe.as_ref().is_ok_and(|recipe| !recipe.notes.is_empty())
-            && TOURS.iter().all(|tour| tour.0 != own.name)
+    let is_tour = |listed: &RecipeListing| {
+        listed.recipe.as_ref().is_ok_and(|recipe| !recipe.notes.is_empty())
+            && TOURS.iter().all(|(name, _)| *name != listed.name)
     };
     TOURS.iter().map(listing).chain(Recipe::all().into_iter().filter(is_tour)).collect()
 }
 
-/// By its name, its number in the list, or its path.
+/// Opens a tour by its name, its number in the list, or its path.
 pub fn open(name: &str) -> Result<(Project, PassChoice)> {
     let all = all();
     let numbered = name.parse::<usize>().ok().and_then(|number| all.get(number.checked_sub(1)?));
-    let name = numbered.map_or(name, |own| &own.name);
-    if all.iter().all(|own| own.name != name) && !name.contains(['/', '.']) {
-        let hint = nearest_hint(name, all.iter().map(|own| &*own.name));
+    let name = numbered.map_or(name, |tour| &tour.name);
+    if all.iter().all(|tour| tour.name != name) && !name.contains(['/', '.']) {
+        let hint = nearest_hint(name, all.iter().map(|tour| &*tour.name));
         bail!("there is no tour '{name}'{hint} `passwalk learn` lists them");
     }
     let recipe = Recipe::find(name)?;
@@ -52,7 +52,7 @@ pub fn open(name: &str) -> Result<(Project, PassChoice)> {
     Ok((Project::new(Arc::new(input), &choice)?, choice))
 }
 
-/// With the steps that these notes enable, and the export that the last is about.
+/// Enables the steps that these notes ask for, and adds the export that the last note is about.
 pub fn plan_at(mut plan: Plan, notes: &[Note]) -> Plan {
     for anchor in notes.iter().filter_map(|note| note.enable.as_deref()) {
         plan.state_named(anchor)

@@ -14,16 +14,16 @@ static START: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(r#""[^"]*"|[%@^#][\w.$-]+|(![\w.]+|\b(?:tensor|memref|vector|complex|tuple)<|\b(?:index|none|[su]?i\d+|b?f\d+\w*)\b)|[\w.]+"#).ok()
 });
 
-/// The outermost ones, in order.
+/// Finds the outermost types of a line, in order.
 pub fn find(line: &str) -> Vec<&str> {
     let (mut found, mut at) = (Vec::new(), 0);
     while let Some(parts) = START.as_ref().and_then(|start| start.captures_at(line, at)) {
         at = parts.get_match().end();
-        if let Some(own) = parts.get(1) {
-            let name = own.as_str().trim_end_matches('<');
-            at = own.start() + name.len() + bracketed(&line[own.start() + name.len()..]);
-            found.push(&line[own.start()..at]);
-            at = at.max(own.end());
+        if let Some(opening) = parts.get(1) {
+            let name = opening.as_str().trim_end_matches('<');
+            at = opening.start() + name.len() + bracketed(&line[opening.start() + name.len()..]);
+            found.push(&line[opening.start()..at]);
+            at = at.max(opening.end());
         }
     }
     found
@@ -38,14 +38,16 @@ fn bracketed(text: &str) -> usize {
         depth += i32::from(byte == b'<') - i32::from(byte == b'>');
         depth <= 0
     });
-    closing.filter(|_| text.starts_with('<')).map_or(0, |closing| closing.0 + 1)
+    closing.filter(|_| text.starts_with('<')).map_or(0, |(at, _)| at + 1)
 }
 
-/// `None` for a type that is not known here.
-pub fn explain(own: &str) -> Option<String> {
-    let (name, inside) =
-        own.strip_suffix('>').and_then(|own| own.split_once('<')).unwrap_or((own, ""));
-    let (sizes, element, rest) = split_shaped(inside);
+/// Puts a type in words, if it is one that passwalk knows.
+pub fn explain(spelling: &str) -> Option<String> {
+    let (name, inside) = spelling
+        .strip_suffix('>')
+        .and_then(|unclosed| unclosed.split_once('<'))
+        .unwrap_or((spelling, ""));
+    let Shaped { sizes, element, rest } = split_shaped(inside);
     let holds = || {
         let each = if sizes.iter().all(|&size| size == "1") { "" } else { "each " };
         format!("{}, {each}{}", shape(&sizes), explain(element).unwrap_or(element.into()))
@@ -63,7 +65,7 @@ pub fn explain(own: &str) -> Option<String> {
         "none" => "nothing: it stands for an operand that is left out".into(),
         "i1" => "a truth value".into(),
         "bf16" => "a 16-bit float with the range of f32 and fewer digits".into(),
-        "!torch.vtensor" => return explain(&TensorType::of_torch(own)?.to_string()),
+        "!torch.vtensor" => return explain(&TensorType::of_torch(spelling)?.to_string()),
         "!llvm.ptr" => "an address, which does not say what it points at".into(),
         "!llvm.struct" if inside.starts_with("(ptr, ptr, i64") => {
             "a memref taken apart: where it was allocated, where its data starts, an offset, its sizes and its strides".into()
@@ -73,16 +75,23 @@ pub fn explain(own: &str) -> Option<String> {
         "!tf_type.resource" => "a handle to something with state, such as a variable or a table".into(),
         "!tf_type.variant" => "any object of TensorFlow's runtime, most often a list of tensors".into(),
         "!tf_type.string" => "a string of bytes".into(),
-        _ if let Some(scheme) = Scheme::parse(own) => quantized(&scheme),
-        _ if is_float(own) => format!("a {}-bit float", bits_of(own)?),
-        _ if own.starts_with("ui") => format!("an unsigned {}-bit integer", bits_of(own)?),
-        _ if own.starts_with("si") => format!("a signed {}-bit integer", bits_of(own)?),
-        _ => format!("an integer of {} bits; the op decides whether it has a sign", bits_of(own)?),
+        _ if let Some(scheme) = Scheme::parse(spelling) => quantized(&scheme),
+        _ if is_float(spelling) => format!("a {}-bit float", bits_of(spelling)?),
+        _ if spelling.starts_with("ui") => format!("an unsigned {}-bit integer", bits_of(spelling)?),
+        _ if spelling.starts_with("si") => format!("a signed {}-bit integer", bits_of(spelling)?),
+        _ => format!("an integer of {} bits; the op decides whether it has a sign", bits_of(spelling)?),
     })
 }
 
-/// Its sizes, its element, and what follows those.
-fn split_shaped(mut inside: &str) -> (Vec<&str>, &str, &str) {
+/// What stands between the brackets of a tensor, a memref or a vector.
+struct Shaped<'a> {
+    sizes: Vec<&'a str>,
+    element: &'a str,
+    /// The layout, the memory space or the encoding.
+    rest: &'a str,
+}
+
+fn split_shaped(mut inside: &str) -> Shaped<'_> {
     let mut sizes = Vec::new();
     while inside.starts_with(|first: char| "?*[".contains(first) || first.is_ascii_digit())
         && let Some((size, rest)) = inside.split_once('x')
@@ -92,7 +101,7 @@ fn split_shaped(mut inside: &str) -> (Vec<&str>, &str, &str) {
     }
     let name = inside.find(['<', ',']).unwrap_or(inside.len());
     let (element, rest) = inside.split_at(name + bracketed(&inside[name..]));
-    (sizes, element, rest.trim_start_matches([',', ' ']))
+    Shaped { sizes, element, rest: rest.trim_start_matches([',', ' ']) }
 }
 
 fn shape(sizes: &[&str]) -> String {
@@ -119,14 +128,14 @@ fn layout(rest: &str) -> String {
         rest.split_at(if is_layout { name + bracketed(&rest[name..]) } else { 0 });
     let place = match layout
         .strip_prefix("strided<[")
-        .and_then(|own| own.trim_end_matches('>').split_once(']'))
+        .and_then(|strided| strided.trim_end_matches('>').split_once(']'))
     {
         Some((strides, offset)) => {
             let steps = strides
                 .split(',')
                 .zip('i'..)
                 .map(|(stride, index)| format!("{}·{index}", stride.trim()));
-            let offset = offset.split_once(':').map(|own| own.1.trim().to_owned());
+            let offset = offset.split_once(':').map(|(_, value)| value.trim().to_owned());
             format!(
                 "Element (i, j, …) is at position {}.",
                 Vec::from_iter(offset.into_iter().chain(steps)).join(" + ")

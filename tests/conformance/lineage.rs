@@ -27,7 +27,7 @@ struct Tally {
 #[derive(Default)]
 struct Links {
     agreed: usize,
-    /// Those that either lineage or the locations have.
+    /// The links that lineage or the locations have, or both.
     total: usize,
 }
 

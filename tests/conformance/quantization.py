@@ -77,7 +77,7 @@ def convert(model: str, example: str = "") -> None:
     Path("debugger.json").write_text(json.dumps(rows))
 
 
-def twins(own: Any, other: Any) -> list[tuple[dict[str, Any], dict[str, Any]]]:
+def twins(floats: Any, other: Any) -> list[tuple[dict[str, Any], dict[str, Any]]]:
     """The operands and results of the layers that the two have in the same order."""
 
     def tensors(interpreter: Any) -> list[Any]:
@@ -85,7 +85,7 @@ def twins(own: Any, other: Any) -> list[tuple[dict[str, Any], dict[str, Any]]]:
         ops = [op for op in interpreter._get_ops_details() if "QUANTIZE" not in op["op_name"] and op["op_name"] != "DELEGATE"]
         return [details.get(index) for op in ops for index in [*op["inputs"][1:3], *op["outputs"]]]
 
-    pairs = zip(tensors(own), tensors(other), strict=True)
+    pairs = zip(tensors(floats), tensors(other), strict=True)
     return [(a, b) for a, b in pairs if b and b["quantization_parameters"]["scales"].size]
 
 
@@ -94,12 +94,12 @@ def results(interpreter: Any) -> set[int]:
 
 
 def weights(float_model: str, quantized: str) -> None:
-    own, other = opened(float_model), opened(quantized)
+    floats, other = opened(float_model), opened(quantized)
     rows = []
-    for a, b in twins(own, other):
+    for a, b in twins(floats, other):
         if b["index"] in results(other):
             continue
-        true, stored = real(own, a), real(other, b)
+        true, stored = real(floats, a), real(other, b)
         axis = 3 if "depthwise" in a["name"] and true.ndim == 4 and true.shape[0] == 1 else 0
         channels = [sqnr(true.take(at, axis), stored.take(at, axis)) for at in range(true.shape[axis])]
         rows.append(
@@ -115,14 +115,14 @@ def weights(float_model: str, quantized: str) -> None:
 
 
 def layers(float_model: str, quantized: str) -> None:
-    own, other = opened(float_model), opened(quantized)
-    pairs = {b["name"]: (a, b) for a, b in twins(own, other) if b["index"] in results(other)}
+    floats, other = opened(float_model), opened(quantized)
+    pairs = {b["name"]: (a, b) for a, b in twins(floats, other) if b["index"] in results(other)}
     seen: dict[str, list[Any]] = {name: [] for name in pairs}
     for sample in np.load("x.npy"):
-        run(own, sample)
+        run(floats, sample)
         run(other, sample)
         for name, (a, b) in pairs.items():
-            seen[name].append([real(own, a).ravel(), real(other, b).ravel()])
+            seen[name].append([real(floats, a).ravel(), real(other, b).ravel()])
     rows = []
     for name, values in seen.items():
         true, stored = np.concatenate(values, axis=1)
@@ -138,7 +138,7 @@ def outputs(*models: str) -> None:
         return np.concatenate([run(interpreter, x) for x in np.load("held.npy")])
 
     true, *others = map(answers, models)
-    rows = [{"sqnr_db": sqnr(true, own), "top1": float(np.mean(true.argmax(-1) == own.argmax(-1)))} for own in others]
+    rows = [{"sqnr_db": sqnr(true, got), "top1": float(np.mean(true.argmax(-1) == got.argmax(-1)))} for got in others]
     Path("outputs.json").write_text(json.dumps(rows))
 
 

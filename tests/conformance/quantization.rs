@@ -16,20 +16,20 @@ fn reference(desk: &Desk, arguments: &[&str], result: &str) -> Vec<Value> {
 /// The largest difference in a field between each row and the one of the same name.
 fn largest_gap(ours: &Value, theirs: &[Value], field: &str, is_relative: bool) -> f64 {
     let gap = |row: &Value| {
-        let is_own = |own: &&Value| own["name"] == row["name"];
-        let own = ours
+        let has_name = |candidate: &&Value| candidate["name"] == row["name"];
+        let our_row = ours
             .as_array()
             .unwrap()
             .iter()
-            .find(is_own)
+            .find(has_name)
             .unwrap_or_else(|| panic!("no {}", row["name"]));
         let expected = row[field].as_f64()?;
         // An exact copy has no SQNR.
-        let own = own[field]
+        let actual = our_row[field]
             .as_f64()
             .filter(|_| expected < 200.0)
             .or((expected >= 200.0).then_some(expected));
-        let gap = (own.unwrap_or_else(|| panic!("no {field} for {row}")) - expected).abs();
+        let gap = (actual.unwrap_or_else(|| panic!("no {field} for {row}")) - expected).abs();
         Some(if is_relative && gap > 0.0 { gap / expected } else { gap })
     };
     theirs.iter().filter_map(gap).fold(0.0, f64::max)
@@ -97,7 +97,7 @@ fn layers_have_the_debuggers_figures_and_calibrating_is_as_good_as_the_converter
             let tensors = ours["tensors"].as_array().unwrap();
             tensors
                 .iter()
-                .any(|own| own["name"] == row["name"] && own["scale_from"] == "input file")
+                .any(|tensor| tensor["name"] == row["name"] && tensor["scale_from"] == "input file")
         };
         let ranged: Vec<Value> = layers.iter().filter(own_range).cloned().collect();
         let scales = largest_gap(&ours["tensors"], &ranged, "scale", true);
@@ -146,7 +146,7 @@ fn every_quantizer_keeps_the_keyword_models_answers() {
                 .as_array()
                 .unwrap()
                 .iter()
-                .all(|layer| layer["sqnr_db"].as_f64().is_none_or(|own| own > 25.0)),
+                .all(|layer| layer["sqnr_db"].as_f64().is_none_or(|decibels| decibels > 25.0)),
             "{recipe}"
         );
     }

@@ -1,6 +1,6 @@
 use passwalk::ir::{ItemKind, Outline};
 
-/// Each op as `name<operand,operand`, naming an operand by the op or label that defines it.
+/// Writes each op as `name<operand,operand`, naming an operand by the op or label that defines it.
 fn ops(text: &str) -> Vec<String> {
     let outline = Outline::parse(text.into());
     let name = |id| match outline.item(id).kind {

@@ -40,7 +40,7 @@ fn a_pipeline_that_parses_is_written_as_it_was_meant() {
     });
 }
 
-/// Saved on its own, it would be read back as a flag.
+/// Saved alone, such a pass would be read back as a flag.
 #[test]
 fn a_pass_with_a_dash_before_it_is_refused() {
     let error = syntax::parse("cse,-sccp").unwrap_err();

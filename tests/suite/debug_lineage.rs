@@ -86,11 +86,11 @@ fn lineage_crosses_engines_and_leaves_locations_alone() {
         .passwalk(&format!("why '{}' --recipe cpu --op llvm.fmul --json", model.display()))
         .exits(0)
         .json();
-    let story = texts(&why["ops"][0]).join("\n");
+    let history = texts(&why["ops"][0]).join("\n");
     for link in
         ["0 has tf.MatMul", "from tf.MatMul", "from stablehlo.dot", "made this op from arith.mulf"]
     {
-        assert!(story.contains(link), "no {link:?} in {story}");
+        assert!(history.contains(link), "no {link:?} in {history}");
     }
     assert!(why["ops"][0]["layer"].is_string());
 

@@ -12,7 +12,7 @@ use crate::support::{Desk, PASSWALK, Ran};
 use crate::workbench::SMALL;
 use crate::{desk_with, sample};
 
-/// With a data folder of its own, so that no engine is installed.
+/// Runs passwalk with a data folder of its own, so that no engine is installed.
 fn bare(desk: &Desk, words: &str) -> Command {
     let mut command = desk.command(PASSWALK);
     command.args(shlex::split(words).unwrap()).env("XDG_DATA_HOME", desk.path("data"));

@@ -53,7 +53,7 @@ fn logged(module: &str, pipeline: &str, flags: &str) -> Desk {
     desk
 }
 
-/// Each step as `pass:status`.
+/// Writes each step as `pass:status`.
 pub fn outline(ran: &Ran) -> String {
     let describe = |step: &Value| format!("{}:{}", step["pass"], step["status"]).replace('"', "");
     Vec::from_iter(ran.json()["steps"].as_array().unwrap().iter().map(describe)).join(" ")

@@ -179,14 +179,17 @@ fn a_file_that_is_no_use_gets_one_message() {
 
 #[test]
 fn an_imported_onnx_model_runs_on_the_cpu() {
-    let (desk, own) = (Desk::new(), "!torch.vtensor<[?,2],f32>");
+    let (desk, tensor) = (Desk::new(), "!torch.vtensor<[?,2],f32>");
     let body = format!(
-        "%0 = torch.operator \"onnx.Relu\"(%x) : ({own}) -> {own}
-        %1 = torch.operator \"onnx.Mul\"(%0, %x) : ({own}, {own}) -> {own}
-        return %1 : {own}"
+        "%0 = torch.operator \"onnx.Relu\"(%x) : ({tensor}) -> {tensor}
+        %1 = torch.operator \"onnx.Mul\"(%0, %x) : ({tensor}, {tensor}) -> {tensor}
+        return %1 : {tensor}"
     );
     let versions = "attributes {torch.onnx_meta.ir_version = 8 : si64, torch.onnx_meta.opset_version = 17 : si64}";
-    desk.write("in.mlir", format!("func.func @net(%x: {own}) -> {own} {versions} {{\n{body}\n}}"));
+    desk.write(
+        "in.mlir",
+        format!("func.func @net(%x: {tensor}) -> {tensor} {versions} {{\n{body}\n}}"),
+    );
     desk.write("x.npy", floats(&[2, 2], &[1.0, -2.0, 3.0, 0.5]));
     desk.passwalk("eval in.mlir --input x.npy -o y.npy").exits(0);
     assert_eq!(*npy::read(&desk.path("y.npy")).unwrap().singles(), [1.0, 0.0, 9.0, 0.25]);

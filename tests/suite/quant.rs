@@ -9,7 +9,7 @@ pub fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
     list.as_array()
         .unwrap()
         .iter()
-        .find(|own| own["name"] == name)
+        .find(|row| row["name"] == name)
         .unwrap_or_else(|| panic!("no {name} in {list:#}"))
 }
 
@@ -29,7 +29,7 @@ fn survey(module: &str, flags: &str) -> Value {
 }
 
 pub fn messages(list: &Value) -> Vec<&str> {
-    list.as_array().unwrap().iter().map(|own| own["message"].as_str().unwrap()).collect()
+    list.as_array().unwrap().iter().map(|finding| finding["message"].as_str().unwrap()).collect()
 }
 
 /// The figures while the constant is still float, and once TFLite's pass has stored it.
@@ -50,7 +50,7 @@ fn weights(values: &str, shape: &str, scheme: &str) -> [Value; 2] {
 }
 
 fn decibels(real: &[f64], errors: &[f64]) -> f64 {
-    let energy = |all: &[f64]| all.iter().map(|own| own * own).sum::<f64>();
+    let energy = |all: &[f64]| all.iter().map(|value| value * value).sum::<f64>();
     10.0 * (energy(real) / energy(errors)).log10()
 }
 
@@ -220,8 +220,8 @@ fn scales_are_traced_to_their_sources() {
                 "{name}"
             );
         }
-        let story = named(&found["tensors"], "turned")["provenance"].as_str().unwrap();
-        assert!(story.contains(
+        let provenance = named(&found["tensors"], "turned")["provenance"].as_str().unwrap();
+        assert!(provenance.contains(
             "that of gate, through the same-scale op tfl.transpose; and that is from the op's fixed"
         ));
         let sizes =

@@ -30,24 +30,24 @@ const SIGNATURES: &str = r#"module attributes {tf_saved_model.semantics} {
 const LOOP: &str = r#"func.func @main(%x: tensor<1x2xf32>) -> tensor<1x2xf32> {
   %zero = arith.constant dense<0> : tensor<i32>
   %all:2 = "tfl.while"(%zero, %x) ({
-  ^bb0(%turn: tensor<i32>, %y: tensor<1x2xf32>):
-    %go = func.call @test(%turn, %y) : (tensor<i32>, tensor<1x2xf32>) -> tensor<i1>
+  ^bb0(%counter: tensor<i32>, %y: tensor<1x2xf32>):
+    %go = func.call @test(%counter, %y) : (tensor<i32>, tensor<1x2xf32>) -> tensor<i1>
     "tfl.yield"(%go) : (tensor<i1>) -> ()
   }, {
-  ^bb0(%turn: tensor<i32>, %y: tensor<1x2xf32>):
-    %next:2 = func.call @body(%turn, %y) : (tensor<i32>, tensor<1x2xf32>) -> (tensor<i32>, tensor<1x2xf32>)
+  ^bb0(%counter: tensor<i32>, %y: tensor<1x2xf32>):
+    %next:2 = func.call @body(%counter, %y) : (tensor<i32>, tensor<1x2xf32>) -> (tensor<i32>, tensor<1x2xf32>)
     "tfl.yield"(%next#0, %next#1) : (tensor<i32>, tensor<1x2xf32>) -> ()
   }) : (tensor<i32>, tensor<1x2xf32>) -> (tensor<i32>, tensor<1x2xf32>)
   return %all#1 : tensor<1x2xf32>
 }
-func.func private @test(%turn: tensor<i32>, %y: tensor<1x2xf32>) -> tensor<i1> {
+func.func private @test(%counter: tensor<i32>, %y: tensor<1x2xf32>) -> tensor<i1> {
   %limit = arith.constant dense<3> : tensor<i32>
-  %go = tfl.less(%turn, %limit) : (tensor<i32>, tensor<i32>) -> tensor<i1>
+  %go = tfl.less(%counter, %limit) : (tensor<i32>, tensor<i32>) -> tensor<i1>
   return %go : tensor<i1>
 }
-func.func private @body(%turn: tensor<i32>, %y: tensor<1x2xf32>) -> (tensor<i32>, tensor<1x2xf32>) {
+func.func private @body(%counter: tensor<i32>, %y: tensor<1x2xf32>) -> (tensor<i32>, tensor<1x2xf32>) {
   %one = arith.constant dense<1> : tensor<i32>
-  %next = tfl.add %turn, %one {fused_activation_function = "NONE"} : tensor<i32>
+  %next = tfl.add %counter, %one {fused_activation_function = "NONE"} : tensor<i32>
   %double = tfl.add %y, %y {fused_activation_function = "NONE"} : tensor<1x2xf32>
   return %next, %double : tensor<i32>, tensor<1x2xf32>
 }"#;

@@ -88,7 +88,7 @@ fn a_click_on_the_chart_goes_to_that_step() {
     let mut screen = Screen::open(&sample("bare_matmul.mlir"), "@matmul", (80, 30));
     let text = screen.press("0 %").shows("linalg").text();
     let (row, axis) = text.lines().enumerate().find(|line| line.1.contains("step ▲0")).unwrap();
-    let column = axis.chars().position(|own| own == '4').unwrap();
+    let column = axis.chars().position(|character| character == '4').unwrap();
     screen.mouse(MouseEventKind::Down(MouseButton::Left), column as u16, row as u16 - 2);
     assert_eq!(screen.app.doc.state, 4);
 }

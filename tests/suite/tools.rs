@@ -27,14 +27,18 @@ fn a_tool_takes_the_same_steps_as_the_built_in_engine() {
         [PIPELINE, "affine-loop-fusion,lower-affine,mem2reg", "buffer-deallocation-pipeline"];
     for pipeline in pipelines {
         for command in ["run", "diff"] {
-            let [own, tools] = ["mlir", "./my-opt"].map(|engine| {
+            let [built_in, tools] = ["mlir", "./my-opt"].map(|engine| {
                 desk.passwalk(&format!("{command} in.mlir -p '{pipeline}' --engine {engine}"))
                     .exits(0)
                     .out
             });
             let changes = |text: &str| text.lines().filter(|line| line.starts_with("step")).count();
             assert!(
-                if command == "run" { own == tools } else { changes(&own) == changes(&tools) },
+                if command == "run" {
+                    built_in == tools
+                } else {
+                    changes(&built_in) == changes(&tools)
+                },
                 "{tools}"
             );
         }

@@ -6,7 +6,7 @@ use passwalk::numerics::{Element, Tensor};
 use crate::desk_with;
 use crate::support::Desk;
 
-/// As JAX exports `x * 2` for the shape `(b, 2)` with `b >= LEAST`.
+/// This is how JAX exports `x * 2` for the shape `(b, 2)` with `b >= LEAST`.
 const POLYMORPHIC: &str = r#"
 module attributes {jax.uses_shape_polymorphism = true} {
   func.func public @main(%x: tensor<?x2xf32>) -> tensor<?x2xf32> {
@@ -59,14 +59,14 @@ module attributes {tf.versions = {producer = 888 : i32}} {
     %any = "tf.Const"() {value = dense<-1> : tensor<i32>} : () -> tensor<i32>
     %empty = "tf.TensorListReserve"(%any, %two) : (tensor<i32>, tensor<i32>) -> !list
     %end:3 = "tf.WhileRegion"(%zero, %x, %empty) ({
-    ^bb0(%turn: tensor<i32>, %value: tensor<2xf32>, %list: !list):
-      %goes_on = "tf.Less"(%turn, %two) : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    ^bb0(%counter: tensor<i32>, %value: tensor<2xf32>, %list: !list):
+      %goes_on = "tf.Less"(%counter, %two) : (tensor<i32>, tensor<i32>) -> tensor<i1>
       "tf.Yield"(%goes_on) : (tensor<i1>) -> ()
     }, {
-    ^bb0(%turn: tensor<i32>, %value: tensor<2xf32>, %list: !list):
+    ^bb0(%counter: tensor<i32>, %value: tensor<2xf32>, %list: !list):
       %square = "tf.Square"(%value) : (tensor<2xf32>) -> tensor<2xf32>
-      %longer = "tf.TensorListSetItem"(%list, %turn, %square) : (!list, tensor<i32>, tensor<2xf32>) -> !list
-      %next = "tf.AddV2"(%turn, %one) : (tensor<i32>, tensor<i32>) -> tensor<i32>
+      %longer = "tf.TensorListSetItem"(%list, %counter, %square) : (!list, tensor<i32>, tensor<2xf32>) -> !list
+      %next = "tf.AddV2"(%counter, %one) : (tensor<i32>, tensor<i32>) -> tensor<i32>
       "tf.Yield"(%next, %square, %longer) : (tensor<i32>, tensor<2xf32>, !list) -> ()
     }) {is_stateless = true} : (tensor<i32>, tensor<2xf32>, !list) -> (tensor<i32>, tensor<2xf32>, !list)
     %all = "tf.TensorListStack"(%end#2, %any) : (!list, tensor<i32>) -> tensor<?x2xf32>

@@ -17,6 +17,7 @@ mod debug_reduce;
 mod debug_rewrites;
 mod engines;
 mod export;
+mod export_state;
 mod failure;
 mod input;
 mod limits;

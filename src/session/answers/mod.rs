@@ -1,6 +1,6 @@
 //! The questions that a session answers, one to a file, with the values that it answers with.
 //!
-//! The fields that are serialized are the command line's JSON, which `docs/commands.md` describes.
+//! The fields that are serialized are the command line's JSON, which `docs/json.md` describes.
 //! A field that is skipped is only for the text that people read.
 
 pub mod blockers;

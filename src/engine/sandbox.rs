@@ -92,7 +92,8 @@ impl Sandbox {
         self.enlist(&mut command, &scratch)
             .arg(&scratch)
             .env("LD_LIBRARY_PATH", env::join_paths(libraries)?)
-            .env("GLIBC_TUNABLES", tunables())
+            // Without huge pages, half the time of opening a model goes on page faults.
+            .env("GLIBC_TUNABLES", tunables("glibc.malloc.hugetlb=1"))
             // A worker may start no program, and the library's own symbols name the frames.
             .env("LLVM_DISABLE_SYMBOLIZATION", "1")
             // TensorFlow would log its start-up, and round differently from machine to machine.
@@ -108,9 +109,9 @@ impl Drop for Sandbox {
     }
 }
 
-/// Without huge pages, half the time of opening a model goes on page faults. The user's own settings win.
-fn tunables() -> String {
-    format!("glibc.malloc.hugetlb=1:{}", env::var("GLIBC_TUNABLES").unwrap_or_default())
+/// Settings of glibc for a process that passwalk starts. The user's own settings win.
+pub(super) fn tunables(ours: &str) -> String {
+    format!("{ours}:{}", env::var("GLIBC_TUNABLES").unwrap_or_default())
 }
 
 /// The worker is installed beside passwalk. Cargo builds test programs one folder below both.

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 use super::arrays::{self, Argument, Layout, Place};
 use super::binding;
 use crate::engine::protocol::{EntryPoint, Parameter, Port, Sample};
-use crate::numerics::{Element, Tensor, TensorType};
+use crate::numerics::{Element, Shape, Tensor, TensorType};
 use crate::text::plural;
 
 #[derive(Clone, Debug, Default)]
@@ -119,7 +119,7 @@ impl Samples {
         let types = signature.inputs.iter().filter_map(|input| input.tensor.clone());
         let inputs: Vec<_> = ports.into_iter().zip(types).collect();
         let fit = |input: &Parameter, layout: &Layout| {
-            Some(divide(input.tensor.as_ref()?, &layout.shape, splits)?.0)
+            Some(divide(signature, input.tensor.as_ref()?, &layout.shape, splits)?.0)
         };
         let sets = if is_random { Vec::new() } else { binding::bind(signature, &arguments, &fit)? };
         let groups: Vec<Group> = sets
@@ -143,7 +143,9 @@ impl Samples {
                 let name = argument.input.as_deref().unwrap_or(place.label());
                 let input = signature.inputs.iter().find(|input| input.answers_to(name));
                 let both = input.and_then(|input| input.tensor.as_ref()).zip(place.layout().ok());
-                both.is_none_or(|(wanted, layout)| divide(wanted, &layout.shape, true).is_some())
+                both.is_none_or(|(wanted, layout)| {
+                    divide(signature, wanted, &layout.shape, true).is_some()
+                })
             };
             entry.other_signatures.is_empty() || argument.files[0].iter().all(fits)
         };
@@ -162,7 +164,7 @@ fn group(entry: &EntryPoint, places: Vec<Place>, splits: bool) -> Result<Group> 
         let divide = |((input, shape), place): ((&Parameter, &Vec<u64>), &Place)| {
             let name = &input.name;
             let wanted = input.tensor.as_ref().context("an input is not a tensor")?;
-            divide(wanted, shape, splits).with_context(|| {
+            divide(entry, wanted, shape, splits).with_context(|| {
                 format!("the input {name} is {wanted}, but {place} has the shape {shape:?}")
             })
         };
@@ -178,9 +180,20 @@ fn group(entry: &EntryPoint, places: Vec<Place>, splits: bool) -> Result<Group> 
 }
 
 /// How many samples an array holds, and the shape of one.
-fn divide(wanted: &TensorType, given: &[u64], splits: bool) -> Option<(u64, Vec<u64>)> {
+fn divide(
+    entry: &EntryPoint,
+    wanted: &TensorType,
+    given: &[u64],
+    splits: bool,
+) -> Option<(u64, Vec<u64>)> {
     let whole = Some((1, given.to_vec()));
-    let batches = wanted.shape.as_ref().filter(|sizes| sizes.len() > 1).and_then(|sizes| {
+    // A vector is a batch of scalars if it has one element, or if other inputs must confirm the count.
+    let has_batch = |sizes: &&Shape| match sizes[..] {
+        [] | [None] => false,
+        [Some(size)] => size == 1 || entry.inputs.len() > 1,
+        _ => true,
+    };
+    let batches = wanted.shape.as_ref().filter(has_batch).and_then(|sizes| {
         let (batch, (&rows, rest)) = (sizes[0].unwrap_or(1), given.split_first()?);
         (rows.checked_rem(batch)? == 0).then(|| (rows / batch, [&[batch], rest].concat()))
     });

@@ -54,7 +54,7 @@ fn tables(
     let measured = Measurement { route, surveys: &surveys, float, reach: &reach }.measure();
     let mut sheet =
         Sheet::new(&survey, measured.as_ref().ok().and_then(Option::as_ref), route, state);
-    sheet.file_size = file_size(&mut walk, &route.source);
+    sheet.file_size = file_size(&mut walk);
     let table = |page: Page| {
         let items = sheet.items(page);
         let table = sheet.table(page, &items);

@@ -254,3 +254,26 @@ fn a_recipe_that_changes_nothing_says_so() {
     let desk = crate::desk_with("tensorflow/outlier.mlir");
     desk.passwalk("run in.mlir --recipe tflite-dynamic").exits(0).says("nothing was quantized");
 }
+
+#[test]
+fn an_input_with_one_value_for_each_row_is_cut_with_the_others() {
+    for rows in [1, 2] {
+        let desk = Desk::new();
+        let (matrix, vector) = (format!("tensor<{rows}x2xf32>"), format!("tensor<{rows}xf32>"));
+        let module = format!(
+            r#"func.func @main(%x: {matrix}, %step: {vector}) -> ({matrix}, {vector}) {{
+              %y = "tfl.abs"(%x) : ({matrix}) -> {matrix}
+              %z = "tfl.abs"(%step) : ({vector}) -> {vector}
+              return %y, %z : {matrix}, {vector} }}"#
+        );
+        desk.write("in.mlir", module);
+        save(
+            &desk,
+            "x.npz",
+            &[("arg0", floats(&[6, 2], &[1.; 12])), ("arg1", floats(&[6], &[1.; 6]))],
+        );
+        desk.passwalk("run in.mlir -p calibrate --input x.npz")
+            .exits(0)
+            .says(&format!("on {} samples", 6 / rows));
+    }
+}

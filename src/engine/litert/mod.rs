@@ -14,13 +14,17 @@ use anyhow::{Context, Result};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::MemfdFlags;
 
-use super::sandbox::Sandbox;
+use super::sandbox::{Sandbox, tunables};
 use super::{LITERT, Missing, confine, memory, wire};
 pub use python::Python;
 pub use wheels::WHEELS;
 
 /// This link in LiteRT's folder points to the Python that its wheels are for.
 pub const PYTHON_LINK: &str = "python";
+
+/// Each sample needs the buffers that the last one freed, so they should not go back to the system.
+const KEEP_FREED_MEMORY: &str =
+    "glibc.malloc.trim_threshold=0x40000000:glibc.malloc.mmap_threshold=0x2000000";
 
 pub struct Server {
     control: UnixStream,
@@ -47,6 +51,7 @@ impl Server {
             .arg(memory::limit().min(i64::MAX as usize).to_string())
             // A copy would lack NumPy's threads, and nothing here needs them.
             .env("OPENBLAS_NUM_THREADS", "1")
+            .env("GLIBC_TUNABLES", tunables(KEEP_FREED_MEMORY))
             .stdin(OwnedFd::from(far_end))
             .stdout(log.try_clone()?)
             .stderr(log.try_clone()?);

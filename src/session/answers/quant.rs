@@ -76,7 +76,7 @@ impl Session {
         let cancel_token = self.walk.cancel_token();
         let mut exported = None;
         if stepper.failed().is_none() {
-            exported = file_size(&mut self.walk, &route.source);
+            exported = file_size(&mut self.walk);
             checkpoints.save(route, state, self.walk);
         }
         let reach = |state: usize| {

@@ -203,7 +203,7 @@ impl QuantView {
         let route = doc.run.route.clone();
         self.sizing = Some(tasks.start_owned(key, move |live, task| {
             let walk = live.reach(&route, state, &task.cancel_token).ok();
-            let size = walk.and_then(|mut walk| file_size(&mut walk, &route.source));
+            let size = walk.and_then(|mut walk| file_size(&mut walk));
             task.post(move |app| {
                 app.doc.quant.file_sizes.insert(key, size);
                 with_view(app, |view| view.sizing = None);

@@ -30,7 +30,9 @@ pub fn try_export(
     source: &Source,
     format: Format,
 ) -> Result<Option<ExportFailure>> {
-    let export = Step::new(Action::Export(ExportStep { format, target: Target::default() }));
+    // LLVM's optimizer refuses nothing, and would take most of the time.
+    let target = Target { opt_level: format.is_for_llvm().then_some(0), ..Target::default() };
+    let export = Step::new(Action::Export(ExportStep { format, target }));
     let mut copy = program::live_copy(walk)?;
     let mut plan = Plan::lowering(&copy.engines.clone(), format, &copy.inventory()?)?;
     copy.prepare(&plan)?;

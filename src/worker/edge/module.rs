@@ -67,6 +67,12 @@ impl Module {
         super::editing::walk(self.top(), visit);
     }
 
+    pub fn has_op(&self, is_name: impl Fn(&str) -> bool) -> bool {
+        let mut is_found = false;
+        self.for_each_op(|op| is_found |= is_name(&super::ops::text_of(op.name())));
+        is_found
+    }
+
     /// Runs passes on the root, whatever op it is. melior would insist on a `builtin.module`.
     pub fn run(&mut self, manager: &PassManager) -> bool {
         // SAFETY: both are alive, and `&mut self` means that nobody holds one of the ops.

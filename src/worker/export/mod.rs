@@ -7,13 +7,11 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use melior::ir::Operation;
-use melior::ir::operation::OperationLike;
 use passwalk::engine::messages::first_xla_error;
 use passwalk::engine::protocol::{Blocker, Bytes, Code, Compile, Diagnostic, Report, Severity};
 use passwalk::text::plural;
 
 use crate::edge::editing::mutable;
-use crate::edge::ops::text_of;
 use crate::edge::tensorflow;
 use crate::ir::{entry, functions};
 use crate::passes::splice::ops_named;
@@ -92,8 +90,7 @@ fn write(session: &Session, job: &Compile) -> Result<Option<Vec<u8>>> {
 /// Whether the artifact holds Shardy's own ops and attributes, as JAX's does. Otherwise XLA writes
 /// them as strings, which a reader that is older than Shardy's bytecode can take.
 fn keeps_shardy(session: &Session, job: &Compile) -> bool {
-    let mut has_shardy = false;
-    session.module.for_each_op(|op| has_shardy |= text_of(op.name()).starts_with("sdy."));
+    let has_shardy = session.module.has_op(|name| name.starts_with("sdy."));
     has_shardy && job.target.stablehlo_version.is_none() && !job.target.is_for_running
 }
 

@@ -5,7 +5,6 @@ use std::mem::ManuallyDrop;
 use anyhow::{Context as _, Result, ensure};
 use melior::Context;
 use melior::ir::Operation;
-use melior::ir::operation::OperationLike;
 use melior::pass::PassManager;
 use melior::utility::parse_pass_pipeline;
 
@@ -20,7 +19,6 @@ use super::{
 };
 use crate::edge;
 use crate::edge::module::Module;
-use crate::edge::ops::text_of;
 use crate::passes::unset_variables;
 use crate::quant::keep_float;
 
@@ -50,7 +48,7 @@ fn write(module: &mut Module, is_for_running: bool) -> Result<Option<Vec<u8>>> {
     let mut switches = Switches::of(module.top());
     switches.buffer_offset |= extras.has_outside_buffers;
     // A calibrated model is for LiteRT's quantizer, which finds no weights past the flatbuffer.
-    module.for_each_op(|op| switches.buffer_offset &= text_of(op.name()) != STATS);
+    switches.buffer_offset &= !module.has_op(|name| name == STATS);
     switches.debug_metadata = extras.has_debug_metadata;
     if !lower_stablehlo(module)? {
         return Ok(None);
@@ -80,14 +78,9 @@ fn write(module: &mut Module, is_for_running: bool) -> Result<Option<Vec<u8>>> {
 
 /// TensorFlow's importer of SavedModels drops the initializer of a table that is read from a file.
 fn ensure_tables_are_filled(module: &Module) -> Result<()> {
-    let (mut is_read, mut is_filled) = (false, false);
-    module.for_each_op(|op| {
-        let name = text_of(op.name());
-        is_read |= name == "tfl.hashtable_find";
-        is_filled |= name == "tfl.hashtable_import";
-    });
     ensure!(
-        is_filled || !is_read,
+        !module.has_op(|name| name == "tfl.hashtable_find")
+            || module.has_op(|name| name == "tfl.hashtable_import"),
         "a lookup table is read and never filled, so the export could not run. If its entries come \
          from a file, give them to a tf.lookup.KeyValueTensorInitializer, and save the model again"
     );
@@ -95,9 +88,7 @@ fn ensure_tables_are_filled(module: &Module) -> Result<()> {
 }
 
 fn lower_stablehlo(module: &mut Module) -> Result<bool> {
-    let mut has_stablehlo = false;
-    module.for_each_op(|op| has_stablehlo |= text_of(op.name()).starts_with("stablehlo."));
-    if !has_stablehlo {
+    if !module.has_op(|name| name.starts_with("stablehlo.")) {
         return Ok(true);
     }
     scatter::restore_updates(module.top())?;

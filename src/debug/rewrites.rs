@@ -104,7 +104,7 @@ impl Tracer {
         entries: &[usize],
         style: ViewStyle,
     ) -> Result<Vec<Comparison>> {
-        let generic = ViewStyle { generic: true, ..style };
+        let generic = style.in_generic_form();
         let mut made = self
             .snapshots(sorted(entries.iter().flat_map(|&at| rewrites.span(at))), style)
             .unwrap_or_default();

@@ -58,7 +58,7 @@ struct StateDiff {
     state: usize,
     rows: Vec<StoredRow>,
     counts: Counts,
-    fallback: Option<Fallback>,
+    needs_generic_form: bool,
 }
 
 /// The report of all of a route's steps, for a walk that has no module yet.
@@ -105,13 +105,13 @@ fn html(
         both(|| compare(to_compare), || run(walk, loaded, subject, seen, views));
     let (diffs, Timeline { mut steps, lineage, quantized_state }) = (diffs?, timeline?);
     let mut earlier = None;
-    for StateDiff { state, rows, counts, fallback } in diffs {
+    for StateDiff { state, rows, counts, needs_generic_form } in diffs {
         (steps[state].rows, steps[state].counts) = (Some(rows), Some(counts));
         if let Some(before) = earlier.replace(state)
-            && let Some(fallback) = fallback
+            && needs_generic_form
             && !route.has_text_at(state)
         {
-            steps[state].generic = Some(in_generic_form(walk, route, before, state, fallback)?);
+            steps[state].generic = Some(in_generic_form(walk, route, before, state)?);
         }
     }
     let quant = quantized_state.map(|state| QuantTables::new(walk, subject, state));
@@ -172,7 +172,7 @@ fn compare(views: Receiver<(usize, View)>) -> Result<Vec<StateDiff>> {
             state,
             rows: lines.advance(&comparison),
             counts: comparison.diff.counts,
-            fallback: Fallback::of(&comparison, true),
+            needs_generic_form: Fallback::of(&comparison, true).is_some(),
         })
     };
     views.into_iter().map(compare).collect()
@@ -192,10 +192,9 @@ fn in_generic_form(
     route: &Route,
     before: usize,
     after: usize,
-    fallback: Fallback,
 ) -> Result<GenericRows> {
     let (style, mut walk) =
-        (fallback.style(ViewStyle::default()), owner.sibling(route.source.engine)?);
+        (ViewStyle::default().in_generic_form(), owner.sibling(route.source.engine)?);
     walk.replay(route, None, before, true)?;
     let first = Arc::new(walk.snapshot(style)?);
     walk.replay(route, Some(before), after, true)?;

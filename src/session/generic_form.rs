@@ -26,11 +26,6 @@ impl Fallback {
             .or(is_hidden.then_some(Self::HiddenChange))
     }
 
-    /// The style in which to compare the states again.
-    pub fn style(self, asked: ViewStyle) -> ViewStyle {
-        ViewStyle { generic: true, ..asked }
-    }
-
     fn for_state(after: &Snapshot) -> Option<Self> {
         after.is_invalid.then_some(Self::InvalidIr)
     }
@@ -44,7 +39,7 @@ pub fn compare(
     let (before, after) = both(|| print(Side::Before, style), || print(Side::After, style));
     let after = after?;
     let before = match Fallback::for_state(&after) {
-        Some(fallback) => print(Side::Before, fallback.style(style))?,
+        Some(_) => print(Side::Before, style.in_generic_form())?,
         None => before?,
     };
     Ok(Comparison::new(before, after))

@@ -158,6 +158,12 @@ pub struct ViewStyle {
     pub locations: bool,
 }
 
+impl ViewStyle {
+    pub fn in_generic_form(self) -> Self {
+        Self { generic: true, ..self }
+    }
+}
+
 /// The module for reading: large constants are withheld, and each op says who it is.
 #[derive(Default, Serialize, Deserialize)]
 pub struct View {

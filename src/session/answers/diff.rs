@@ -110,7 +110,7 @@ impl PendingDiff {
     pub fn diff(&self) -> Result<Option<StepDiff>> {
         match self.compare(self.style)? {
             Some(StepDiff { is_hidden: true, .. }) => {
-                let generic = self.compare(Fallback::HiddenChange.style(self.style))?;
+                let generic = self.compare(self.style.in_generic_form())?;
                 Ok(generic.map(|generic| StepDiff { is_hidden: true, ..generic }))
             }
             plain => Ok(plain),

@@ -85,7 +85,7 @@ impl Document {
         Wanted {
             route: self.run.route.clone(),
             states,
-            style: if is_invalid { Fallback::InvalidIr.style(self.style) } else { self.style },
+            style: if is_invalid { self.style.in_generic_form() } else { self.style },
         }
     }
 }

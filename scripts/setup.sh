@@ -35,7 +35,7 @@ explain() {
     "Elsewhere, install the same and set MLIR_SYS_220_PREFIX to \`llvm-config --prefix\`."
 }
 
-command -v cargo >/dev/null || fail "passwalk needs Rust 1.95 or later: see https://rustup.rs"
+command -v cargo >/dev/null || fail "passwalk needs Rust 1.100 or later: see https://rustup.rs"
 [[ $(uname) == Linux ]] || explain
 if [[ -z ${MLIR_SYS_220_PREFIX:-} ]]; then
   if command -v apt-get >/dev/null; then

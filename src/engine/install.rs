@@ -131,7 +131,7 @@ fn keep(
 ) -> Result<(File, String)> {
     let (mut file, mut hash) = (tempfile::tempfile_in(home)?, Sha256::new());
     copy(source, &mut file, task, size, progress, |piece| hash.update(piece))?;
-    Ok((file, format!("{:x}", hash.finalize())))
+    Ok((file, hex::encode(hash.finalize())))
 }
 
 fn copy(

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
-use postcard::ser_flavors::Size;
+use postcard::ser_flavors::Flavor;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags,
@@ -14,13 +14,33 @@ use serde::Serialize;
 
 const HEADER: usize = size_of::<u64>();
 
+/// Lets postcard write straight to a socket.
+struct Stream<'a>(BufWriter<&'a UnixStream>);
+
+impl Flavor for Stream<'_> {
+    type Output = ();
+    type PushError = io::Error;
+    type FinalizeError = io::Error;
+
+    fn try_extend(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.0.write_all(bytes)
+    }
+
+    fn try_push(&mut self, byte: u8) -> io::Result<()> {
+        self.try_extend(&[byte])
+    }
+
+    fn finalize(mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
 /// Measures the message first, so that the weights in it are not copied.
 pub fn send(socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
-    let length: usize =
-        postcard::serialize_with_flavor(message, Size::default()).map_err(io::Error::other)?;
+    let length = postcard::serialized_size(message).map_err(io::Error::other)?;
     let mut writer = BufWriter::with_capacity(1 << 16, socket);
     writer.write_all(&(length as u64).to_le_bytes())?;
-    postcard::to_io(message, writer).map_err(io::Error::other)?.flush()
+    postcard::serialize_with_flavor(message, Stream(writer)).map_err(io::Error::other)
 }
 
 /// Reads no further than the frame, since descriptors may follow it.

@@ -20,7 +20,7 @@ pub trait Request<'a>: Into<Message<'a>> {
 
     /// For a text engine, which has no socket to write its answer to.
     fn encode(&self, answer: Self::Answer) -> anyhow::Result<Vec<u8>> {
-        Ok(postcard::to_stdvec(&answer)?)
+        Ok(postcard::to_vec(&answer)?)
     }
 }
 

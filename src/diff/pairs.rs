@@ -61,7 +61,7 @@ pub fn heaviest_rising(entries: &[(u32, u32)]) -> Vec<usize> {
         node = rank + 1;
         while node < tree.len() {
             tree[node] = tree[node].max(ending_here);
-            node += node & node.wrapping_neg();
+            node += node.isolate_lowest_one();
         }
     }
     let mut chain: Vec<usize> = std::iter::successors(best.1, |&index| previous[index]).collect();

@@ -80,7 +80,7 @@ impl Launcher {
             .enlist(&mut command, scratch.path())
             .stdout(stdout.try_clone()?)
             .stderr(stderr.try_clone()?);
-        let writable = Some(scratch.path()).filter(|_| !self.is_sealed);
+        let writable = (!self.is_sealed).then(|| scratch.path());
         let mut child = confine::spawn_confined(&mut command, writable)?;
         let stopped = self.watch(&child, &stderr, errand);
         if !matches!(stopped, Ok(None)) {

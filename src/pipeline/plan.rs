@@ -104,7 +104,7 @@ impl Plan {
         };
         let stages = self.steps.chunk_by(is_alike).map(|steps| Stage {
             name: steps[0].stage.clone(),
-            engine: Some(steps[0].action.engine()).filter(|_| names_engines),
+            engine: names_engines.then(|| steps[0].action.engine()),
             when: steps[0].when.clone(),
             passes: entries(steps),
         });

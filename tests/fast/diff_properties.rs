@@ -65,7 +65,7 @@ impl Maker {
             results,
             operands,
             successor: self.rng.choice(labels).copied().filter(|_| self.rng.u8(..4) == 0),
-            alias: Some(self.rng.usize(..2)).filter(|_| self.rng.u8(..4) == 0),
+            alias: (self.rng.u8(..4) == 0).then(|| self.rng.usize(..2)),
             data: vec![0; if self.rng.u8(..8) == 0 { 200 } else { 1 }],
             regions,
         }

@@ -108,7 +108,8 @@ fn the_best_so_far_is_kept_when_it_is_stopped() {
         if !has_ended {
             rustix::process::kill_process(Pid::from_child(&child), Signal::INT).unwrap();
         }
-        Some(child.wait_with_output().unwrap()).filter(|_| is_written())
+        let output = child.wait_with_output().unwrap();
+        is_written().then_some(output)
     });
     let told: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
     assert!(

@@ -74,7 +74,7 @@ pub fn without_comments(text: &[u8]) -> Vec<u8> {
 pub fn without_module(text: &[u8]) -> Vec<u8> {
     let mut is_inside = false;
     join(text.lines().filter_map(|line| match line {
-        b"module {" => Some(line).filter(|_| std::mem::replace(&mut is_inside, true)),
+        b"module {" => std::mem::replace(&mut is_inside, true).then_some(line),
         b"}" if std::mem::take(&mut is_inside) => None,
         _ => Some(line.strip_prefix(b"  ").filter(|_| is_inside).unwrap_or(line)),
     }))

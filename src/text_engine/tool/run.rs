@@ -249,7 +249,7 @@ impl Attempt {
             step.output =
                 diagnostics::stack_in(&self.last_words).unwrap_or_else(|| self.last_words.clone());
         }
-        (step, Some(death).filter(|_| !is_refusal))
+        (step, (!is_refusal).then_some(death))
     }
 }
 

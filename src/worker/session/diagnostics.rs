@@ -117,7 +117,7 @@ fn tie(located: Located, indexes: &[OpsByLocation; 2]) -> Diagnostic {
         // An unknown location says nothing, so there the name must settle it.
         match (named.next(), diagnostic.frames.is_empty()) {
             (Some(op), is_unknown) => {
-                Some((*op, true)).filter(|_| !is_unknown || named.next().is_none())
+                (!is_unknown || named.next().is_none()).then_some((*op, true))
             }
             (None, false) => Some((ops[0], diagnostic.op.is_none())),
             (None, true) => None,

@@ -150,6 +150,13 @@ impl Catalog {
 }
 
 impl PassInfo {
+    /// Whether a `name=value` says only what the pass does anyway.
+    pub fn is_default(&self, given: &str) -> bool {
+        let Some((name, value)) = given.split_once('=') else { return false };
+        let option = self.options.iter().find(|option| option.name == name);
+        option.is_some_and(|option| option.default.as_deref().unwrap_or_default() == value)
+    }
+
     /// Its description and options, as plain text.
     pub fn manual(&self) -> String {
         let mut text = self.description.clone();

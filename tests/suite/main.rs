@@ -37,6 +37,7 @@ mod tflite;
 mod tools;
 mod workbench;
 mod workbench_editing;
+mod workbench_steps;
 mod xla;
 
 use std::path::PathBuf;

@@ -9,11 +9,11 @@ use crate::tui::views::{Jump, View};
 pub fn shift(app: &mut App, by: isize) {
     match app.view.list_mut() {
         Some(list) => list.select(list.selected.saturating_add_signed(by)),
-        None => app.select_step(app.doc.state.saturating_add_signed(by)),
+        None => app.select_step(app.doc.listed_state_at(by)),
     }
 }
 
-/// Goes to the nearest step that changed something, failed or is still running.
+/// Goes to the nearest listed step that changed something, failed or is still running.
 pub fn to_changed(app: &mut App, forward: bool) {
     match app.view.go_to_change(forward) {
         Jump::Done => return,
@@ -22,6 +22,7 @@ pub fn to_changed(app: &mut App, forward: bool) {
     }
     let is_stop = |&state: &usize| match app.doc.run.outcome(state) {
         _ if let Some(tally) = &app.doc.tally => tally.changes_at(state),
+        _ if !app.doc.is_listed(state) => false,
         Some(outcome) => outcome.status() != Status::Unchanged,
         None => app.doc.run.progress.running.is_some_and(|running| running.0 == state),
     };
@@ -29,13 +30,26 @@ pub fn to_changed(app: &mut App, forward: bool) {
         if forward { "later" } else { "earlier" },
         if app.doc.tally.is_some() { "the count" } else { "anything" },
     );
+    let is_any_left_out = || {
+        (1..=app.doc.run.route.last_state())
+            .any(|state| app.doc.run.has_new_module(state) && !app.doc.is_listed(state))
+    };
     match find_beyond(app.doc.state, 1..app.doc.run.route.last_state() + 1, forward, is_stop) {
         Some(state) => {
             app.select_step(state);
             app.doc.tally.iter().for_each(|_| app.doc.code.seek_match());
         }
+        None if is_any_left_out() => app.say(format!("no {way} step in the list changed {what}")),
         None => app.say(format!("no {way} step changed {what}")),
     }
+}
+
+pub fn toggle_unchanged(app: &mut App) {
+    app.doc.steps.hides_unchanged ^= true;
+    app.say(match app.doc.steps.hides_unchanged {
+        true => "hiding the steps that changed nothing and have no diagnostics",
+        false => "showing the steps that changed nothing",
+    });
 }
 
 pub fn to_failure(app: &mut App) {
@@ -91,6 +105,7 @@ pub fn escape(app: &mut App) {
     app.doc.tally = None;
     if app.doc.code.search.take().is_some()
         || app.doc.base.take().is_some()
+        || std::mem::take(&mut app.is_zoomed)
         || app.tasks.cancel(TaskKind::Diverge)
     {
         return;

@@ -71,6 +71,7 @@ pub const SECTIONS: &[Section] = &[
         command(&["0"], "input", "Go to the input", |app| step::shift(app, isize::MIN)),
         command(&["$"], "last-step", "Go to the last step", |app| step::shift(app, isize::MAX)),
         command(&["S"], "pick-step", "Go to a step by its name or number", step::pick),
+        command(&["-"], "hide-unchanged", "Hide or show the steps that changed nothing", step::toggle_unchanged),
         command(&["f"], "first-failure", "Go to the step that failed", step::to_failure),
         command(&["c"], "compare", "Compare other steps with this one, or stop", step::compare).about_ir(),
         command(&["V"], "compare-runs", "Compare with another pipeline, input, engine or log", trace::compare_runs).about_ir(),
@@ -157,6 +158,7 @@ pub const SECTIONS: &[Section] = &[
         command(&["e"], "edit", "Open $EDITOR at this op's source", files::edit_source),
     ]),
     section("General", &[
+        command(&["_"], "zoom", "Fill the screen with this pane, or show all panes", |app| app.is_zoomed ^= true),
         command(&[":", "ctrl-p"], "palette", "Run a command by its name", dispatch::palette),
         command(&["?", "f1"], "help", "Show the keys", help::show),
         command(&["I"], "install-engine", "Install the engine that is missing", install::install_engine),

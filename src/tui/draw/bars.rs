@@ -14,6 +14,8 @@ use crate::tui::commands;
 use crate::tui::state::{App, Focus, Phase, Picture, Popup, TaskKind};
 
 const PROGRESS_WIDTH: usize = 10;
+/// With more steps than this, the footer offers to hide those that changed nothing.
+const LONG_LIST: usize = 30;
 
 /// Keys, as the footer spells them, and what they do.
 #[derive(Clone, Copy)]
@@ -56,6 +58,7 @@ pub fn header(app: &App, screen: &mut Buffer) {
         ),
         (cases > 1, format!("case {}/{cases}", app.doc.case + 1)),
         (app.doc.pipeline.has_unsaved_edits || app.doc.tour.has_unsaved_notes(), "edited".into()),
+        (app.is_zoomed, "zoomed".into()),
         (app.doc.style.generic, "generic".into()),
         (app.doc.style.locations, "locations".into()),
     ];
@@ -209,6 +212,7 @@ fn step_hints(app: &App) -> Vec<Hint> {
     let has_failed = outcome.is_some_and(|outcome| !outcome.succeeded());
     let is_quantizing = !has_failed
         && app.doc.run.route.plan.steps.iter().any(|step| step.name().contains("quantize"));
+    let is_list_long = app.doc.run.route.last_state() > LONG_LIST;
     let on = |pane| app.focus == pane;
     let edits = is_pass && (has_failed || on(Focus::Steps));
     let all = [
@@ -219,13 +223,16 @@ fn step_hints(app: &App) -> Vec<Hint> {
         ),
         (app.doc.tour.is_guided, ".", "go on"),
         (has_steps, "←→", "step"),
+        (app.is_zoomed, "_", "all panes"),
+        (app.doc.steps.hides_unchanged, "-", "all steps"),
         (app.doc.tour.is_guided, "Y", "explain"),
         (app.doc.picture == Some(Picture::Chart), "%", "hide the chart"),
         (matches!(app.doc.picture, Some(Picture::Graph(_))), "M", "graph"),
         (
             app.doc.run.progress.running.is_some()
                 && code.search.is_none()
-                && app.doc.base.is_none(),
+                && app.doc.base.is_none()
+                && !app.is_zoomed,
             "Esc",
             "cancel",
         ),
@@ -259,6 +266,7 @@ fn step_hints(app: &App) -> Vec<Hint> {
         (app.doc.project.cases.len() > 1, "C", "case"),
         (on(Focus::Code) && has_changes, "[ ]", "change"),
         (has_steps && !edits && app.doc.tally.is_none(), "{ }", "changed step"),
+        (is_list_long && !app.doc.steps.hides_unchanged, "-", "hide unchanged"),
         (true, "a", "add pass"),
         (!has_steps, "A", "add recipe"),
         (edits, "o", "options"),
@@ -282,6 +290,7 @@ fn step_hints(app: &App) -> Vec<Hint> {
         (on(Focus::Code), "d r", "definition, uses"),
         (on(Focus::Code), "@", "function"),
         (true, "Tab", "pane"),
+        (!app.is_zoomed, "_", "zoom"),
         (true, ":", "commands"),
     ];
     let is_taken = |keys: &str| keys.split(' ').any(|key| app.bindings.contains_key(key));

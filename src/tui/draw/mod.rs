@@ -40,7 +40,7 @@ pub fn draw(app: &App, frame: &mut Frame) {
 pub fn panes(app: &App, screen: &mut Buffer) {
     bars::header(app, screen);
     let mut list = app.layout.steps;
-    if app.layout.has_sidebar {
+    if app.layout.has_sidebar && !app.layout.is_zoomed {
         divider(app, list, screen);
         list.width = list.width.saturating_sub(1);
     }

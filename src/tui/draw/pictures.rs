@@ -63,7 +63,8 @@ fn chart(app: &App, screen: &mut Buffer) {
     );
     let counts: Vec<_> = columns
         .states
-        .clone()
+        .iter()
+        .copied()
         .map(|state| {
             app.doc
                 .op_counts
@@ -105,19 +106,23 @@ fn chart(app: &App, screen: &mut Buffer) {
         .max()
         .unwrap_or(0)
         .max(1);
-    let slowest = columns.states.clone().map(time_of).max().unwrap_or_default();
+    let slowest = columns.states.iter().copied().map(time_of).max().unwrap_or_default();
     for (at, label) in [(0, most.to_string()), (height, "time".into()), (height + 1, "step".into())]
     {
         span(format!("{label:>7}"), theme.dim).render(row(area, at), screen);
     }
     let thickness = usize::from(columns.width - u16::from(columns.width > 1));
-    let digits = columns.states.end.max(1).ilog10() as usize + 2;
+    let digits = app.doc.run.route.last_state().max(1).ilog10() as usize + 2;
     let every = [1, 2, 5, 10]
         .into_iter()
         .find(|every| every * usize::from(columns.width) >= digits)
         .unwrap_or(10);
-    for ((state, by_dialect), x) in
-        columns.states.clone().zip(&counts).zip((columns.area.x..).step_by(columns.width.into()))
+    for ((state, by_dialect), x) in columns
+        .states
+        .iter()
+        .copied()
+        .zip(&counts)
+        .zip((columns.area.x..).step_by(columns.width.into()))
     {
         let mut put = |y: usize, text: String, style: Style| {
             span(text, style).render(
@@ -157,7 +162,7 @@ fn chart(app: &App, screen: &mut Buffer) {
             put(height + 1, state.to_string(), theme.dim);
         }
     }
-    let selected = counts.get(app.doc.state.wrapping_sub(columns.states.start));
+    let selected = counts.get(columns.states.partition_point(|&state| state < app.doc.state));
     let count_of = |wanted: usize| {
         selected
             .into_iter()

@@ -9,6 +9,7 @@ use anyhow::Result;
 use ratatui::layout::Rect;
 use rustc_hash::FxHashMap;
 
+use super::starting_place::StartingPlace;
 use super::{Document, Layout, Popup, Tasks, log};
 use crate::engine::protocol::{OpId, Position, Target};
 use crate::engine::{Engine, Engines, Missing};
@@ -83,6 +84,8 @@ pub struct App {
     pub highlighter: Highlighter,
     /// The user's choice between side by side and unified.
     pub wants_split: Option<bool>,
+    /// Whether the pane that has the focus fills the screen.
+    pub is_zoomed: bool,
     /// The user's own keys, each with its command's name.
     pub bindings: BTreeMap<String, &'static str>,
     pub target: Target,
@@ -109,6 +112,7 @@ impl App {
             theme,
             highlighter: Highlighter::new()?,
             wants_split: None,
+            is_zoomed: false,
             bindings: BTreeMap::new(),
             target: Target::default(),
             lowers_on_export: true,
@@ -128,7 +132,7 @@ impl App {
 
     /// The old view's work stops, and so does a comparison with an earlier step.
     pub fn open_view(&mut self, view: View) {
-        (self.view, self.doc.base) = (view, None);
+        (self.view, self.doc.base, self.doc.starting_place) = (view, None, None);
     }
 
     pub fn close_view(&mut self) {
@@ -141,6 +145,7 @@ impl App {
             self.close_view();
         }
         self.doc.state = state.min(self.doc.run.route.last_state());
+        self.doc.starting_place = None;
     }
 
     /// The op under the cursor, if the IR on screen is a step's.
@@ -180,6 +185,7 @@ impl App {
             Plan::default()
         });
         self.doc.adopt_recipe(plan);
+        self.doc.starting_place = StartingPlace::by_default(&self.doc);
         log::start_reading(&mut self.doc, &mut self.tasks);
     }
 }

@@ -9,6 +9,7 @@ use super::lineage::LineageTracker;
 use super::op_counts::OpCounts;
 use super::pictures::{Columns, GraphView, Picture};
 use super::pipeline::PipelineEditor;
+use super::starting_place::StartingPlace;
 use super::steps::StepList;
 use super::tour::Tour;
 use super::{Callback, CodeView, Layout, Run, Tally, TaskHandle, TaskKind, Tasks};
@@ -49,6 +50,7 @@ pub struct Document {
 
     /// The selected state: 0 for the input, N for step N.
     pub state: usize,
+    pub starting_place: Option<StartingPlace>,
     /// The state that it is compared with, if not the one before it.
     pub base: Option<usize>,
     pub style: ViewStyle,
@@ -91,6 +93,7 @@ impl Document {
             pending_export: None,
             blocker_target: None,
             state: 1,
+            starting_place: None,
             base: None,
             invalid: Vec::new(),
             code: CodeView::default(),
@@ -159,7 +162,7 @@ impl Document {
         }
         if !self.code.is_waiting {
             let has_chart = self.picture == Some(Picture::Chart);
-            let charted = if has_chart { Columns::new(self, layout).states } else { 0..0 };
+            let charted = if has_chart { Columns::new(self, layout).states } else { Vec::new() };
             let shown = self.compared(self.state).0.into_iter().chain(charted);
             self.op_counts.schedule(&self.run, shown, tasks);
         }

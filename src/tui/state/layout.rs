@@ -33,6 +33,7 @@ pub struct Layout {
     pub footer: Rect,
     pub panes: Panes,
     pub has_sidebar: bool,
+    pub is_zoomed: bool,
 }
 
 impl Layout {
@@ -61,7 +62,7 @@ impl Layout {
                 _ => (body.height / if is_crowded { 20 } else { 7 }).max(1),
             };
             let list = app.view.list();
-            let count = list.map_or(app.doc.run.route.last_state() + 1, |list| list.length.max(1));
+            let count = list.map_or(app.doc.steps.listed.len(), |list| list.length.max(1));
             Splitter::vertical([rows(count, most), Constraint::Fill(1)]).areas(body)
         };
         let has_note = app.doc.tour.note().is_some()
@@ -118,7 +119,7 @@ impl Layout {
             }
             _ => Panes::Unified,
         };
-        Self {
+        let layout = Self {
             header,
             steps,
             note,
@@ -129,7 +130,14 @@ impl Layout {
             footer,
             panes,
             has_sidebar,
-        }
+            is_zoomed: false,
+        };
+        if app.is_zoomed { layout.zoomed(app.focus, body) } else { layout }
+    }
+
+    /// Whether the list of steps has room for the headings of its groups.
+    pub fn has_headings(&self) -> bool {
+        self.has_sidebar || self.is_zoomed
     }
 
     /// The part of the picture's pane that is below its title.
@@ -144,5 +152,29 @@ impl Layout {
             Panes::Unified => [self.code; 2],
             _ => Splitter::horizontal([Constraint::Fill(1); 2]).spacing(1).areas(self.code),
         })
+    }
+
+    /// Gives the whole body to the pane that has the focus. A picture follows the IR's cursor, so
+    /// it is zoomed in the IR's place.
+    fn zoomed(mut self, focus: Focus, body: Rect) -> Self {
+        let has_picture = self.picture != Rect::default();
+        // The hidden panes keep a width, since their text is still wrapped to it.
+        for pane in [
+            &mut self.steps,
+            &mut self.note,
+            &mut self.summary,
+            &mut self.code,
+            &mut self.picture,
+            &mut self.diagnostics,
+        ] {
+            *pane = Rect { height: 0, ..body };
+        }
+        *match focus {
+            Focus::Steps => &mut self.steps,
+            Focus::Diagnostics => &mut self.diagnostics,
+            Focus::Code if has_picture => &mut self.picture,
+            Focus::Code => &mut self.code,
+        } = body;
+        Self { is_zoomed: true, ..self }
     }
 }

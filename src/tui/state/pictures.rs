@@ -31,7 +31,7 @@ pub struct GraphView {
 /// Where the chart's columns are.
 pub struct Columns {
     pub area: Rect,
-    pub states: std::ops::Range<usize>,
+    pub states: Vec<usize>,
     pub width: u16,
 }
 
@@ -106,7 +106,7 @@ impl GraphView {
 }
 
 impl Columns {
-    /// If not all steps fit, the chart has those around the selected one.
+    /// The chart has the listed steps. If not all of them fit, it has those around the selected one.
     pub fn new(doc: &Document, layout: &Layout) -> Self {
         let area = layout.picture_area();
         let area = Rect {
@@ -114,18 +114,19 @@ impl Columns {
             width: area.width.saturating_sub(CHART_MARGIN + 1),
             ..area
         };
-        let (room, count) = (usize::from(area.width), doc.run.route.last_state() + 1);
-        let first = doc.state.saturating_sub(room / 2).min(count.saturating_sub(room));
+        let listed = &doc.steps.listed;
+        let (room, count) = (usize::from(area.width), listed.len().max(1));
+        let here = listed.partition_point(|&state| state < doc.state);
+        let first = here.saturating_sub(room / 2).min(count.saturating_sub(room));
         Self {
             area,
-            states: first..count.min(first + room),
+            states: listed.iter().copied().skip(first).take(room).collect(),
             width: (room / count).clamp(1, 6) as u16,
         }
     }
 
     fn state_at(&self, x: u16) -> Option<usize> {
-        let state = self.states.start + usize::from(x.checked_sub(self.area.x)? / self.width);
-        self.states.contains(&state).then_some(state)
+        self.states.get(usize::from(x.checked_sub(self.area.x)? / self.width)).copied()
     }
 }
 
@@ -133,6 +134,7 @@ impl Columns {
 pub fn click_picture(doc: &mut Document, layout: &Layout, at: Position) {
     if doc.picture == Some(Picture::Chart) {
         doc.state = Columns::new(doc, layout).state_at(at.x).unwrap_or(doc.state);
+        doc.starting_place = None;
     } else if let Some(view) = &doc.graph
         && let Some(line) = view.line_at(layout.picture_area(), at)
     {

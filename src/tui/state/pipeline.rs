@@ -52,7 +52,7 @@ impl Document {
     pub fn edit(&mut self, plan: Plan, state: usize) {
         self.remember();
         (self.pipeline.follows_recipe, self.pipeline.has_unsaved_edits) = (false, true);
-        (self.state, self.base) = (state, None);
+        (self.state, self.base, self.starting_place) = (state, None, None);
         self.follow(plan);
     }
 

@@ -11,7 +11,7 @@ use crate::timeline::{Comparison, ExportedText, Outcome, Wanted};
 /// A comparison, or why it could not be made.
 pub type ComparisonResult = Result<Arc<Comparison>, String>;
 
-/// How many steps on each side of the selected one are compared in advance.
+/// How many listed steps on each side of the selected one are compared in advance.
 const LOOK_AHEAD: usize = 40;
 
 impl Document {
@@ -60,10 +60,11 @@ impl Document {
         if self.run.outcome(0).is_none() {
             return;
         }
+        let listed = &self.steps.listed;
+        let here = listed.partition_point(|&state| state < self.state);
         let around = (1..=LOOK_AHEAD)
-            .flat_map(|distance| [Some(self.state + distance), self.state.checked_sub(distance)]);
-        let around = around
-            .flatten()
+            .flat_map(|distance| [Some(here + distance), here.checked_sub(distance)])
+            .filter_map(|at| listed.get(at?).copied())
             .filter(|&state| self.run.has_module(state))
             .map(|state| self.wanted(state));
         self.live.want([self.wanted(self.state)].into_iter().chain(around).collect());

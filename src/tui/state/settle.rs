@@ -2,7 +2,7 @@
 //! and start the work that is now needed.
 
 use super::pictures::GraphView;
-use super::{App, Effect, Layout, TaskKind, tally, tour};
+use super::{App, Effect, Layout, TaskKind, default_options, starting_place, tally, tour};
 use crate::tui::views::View;
 
 /// Leaves the state ready to be drawn.
@@ -27,6 +27,7 @@ fn advance(app: &mut App) {
         result(app);
     }
     app.doc.resolve_conditions();
+    starting_place::advance(app);
     tour::advance(app);
     let is_due = app.doc.run.progress.is_settled && app.is_screen_free();
     if let Some(callback) = app.doc.when_settled.take_if(|_| is_due) {
@@ -64,6 +65,7 @@ fn derive(app: &mut App) {
 }
 
 fn lay_out(app: &mut App) {
+    app.doc.steps.listed = app.doc.listed_states();
     let comparison = app.view.comparison(&mut app.doc);
     let outcome = app.doc.reported().filter(|_| app.view.shows_one_run()).cloned();
     let width = Layout::new(app, 0).diagnostics.width;
@@ -96,4 +98,5 @@ fn schedule(app: &mut App) {
     }
     view.schedule(doc, tasks);
     doc.schedule(layout, tasks);
+    default_options::schedule(app);
 }

@@ -114,11 +114,14 @@ pub(super) fn tunables(ours: &str) -> String {
     format!("{ours}:{}", env::var("GLIBC_TUNABLES").unwrap_or_default())
 }
 
-/// The worker is installed beside passwalk. Cargo builds test programs one folder below both.
+/// The worker is installed beside passwalk. Cargo builds test programs in `build/passwalk/HASH/out` below both.
 fn worker_program() -> Result<PathBuf> {
     let program = env::current_exe()?;
+    let cargo_build =
+        program.ancestors().nth(3).filter(|folder| folder.ends_with("build/passwalk"));
+    let beside = [Some(program.as_path()), cargo_build.and_then(|folder| folder.parent())];
     let mut places =
-        program.ancestors().skip(1).take(2).map(|folder| folder.join("passwalk-worker"));
+        beside.into_iter().flatten().map(|path| path.with_file_name("passwalk-worker"));
     places.find(|place| place.is_file()).with_context(|| {
         format!("passwalk-worker is missing: it belongs beside {}", program.display())
     })

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
+use super::layer_names::LayerNames;
 use super::lexer::{Lexer, TokenKind, unescape};
 
-/// The first source position and the first name that a location holds.
+/// The layer that a location names, and the source position of that.
 #[derive(Default)]
 pub struct Place {
     pub name: Option<String>,
@@ -52,22 +53,62 @@ pub fn without(text: &[u8]) -> Vec<u8> {
     out
 }
 
-pub fn read(location: &[u8]) -> Place {
-    let (mut lexer, mut place) = (Lexer::new(location), Place::default());
-    while let Some(token) = lexer.find(|token| token.kind == TokenKind::String) {
-        let text = unescape(lexer.text(token)).to_str_lossy().into_owned();
-        let mut ahead = lexer.clone();
-        let mut number = || {
-            ahead.next().filter(|colon| colon.kind == TokenKind::Punct(b':'))?;
-            let digits = ahead.next()?;
-            ahead.text(digits).to_str().ok()?.parse().ok()
-        };
-        if let Some(line) = number() {
-            return Place { position: Some((text, line, number().unwrap_or(1))), ..place };
+/// Takes the name of the op that has the location, or nothing if that is unknown.
+pub fn read(op: &str, location: &[u8]) -> Place {
+    let (mut lexer, mut depth) = (Lexer::new(location), 0);
+    let (mut names, mut positions) = (Vec::<String>::new(), Vec::new());
+    // The depths at which the callers and the name that the lexer is in began.
+    let (mut callers, mut named) = (None, None);
+    while let Some(token) = lexer.next() {
+        match token.kind {
+            TokenKind::Punct(b'(' | b'[') => depth += 1,
+            TokenKind::Punct(b')' | b']') => {
+                depth -= 1;
+                callers.take_if(|start| depth < *start);
+                named.take_if(|start| depth <= *start);
+            }
+            TokenKind::Punct(b'<') => skip_metadata(&mut lexer),
+            TokenKind::Word if lexer.text(token) == b"at" => callers = callers.or(Some(depth)),
+            TokenKind::String => {
+                let text = unescape(lexer.text(token)).to_str_lossy().into_owned();
+                if let Some(line) = next_number(&mut lexer) {
+                    let owner =
+                        named.map(|_| names.iter().filter(|name| !name.ends_with(':')).count());
+                    positions.push((owner, (text, line, next_number(&mut lexer).unwrap_or(1))));
+                } else if callers.or(named).is_none() && !text.is_empty() {
+                    let has_child = lexer.peek().kind == TokenKind::Punct(b'(');
+                    named = (has_child && !text.ends_with(':')).then_some(depth);
+                    names.push(text);
+                }
+            }
+            _ => {}
         }
-        // TensorFlow puts the op's type, as `Conv2D:`, before its layer.
-        place.name =
-            place.name.or(Some(text).filter(|name| !name.is_empty() && !name.ends_with(':')));
     }
-    place
+    let layer = LayerNames::new(op, names.iter().map(String::as_str));
+    let owner = layer.as_ref().map(|layer| layer.position() + 1);
+    let own = positions.iter().position(|position| position.0 == owner).unwrap_or(0);
+    Place {
+        name: layer.map(|layer| layer.name().into()),
+        position: positions.into_iter().nth(own).map(|position| position.1),
+    }
+}
+
+/// Reads the `:12` that may come next.
+fn next_number(lexer: &mut Lexer) -> Option<u32> {
+    let mut ahead = lexer.clone();
+    ahead.next().filter(|colon| colon.kind == TokenKind::Punct(b':'))?;
+    let digits = ahead.next()?;
+    let number = ahead.text(digits).to_str().ok()?.parse().ok()?;
+    *lexer = ahead;
+    Some(number)
+}
+
+/// A fused location can have an attribute in angle brackets, whose strings are not names.
+fn skip_metadata(lexer: &mut Lexer) {
+    let mut depth = 1;
+    lexer.find(|token| {
+        depth += i32::from(token.kind == TokenKind::Punct(b'<'))
+            - i32::from(token.kind == TokenKind::Punct(b'>'));
+        depth == 0
+    });
 }

@@ -3,6 +3,7 @@
 pub mod aliases;
 mod boundary;
 pub mod depth;
+pub mod layer_names;
 pub mod layout;
 pub mod lexer;
 pub mod literal;

@@ -219,11 +219,11 @@ fn describe(maker: &Layer, Outlier { large, small }: &Outlier) -> String {
     text
 }
 
-/// The name without its function, unless another layer's name holds that too.
+/// The name that it is shown by, or that with its function if another layer's names hold it too.
 fn word_for(survey: &Survey, name: &str) -> Option<String> {
-    let graph = &survey.graph;
-    let short = name.split('@').next().filter(|short| !short.is_empty()).unwrap_or(name);
-    let mut names = graph.with_role(Role::Layer).map(|layer| graph.name_of_node(layer));
-    let is_shared = names.any(|other| other != name && other.contains(short));
-    survey.names_layer(name).then(|| if is_shared { name } else { short }.into())
+    let (graph, names) = (&survey.graph, survey.layer_names(name)?);
+    let others = graph.with_role(Role::Layer).filter(|&layer| graph.name_of_node(layer) != name);
+    let is_shared =
+        others.filter_map(|layer| graph.flow.layer_names(layer)).any(|other| other.contains(name));
+    Some(if is_shared { names.qualified_name() } else { name }.into())
 }

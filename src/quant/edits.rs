@@ -4,6 +4,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::engine::Engines;
 use crate::engine::protocol::{KeptLayers, PassCall};
+use crate::ir::layer_names::LayerNames;
 use crate::passes::syntax;
 use crate::pipeline::{self, Plan, QUANTIZE_16X8, Step};
 
@@ -27,15 +28,15 @@ pub fn kept_in_float(steps: &[Step]) -> KeptLayers {
     Plan::kept_in_float(steps)
 }
 
-/// Keeps a layer in float, or lets it be quantized again.
-pub fn toggle_float(plan: &Plan, layer: &str) -> Result<Edit> {
+/// Keeps a layer in float, or lets it be quantized again. `layer` is the name that it is shown by.
+pub fn toggle_float(plan: &Plan, layer: &str, names: &LayerNames) -> Result<Edit> {
     let mut kept = kept_in_float(&plan.steps);
-    if let Some(part) = kept.containing.iter().find(|&part| layer.contains(part)) {
+    if let Some(part) = kept.containing.iter().find(|&part| names.contains(part)) {
         bail!(
             "{layer} stays in float with every layer that has '{part}' in its name; edit the options of keep-float to change that"
         );
     }
-    let was_kept = kept.named.extract_if(.., |name| name == layer).count() > 0;
+    let was_kept = kept.named.extract_if(.., |name| names.is(name)).count() > 0;
     kept.named.extend((!was_kept).then(|| layer.to_owned()));
     let effect = if was_kept { "is quantized again" } else { "stays in float" };
     Ok(Edit { plan: plan.keeping_in_float(&kept)?, effect: format!("{layer} {effect}") })

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::graph::{Graph, Role};
 use super::{FloatLayer, ScaleSource, Weights, floats, sources, warnings};
 use crate::engine::protocol::{Flow, NodeId, OpId, WireId};
+use crate::ir::layer_names::LayerNames;
 use crate::numerics::Shape;
 use crate::numerics::numbers::bits_of;
 use crate::numerics::scheme::Scheme;
@@ -92,12 +93,12 @@ impl Survey {
         }
     }
 
-    /// Whether a layer's location has this name.
-    pub fn names_layer(&self, name: &str) -> bool {
+    /// All the names of the layer that is shown by this one. `None` unless its location names it.
+    pub fn layer_names(&self, name: &str) -> Option<LayerNames<'_>> {
         let flow = &self.graph.flow;
-        let mut names =
-            self.graph.with_role(Role::Layer).filter_map(|layer| flow.nodes[layer].origin.layer);
-        names.any(|layer| flow.texts[layer] == *name)
+        let is_named =
+            |&node: &usize| flow.nodes[node].origin.layer.is_some_and(|it| flow.texts[it] == *name);
+        flow.layer_names(self.graph.with_role(Role::Layer).find(is_named)?)
     }
 
     /// The state that holds the float model.

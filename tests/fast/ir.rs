@@ -1,4 +1,5 @@
-use passwalk::ir::{ItemKind, Outline};
+use passwalk::ir::layer_names::LayerNames;
+use passwalk::ir::{ItemKind, Outline, locations};
 
 /// Writes each op as `name<operand,operand`, naming an operand by the op or label that defines it.
 fn ops(text: &str) -> Vec<String> {
@@ -75,4 +76,61 @@ fn depth_needs_no_stack() {
     let depth = 200_000;
     let outline = Outline::parse(("a.b {\n".repeat(depth) + &"}\n".repeat(depth)).into());
     assert_eq!((outline.items.len(), outline.item(0).last_line as usize), (depth, 2 * depth - 1));
+}
+
+#[test]
+fn a_fused_op_is_named_after_the_layer_that_does_its_work() {
+    for (op, names, layer) in [
+        (
+            "tfl.conv_2d",
+            "m/act/Relu;m/bn/FusedBatchNormV3;m/c1/BiasAdd;m/c1/Conv2D;m/c9/Conv2D",
+            "m/c1/Conv2D",
+        ),
+        (
+            "tfl.conv_2d",
+            "m/act/Relu6;m/bn/FusedBatchNormV3;m/c9/Conv2D;m/c1/Conv2D1",
+            "m/c1/Conv2D1",
+        ),
+        ("tfl.depthwise_conv_2d", "m/act/Relu;m/dw/depthwise;m/c9/Conv2D", "m/dw/depthwise"),
+        ("tfl.conv_2d", "m/re_lu/Relu m/bn/batchnorm/add_1 m/c/convolution", "m/c/convolution"),
+        ("tfl.fully_connected", "m/act/Relu;m/dense/BiasAdd", "m/dense/BiasAdd"),
+        ("tfl.add", "m/act/Relu;m/sum/add", "m/sum/add"),
+        ("tfl.relu", "m/act/Relu;m/flat/Reshape", "m/act/Relu"),
+        (
+            "tfl.pseudo_const",
+            "m/c/BiasAdd;m/c/BiasAdd/ReadVariableOp",
+            "m/c/BiasAdd/ReadVariableOp",
+        ),
+        ("llvm.fmul", "Relu: gate BiasAdd: shift Conv2D: stem", "stem"),
+        ("tfl.conv_2d", "jit(f)/max jit(f)/conv_general_dilated", "jit(f)/conv_general_dilated"),
+        ("tf.MatMul", "MatMul: m/d/MatMul@__inference_call_12", "m/d/MatMul"),
+        ("tf.AddV2", "AddV2: while/add@while_body_7", "while/add"),
+        ("stablehlo.dot_general", "jit(f)/q@k/dot_general", "jit(f)/q@k/dot_general"),
+    ] {
+        assert_eq!(LayerNames::new(op, names.split(' ')).unwrap().name(), layer, "{names}");
+    }
+    assert!(LayerNames::new("tf.Const", ["Const:"]).is_none());
+}
+
+#[test]
+fn a_layer_answers_to_what_was_fused_into_it_and_not_to_a_shared_constant() {
+    let recorded = "m/act/Relu;m/c1/BiasAdd;m/c9/Conv2D;m/c1/Conv2D";
+    let names = LayerNames::new("tfl.conv_2d", [recorded]).unwrap();
+    assert!(names.is(recorded) && names.is("m/c1/Conv2D") && !names.is("m/c1"));
+    assert!(names.contains("act") && names.contains("Relu;m/c1") && !names.contains("c9"));
+}
+
+#[test]
+fn a_printed_location_gives_the_layer_and_its_own_line() {
+    let read = |location: &str| {
+        let place = locations::read("tfl.conv_2d", location.as_bytes());
+        (place.name.unwrap_or_default(), place.position.map_or(0, |at| at.1))
+    };
+    let fused = r#"loc(fused<"cse">[callsite("a/Relu@__inference_f_1"("m.py":9:1) at "outer/MatMul"),
+        fused["Conv2D:", "stem@__inference_f_1"(callsite("call"("m.py":7:1) at "m.py":20:1))]])"#;
+    assert_eq!(read(fused), ("stem".into(), 7));
+    assert_eq!(
+        read(r#"loc(callsite("a.mlir":3:1 at "caller"("a.mlir":8:1)))"#),
+        (String::new(), 3)
+    );
 }

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Bytes, OpId, Origin, Text, Texts};
+use crate::ir::layer_names::LayerNames;
 use crate::numerics::TensorType;
 use crate::numerics::numbers::Numbers;
 
@@ -41,6 +43,8 @@ pub struct Node {
     pub id: OpId,
     pub name: Text,
     pub origin: Origin,
+    /// All the names in its location, of which its origin has one.
+    pub location_names: Vec<Text>,
     pub parent: Option<NodeId>,
     pub operands: Vec<WireId>,
     pub results: Range<WireId>,
@@ -123,6 +127,28 @@ impl Flow {
         let count = tensor.count().filter(|&count| count <= Elements::FEW)?;
         let numbers = Numbers::new(&elements.data, &tensor.element, count)?;
         Some((0..count as usize).map(|at| numbers.get(at)).collect())
+    }
+
+    pub fn layer_names(&self, node: NodeId) -> Option<LayerNames<'_>> {
+        let names = self.nodes[node].location_names.iter().map(|&name| &self.texts[name]);
+        LayerNames::new(self.name(node), names)
+    }
+
+    /// Layers side by side whose names differ only in their TensorFlow functions keep those, so
+    /// that each can be chosen alone.
+    pub fn tell_layers_apart(&mut self) {
+        let mut namesakes: FxHashMap<_, Vec<(NodeId, String)>> = FxHashMap::default();
+        for (at, node) in
+            self.nodes.iter().enumerate().filter(|(_, node)| !node.operands.is_empty())
+        {
+            let Some(names) = self.layer_names(at) else { continue };
+            let key = (node.parent, node.name, node.origin.layer);
+            namesakes.entry(key).or_default().push((at, names.qualified_name().into()));
+        }
+        let differs = |layers: &Vec<(NodeId, String)>| layers.iter().any(|it| it.1 != layers[0].1);
+        for (node, name) in namesakes.into_values().filter(differs).flatten() {
+            self.nodes[node].origin.layer = Some(self.texts.add(&name));
+        }
     }
 
     /// The layer that an op's location names, or else where it is.

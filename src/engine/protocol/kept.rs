@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::ir::layer_names::LayerNames;
+
 /// The name around the location of such a layer. A name that ends in a colon is not a layer's.
 pub const KEPT_MARK: &str = "keep-float:";
 
@@ -18,8 +20,8 @@ impl KeptLayers {
         self.named.is_empty() && self.containing.is_empty()
     }
 
-    pub fn includes(&self, layer: &str) -> bool {
-        self.named.iter().any(|name| name == layer)
+    pub fn includes(&self, layer: &LayerNames) -> bool {
+        self.named.iter().any(|name| layer.is(name))
             || self.containing.iter().any(|part| layer.contains(part))
     }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Frame, Position};
 
 /// Stands for a string in [`Texts`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Text(u32);
 
 #[derive(Debug, Default, Serialize, Deserialize)]

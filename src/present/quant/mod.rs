@@ -194,16 +194,17 @@ impl<'a> Sheet<'a> {
     fn listed_floats(&self) -> impl Iterator<Item = usize> {
         let floats = &self.survey.floats;
         (0..floats.len())
-            .filter(|&at| !floats[at].is_follower || self.kept.includes(&floats[at].finding.name))
+            .filter(|&at| !floats[at].is_follower || self.is_kept(&floats[at].finding.name))
+    }
+
+    fn is_kept(&self, layer: &str) -> bool {
+        !self.kept.is_empty()
+            && self.survey.layer_names(layer).is_some_and(|names| self.kept.includes(&names))
     }
 
     fn why_float(&self, at: usize) -> &'a str {
         let found = &self.survey.floats[at].finding;
-        if self.kept.includes(&found.name) {
-            "the pipeline is told to keep it so"
-        } else {
-            &found.text
-        }
+        if self.is_kept(&found.name) { "the pipeline is told to keep it so" } else { &found.text }
     }
 
     /// Says why a layer stays in float, as in "in float, with 3 layers after it: its result has no scale".

@@ -54,7 +54,7 @@ fn parse_line(line: &str) -> Option<Diagnostic> {
     let severity = severities.into_iter().find(|severity| severity.to_string() == parts[6])?;
     let number = |at: usize| parts.get(at)?.as_str().parse::<u32>().ok();
     let place = match parts.get(2).or(parts.get(7)) {
-        Some(location) => locations::read(location.as_str().as_bytes()),
+        Some(location) => locations::read("", location.as_str().as_bytes()),
         None => {
             let line = number(4).map(|line| line.saturating_add(number(1).unwrap_or(1)) - 1);
             let position = parts.get(3).zip(line).zip(number(5));

@@ -78,7 +78,7 @@ impl TextModule {
     }
 
     pub fn frame(&self, at: usize) -> Option<Frame> {
-        Frame::of(locations::read(self.location(at)))
+        Frame::of(locations::read(&self.name(at), self.location(at)))
     }
 
     pub fn position_of(&self, item: ItemId) -> Option<usize> {

@@ -55,11 +55,10 @@ pub fn keep_in_float(app: &mut App) {
         return app.complain("select a row first");
     };
     let layer = sheet.subject(item).0;
-    let named = sheet.survey.names_layer(layer).then_some(layer);
-    let named = named.with_context(|| {
+    let names = sheet.survey.layer_names(layer).with_context(|| {
         format!("only a layer that its location names can be kept in float, and {layer} is not one")
     });
-    let edit = named.and_then(|layer| edits::toggle_float(&app.doc.run.route.plan, layer));
+    let edit = names.and_then(|names| edits::toggle_float(&app.doc.run.route.plan, layer, &names));
     apply(app, edit);
 }
 

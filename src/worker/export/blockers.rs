@@ -26,11 +26,11 @@ pub fn list(session: &Session, code: Code, most: usize) -> Vec<Blocker> {
             id: ids[&address_of(op)],
             types: format!("({}) -> ({})", operands.join(", "), results.join(", ")),
             attributes: describe::attributes(op),
-            frames: locations::frames(op.location()).collect(),
+            frames: locations::frames(name, op.location()).collect(),
             keeper: keeper.map(|keeper| Keeper {
                 id: ids[&address_of(keeper)],
                 name: text_of(keeper.name()),
-                frames: locations::frames(keeper.location()).collect(),
+                frames: locations::frames(&text_of(keeper.name()), keeper.location()).collect(),
             }),
             reason: None,
         };

@@ -24,7 +24,7 @@ pub fn delta(session: &mut Session, sources: Option<&Sources>) -> Delta {
         } else {
             let name = names.entry(op.name.to_raw().ptr);
             let name = *name.or_insert_with(|| delta.texts.add(&text_of(op.name)));
-            let origin = origins.of(op.location, &mut delta.texts);
+            let origin = origins.of(op.name, op.location, &mut delta.texts);
             delta.born.push(NewOp { id: op.id, name, origin });
         }
     }

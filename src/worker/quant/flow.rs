@@ -12,7 +12,7 @@ use crate::edge::editing::Op;
 use crate::edge::module::Module;
 use crate::edge::ops::{address_of, arguments_of, blocks_of, text_of};
 use crate::ir::locations::Origins;
-use crate::ir::{describe, entry};
+use crate::ir::{describe, entry, locations};
 use crate::session::Session;
 
 /// The ops and the values, in the order of a flow's nodes and wires.
@@ -60,7 +60,11 @@ pub fn describe(session: &mut Session) -> Flow {
         let node = Node {
             id: record.id,
             name: texts.add(&text_of(op.name())),
-            origin: origins.of(op.location(), texts),
+            origin: origins.of(op.name(), op.location(), texts),
+            location_names: locations::names(op.location())
+                .iter()
+                .map(|name| texts.add(name))
+                .collect(),
             parent: op.parent_operation().map(|parent| nodes[&address_of(parent)]),
             operands: op
                 .operands()
@@ -74,6 +78,7 @@ pub fn describe(session: &mut Session) -> Flow {
         };
         writer.flow.nodes.push(node);
     }
+    writer.flow.tell_layers_apart();
     let entry = entry::entry_point(&session.module).ok().map(|entry| nodes[&address_of(entry)]);
     Flow { entry: entry.zip(entry::describe_entry(&session.module).ok()), ..writer.flow }
 }

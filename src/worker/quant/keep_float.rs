@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use melior::ir::operation::OperationLike;
 use melior::ir::{Location, Value};
 use passwalk::engine::protocol::{KEPT_MARK, KeptLayers};
+use passwalk::ir::layer_names::LayerNames;
 use passwalk::text::nearest_hint;
 
 use crate::edge::editing::{Op, definer, erase, mutable, set_operand, users};
@@ -35,30 +36,29 @@ pub fn unmark(op: Op) {
 }
 
 pub fn keep(module: &Module, kept: &KeptLayers) -> Result<()> {
-    let mut layers = Vec::new();
+    let mut located = Vec::new();
     module.for_each_op(|op| {
         if is_tflite_layer(op) || op.has_attribute(LIFTED[0]) {
-            layers.push((op, locations::names(op.location())));
+            located.push((op, locations::names(op.location())));
         }
     });
-    let names = || layers.iter().flat_map(|(_, names)| names).map(String::as_str);
-    let unknown = kept.named.iter().find(|&name| !names().any(|known| known == name));
+    let layers = Vec::from_iter(located.iter().filter_map(|(op, names)| {
+        Some((*op, LayerNames::new(&text_of(op.name()), names.iter().map(String::as_str))?))
+    }));
+    let names = || layers.iter().map(|(_, names)| names);
+    let unknown = kept.named.iter().find(|&name| !names().any(|known| known.is(name)));
     let absent = kept.containing.iter().find(|&part| !names().any(|known| known.contains(part)));
     if let Some(wanted) = unknown.or(absent) {
-        let parts = names().flat_map(|name| name.split(['/', ';', '@']));
+        let parts = names().flat_map(|names| names.name().split('/'));
         bail!(
             "no layer has '{wanted}' in its name{} `passwalk quant` lists the layers",
             nearest_hint(wanted, parts)
         );
     }
 
-    // A fused layer has the names of all that went into it, and is shown by the first.
-    let is_kept = |names: &[String]| {
-        names.first().is_some_and(|name| kept.named.contains(name))
-            || kept.containing.iter().any(|part| names.iter().any(|name| name.contains(part)))
-    };
-    let chosen =
-        Vec::from_iter(layers.iter().filter(|(_, names)| is_kept(names)).map(|layer| layer.0));
+    let chosen = Vec::from_iter(
+        layers.iter().filter(|(_, names)| kept.includes(names)).map(|layer| layer.0),
+    );
     for &op in &chosen {
         LIFTED.into_iter().for_each(|name| mutable(op).remove_attribute(name));
         if is_tflite_layer(op) && !is_marked(op) {

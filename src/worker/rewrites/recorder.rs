@@ -330,7 +330,7 @@ impl<'a> Recorder<'a> {
             pattern: None,
             op: texts.add(&String::from_utf8_lossy(name_bytes(op.name))),
             op_id: op.id,
-            origin: self.origins.of(op.location, texts),
+            origin: self.origins.of(op.name, op.location, texts),
             reason: None,
             depth: self.attempts.len() as u16,
             end,

@@ -91,7 +91,9 @@ fn read(reported: &melior::diagnostic::Diagnostic) -> Located {
         diagnostic.message.push_str("… (the rest is not UTF-8)");
     }
     crate::tflite::reword(&mut diagnostic.message);
-    diagnostic.frames = locations::frames(reported.location()).collect();
+    diagnostic.frames =
+        locations::frames(&diagnostic.op_in_message().unwrap_or_default(), reported.location())
+            .collect();
     let mut notes: Vec<Located> = (0..reported.note_count())
         .filter_map(|index| Some(read(&reported.note(index).ok()?)))
         .collect();

@@ -56,7 +56,7 @@ pub fn view(session: &mut Session, style: ViewStyle) -> View {
     let mut ops = Vec::with_capacity(lines.len());
     for op in &session.census.ops {
         let Some(line) = lines.get(&op.address) else { continue };
-        let origin = origins.of(op.location, &mut texts);
+        let origin = origins.of(op.name, op.location, &mut texts);
         ops.push(PrintedOp { id: op.id, line: line.saturating_sub(lines_removed), origin });
     }
     ops.sort_by_key(|op| op.line);

@@ -1,6 +1,6 @@
 //! Puts what each alias stands for in its place.
 //!
-//! MLIR prints a module with aliases and a function of it without, so only then can the two be compared.
+//! MLIR prints a module with aliases and a function of it without, so only then can one go into the other.
 
 use bstr::ByteSlice;
 use rustc_hash::FxHashMap;
@@ -9,7 +9,7 @@ use super::Span;
 use super::lexer::{Lexer, TokenKind};
 
 /// Aliases of debug information share their parts, and could unfold without end. A longer one is kept.
-const LONGEST: usize = 4096;
+pub(super) const LONGEST: usize = 4096;
 
 pub fn inlined(text: Vec<u8>) -> Vec<u8> {
     inline(text, is_definition)
@@ -20,7 +20,7 @@ pub fn values(text: &[u8]) -> FxHashMap<&[u8], Vec<u8>> {
     values_of(text, is_definition)
 }
 
-fn is_definition(line: &&[u8]) -> bool {
+pub fn is_definition(line: &&[u8]) -> bool {
     matches!(line, [b'#' | b'!', second, ..] if *second != b'-')
 }
 

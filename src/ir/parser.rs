@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::aliases::LONGEST;
 use super::lexer::{Lexer, Token, TokenKind};
 use super::names::{Names, decimal};
 use super::{Item, ItemId, ItemKind, Mention, Parsed, Role, Slot, Span, Target, boundary};
@@ -19,6 +21,8 @@ pub fn parse(text: &[u8], line_starts: &[u32]) -> Parsed {
         enclosing: Vec::new(),
         shape: Vec::new(),
         in_metadata: false,
+        alias_tokens: FxHashMap::default(),
+        hashed_uses: Vec::new(),
     };
     while let Some(token) = parser.lexer.next() {
         parser.take(token);
@@ -29,9 +33,9 @@ pub fn parse(text: &[u8], line_starts: &[u32]) -> Parsed {
         parser.current = Some(unclosed);
         parser.finish_item();
     }
-    let Parser { mut items, names, line_owners, .. } = parser;
+    let Parser { mut items, names, line_owners, hashed_uses, .. } = parser;
     let mentions = names.finish();
-    expand_aliases(text, &mut items, &mentions);
+    expand_aliases(text, &mut items, &mentions, &hashed_uses);
     Parsed { items, mentions, line_owners }
 }
 
@@ -47,6 +51,11 @@ struct Parser<'a> {
     /// The normalized tokens of every open item, outermost first.
     shape: Vec<u8>,
     in_metadata: bool,
+    /// The normalized tokens of each short alias. They go into a shape in place of its name, so that
+    /// an op has one shape whether it uses the alias or spells it out.
+    alias_tokens: FxHashMap<&'a [u8], Vec<u8>>,
+    /// The mentions of all other aliases, in order.
+    hashed_uses: Vec<u32>,
 }
 
 /// An item whose end has not been seen.
@@ -63,6 +72,8 @@ struct Open {
     open_brackets: u32,
     open_braces: u32,
     previous: TokenKind,
+    /// The name of the alias that it defines.
+    alias: Option<Span>,
 }
 
 impl Parser<'_> {
@@ -72,6 +83,7 @@ impl Parser<'_> {
             TokenKind::Divider if self.enclosing.is_empty() => {
                 self.finish_item();
                 self.names.forget_all();
+                self.alias_tokens.clear();
             }
             TokenKind::Divider => {}
             TokenKind::MetadataOpen => {
@@ -107,6 +119,7 @@ impl Parser<'_> {
             && self.lexer.peek().kind == TokenKind::Punct(b'=')
         {
             self.start_definition(ItemKind::Alias, token);
+            self.current.iter_mut().for_each(|open| open.alias = Some(token.span));
         } else if self.current.as_ref().is_none_or(|open| {
             let is_indented = self.column(token) > open.column;
             boundary::starts_op(token, open.previous, is_indented, &self.lexer)
@@ -165,6 +178,7 @@ impl Parser<'_> {
             open_brackets: 0,
             open_braces: 0,
             previous: TokenKind::End,
+            alias: None,
         });
         self.shape.push(kind as u8);
         id
@@ -234,6 +248,12 @@ impl Parser<'_> {
                 if !text.contains(&b'.') && self.lexer.peek().kind != TokenKind::Punct(b'<') =>
             {
                 self.names.refer(token.span, id, Role::AliasUse);
+                if let Some(tokens) = self.alias_tokens.get(text) {
+                    open.previous = token.kind;
+                    self.shape.extend_from_slice(tokens);
+                    return self.note_line(token, id);
+                }
+                self.hashed_uses.push(self.names.count() - 1);
                 text = &text[..1];
             }
             TokenKind::Symbol if open.open_brackets + open.open_braces == 0 => {
@@ -245,6 +265,7 @@ impl Parser<'_> {
             }
             TokenKind::Word | TokenKind::String if self.shape.ends_with(b"dense_resource <") => {
                 self.names.refer(token.span, id, Role::AliasUse);
+                self.hashed_uses.push(self.names.count() - 1);
                 text = b"#";
             }
             TokenKind::String if self.shape.ends_with(b"sym_name =") => {
@@ -272,6 +293,9 @@ impl Parser<'_> {
 
     fn finish_item(&mut self) {
         let Some(open) = self.current.take() else { return };
+        if let Some(name) = open.alias {
+            self.keep_alias_tokens(name, &open);
+        }
         let end = self.items.len() as ItemId;
         let item = &mut self.items[open.id as usize];
         item.end = end;
@@ -281,6 +305,19 @@ impl Parser<'_> {
             self.names.close_scope();
         }
         open.declared.for_each(|mention| self.names.bind(mention));
+    }
+
+    fn keep_alias_tokens(&mut self, name: Span, open: &Open) {
+        let name = self.lexer.slice(name);
+        let is_whole = self.hashed_uses.last().is_none_or(|&last| last < open.declared.start);
+        // A location's alias may be defined before its uses in one text, and after them in the next.
+        let tokens = self.shape[open.shape_start + 1..]
+            .strip_prefix(b"  =")
+            .filter(|tokens| is_whole && tokens.len() <= LONGEST && !tokens.starts_with(b" loc ("));
+        match tokens {
+            Some(tokens) => self.alias_tokens.insert(name, tokens.into()),
+            None => self.alias_tokens.remove(name),
+        };
     }
 
     fn declare(&mut self, token: Token, item: ItemId, slot: Slot) {
@@ -321,11 +358,11 @@ impl Parser<'_> {
     }
 }
 
-/// Mixes into each shape what its aliases stand for, and the names that nothing defines.
-fn expand_aliases(text: &[u8], items: &mut [Item], mentions: &[Mention]) {
+/// Mixes into each shape what its hashed aliases stand for, and the names that nothing defines.
+fn expand_aliases(text: &[u8], items: &mut [Item], mentions: &[Mention], hashed_uses: &[u32]) {
     // Definitions go first, since locations are defined after the ops that use them.
     for definitions in [true, false] {
-        for mention in mentions {
+        for (index, mention) in (0..).zip(mentions) {
             let owner = mention.owner as usize;
             if (items[owner].kind == ItemKind::Alias) != definitions {
                 continue;
@@ -333,7 +370,7 @@ fn expand_aliases(text: &[u8], items: &mut [Item], mentions: &[Mention]) {
             let seed = items[owner].shape;
             items[owner].shape = match (mention.role, mention.target) {
                 (_, None) => xxh3_64_with_seed(&text[mention.span.range()], seed),
-                (Role::AliasUse, Some(alias)) => {
+                (Role::AliasUse, Some(alias)) if hashed_uses.binary_search(&index).is_ok() => {
                     xxh3_64_with_seed(&items[alias.item as usize].shape.to_le_bytes(), seed)
                 }
                 _ => continue,

@@ -80,7 +80,7 @@ impl Project {
                 start.op_count.is_some(),
                 "the log does not show the IR at step {end}, so no pass can go on from there"
             );
-            let module = TextModule::new(start.text(true)?).inventory();
+            let module = TextModule::new(start.text()?).inventory();
             let engine =
                 self.chosen.unwrap_or_else(|| EngineSpec::for_dialects(&module.dialects()));
             self.foresee(engines, engine)?;

@@ -134,3 +134,20 @@ fn a_printed_location_gives_the_layer_and_its_own_line() {
         (String::new(), 3)
     );
 }
+
+#[test]
+fn an_op_has_the_shape_of_what_its_aliases_mean() {
+    let shape = |text: &str| Outline::parse(text.into()).items.last().unwrap().shape;
+    let spelled_out = shape("a.op : tensor<4xf32, #a.slice<{of = #a.tile<2>}>>");
+    assert_eq!(
+        shape("#t = #a.tile<2>\n#s7 = #a.slice<{of = #t}>\na.op : tensor<4xf32, #s7>"),
+        spelled_out
+    );
+    assert_ne!(
+        shape("#t = #a.tile<3>\n#s7 = #a.slice<{of = #t}>\na.op : tensor<4xf32, #s7>"),
+        spelled_out
+    );
+    let long =
+        |last: u32| format!("#l = [{}{last}]\n#m = [#l]\na.op {{x = #m}}", "1, ".repeat(3000));
+    assert_ne!(shape(&long(1)), shape(&long(2)));
+}

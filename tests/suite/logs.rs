@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::seeded::mutants;
 use crate::support::pty::Pty;
 use crate::support::screen::Screen;
-use crate::support::{Desk, PASSWALK, Ran, buried};
+use crate::support::{Desk, PASSWALK, Ran, buried, llvm_tool};
 use crate::workbench::LARGE;
 
 pub const MODULE: &str = r#"#next = affine_map<(d0) -> (d0 + 1)>
@@ -121,7 +121,7 @@ fn what_a_log_does_not_show_is_said() {
     let desk = logged(MODULE, PIPELINE, "--mlir-print-ir-before-all");
     let ran = desk.passwalk("steps build.log --json").exits(0);
     assert!(outline(&ran).contains("symbol-dce:unknown") && outline(&ran).ends_with(":unknown"));
-    ran.says("does not show the IR after this pass").says("inline runs passes on functions itself");
+    ran.says("does not show the IR after this pass").says("this pass runs others itself");
 
     let desk = logged(MODULE, PIPELINE, "--mlir-print-ir-before=cse --mlir-print-ir-after=cse");
     let ran =
@@ -184,7 +184,7 @@ fn lines_that_are_lost_or_out_of_place_break_nothing() {
         }
         let read = Log::sniff_file(&desk.write("mixed.log", lines.join("\n"))).unwrap().unwrap();
         let recording = read.read_all().unwrap();
-        assert!(recording.steps.iter().all(|step| step.text(recording.inlines).is_ok()));
+        assert!(recording.steps.iter().all(|step| step.text().is_ok()));
     }
 }
 
@@ -386,4 +386,49 @@ fn any_log_is_read_to_its_end() {
             Project::new(Arc::new(input), &PassChoice::default()).unwrap().read_log().unwrap();
         }
     });
+}
+
+#[test]
+fn dumps_of_functions_keep_the_aliases_of_their_module() {
+    let module = format!(
+        "{MODULE}func.func @sum(%a: tensor<4xf32>) -> tensor<4xf32> {{
+           %0 = arith.addf %a, %a : tensor<4xf32>
+           return %0 : tensor<4xf32>
+         }}"
+    );
+    let pipeline =
+        "builtin.module(func.func(convert-elementwise-to-linalg,lower-affine),symbol-dce)";
+    let desk = logged(
+        &module,
+        pipeline,
+        "--mlir-print-ir-before-all --mlir-print-ir-after-all --mlir-print-ir-module-scope --mlir-disable-threading",
+    );
+    let live = format!("in.mlir -p '{pipeline}'");
+    for input in
+        ["build.log".into(), format!("{live} --engine {}", llvm_tool("mlir-opt").display())]
+    {
+        let diff = desk.passwalk(&format!("diff {input}")).exits(0).out;
+        assert!(diff.contains("[#map1, #map1, #map1]") && diff.contains("#map(%arg0)"), "{diff}");
+        // The module's next dump calls that map `#map`, which changes no op.
+        let counts = |input: &str| desk.passwalk(&format!("diff {input} --step 3 --json")).json();
+        assert_eq!(counts(&input)["diffs"][0]["changed"], 0);
+        assert_eq!(counts(&input)["diffs"][0]["other"], counts(&live)["diffs"][0]["other"]);
+    }
+}
+
+#[test]
+fn a_pass_whose_end_is_not_shown_is_unknown() {
+    let flags = "--mlir-print-ir-before-all --mlir-print-ir-module-scope --mlir-disable-threading";
+    for (pipeline, expected) in [
+        ("inline,cse", "inline:unknown"),
+        (
+            "composite-fixed-point-pass{pipeline=symbol-dce},cse",
+            "composite-fixed-point-pass:unknown",
+        ),
+        ("cse,func.func(canonicalize),cse", "cse:unchanged"),
+    ] {
+        let desk = logged(MODULE, &format!("builtin.module({pipeline})"), flags);
+        let steps = outline(&desk.passwalk("steps build.log --json").exits(0));
+        assert!(steps.starts_with(expected), "{steps}");
+    }
 }

@@ -19,7 +19,6 @@ use crate::ir::aliases;
 
 #[derive(Clone, Default)]
 pub struct StepAssembler {
-    pub inlines: bool,
     input: RecordedStep,
     steps: Vec<Arc<RecordedStep>>,
     /// `None` until the log shows any IR.
@@ -76,6 +75,7 @@ impl StepAssembler {
                 true if change == Change::Ir => step.verdict = Verdict::Changed,
                 // A pass on the module may have changed what the dumps of functions leave out.
                 true if sweep.anchor.is_empty() && !step.is_whole => {}
+                true if sweep.may_be_running => {}
                 true => step.verdict = Verdict::Unchanged,
                 false if is_start => {}
                 false => note(
@@ -150,12 +150,7 @@ impl StepAssembler {
             (Some(_), None) => note(&mut self.input, PARTS_ONLY),
             _ => {}
         }
-        Recording {
-            input: Arc::new(sealed(self.input)),
-            steps: self.steps,
-            inlines: self.inlines,
-            is_complete,
-        }
+        Recording { input: Arc::new(sealed(self.input)), steps: self.steps, is_complete }
     }
 
     fn apply(&mut self, sweep: &mut Sweep, step: &mut RecordedStep) -> Result<Change> {
@@ -180,7 +175,7 @@ impl StepAssembler {
             Some(dump) if old.patches.is_empty() => {
                 change::between_dumps(std::slice::from_ref(dump), &[whole])?
             }
-            _ => change::between_texts(&old.assemble(true)?.text, &new.assemble(true)?.text),
+            _ => change::between_texts(&old.assemble()?.text, &new.assemble()?.text),
         };
         self.is_in_doubt = false;
         if was_partial && change == Change::Ir {
@@ -201,7 +196,7 @@ impl StepAssembler {
             return Ok(());
         }
         let module = Module { whole: Some(whole.clone()), patches: patches.clone() };
-        let text = module.assemble(true)?.text;
+        let text = module.assemble()?.text;
         if must_agree
             && change::between_texts(&text, &aliases::inlined(whole.read()?)) == Change::Ir
         {
@@ -231,13 +226,13 @@ impl StepAssembler {
             self.op_count = (self.op_count + count(&pieces)).saturating_sub(count(last));
             return change::between_dumps(last, &pieces);
         }
-        let (assembled, old_count) = (new.assemble(true)?, self.op_count);
+        let (assembled, old_count) = (new.assemble()?, self.op_count);
         self.op_count = scan(&assembled.text, &Prefix::default(), true).summary.op_count;
         if let Some(op) = assembled.unplaced.first() {
             note_left_out(step, op);
         }
         Ok(match old_count == self.op_count {
-            true => change::between_texts(&old.assemble(true)?.text, &assembled.text),
+            true => change::between_texts(&old.assemble()?.text, &assembled.text),
             false => Change::Ir,
         })
     }

@@ -46,6 +46,11 @@ impl Builder {
     pub fn add(&mut self, dump: Dump) -> Result<()> {
         let Dump { header, text, surroundings, rest, .. } = dump;
         let (when, pass) = (header.when, &header.pass);
+        if let (When::Before, Some(text), [open]) = (when, &text, &self.nest.sweeps[..])
+            && open.anchor.is_empty()
+        {
+            self.nest.sweeps[0].may_be_running = open.pass.may_run(pass, self.is_whole(text));
+        }
         match text {
             // That is MLIR's name for a nest of passes, which some writers take for a pass.
             Some(text) if pass.name.ends_with("OpToOpPassAdaptor") => {
@@ -66,7 +71,6 @@ impl Builder {
                     Some(whole) => self.assembler.suppose(whole),
                     None => {}
                 }
-                self.assembler.inlines = true;
                 let (sweep, earlier) = self.nest.add(when, pass, &text);
                 self.attach(if when == When::Before { earlier } else { Some(sweep) });
             }

@@ -74,6 +74,15 @@ impl Header {
 }
 
 impl Pass {
+    /// Whether it may run the other pass itself. The inliner does so only on functions.
+    pub fn may_run(&self, other: &Self, is_on_module: bool) -> bool {
+        let pipeline = self.options.split_once("pipeline=").map_or("", |parts| parts.1);
+        match &self.name[..] {
+            "inline" | "Inliner" | "InlinerPass" => !is_on_module,
+            _ => pipeline.contains(&other.name),
+        }
+    }
+
     /// `Class`, `Class (name)` or `Class: name{options}`.
     pub fn parse(text: &str) -> Self {
         let bracketed = text.strip_suffix(')').and_then(|text| text.rsplit_once(" ("));

@@ -7,6 +7,7 @@ use anyhow::Result;
 use bstr::ByteSlice;
 use rustc_hash::FxHashMap;
 
+use super::abbreviation::abbreviated;
 use super::dump::Text;
 use super::prefix::Prefix;
 use super::scan::scan;
@@ -53,14 +54,27 @@ impl Module {
         Self { whole: self.whole.clone(), patches }
     }
 
-    /// Aliases are always inlined where there are patches.
-    pub fn assemble(&self, inlines: bool) -> Result<Assembled> {
-        let mut text =
-            self.whole.as_ref().map_or(Ok(b"module {\n}\n".to_vec()), |whole| whole.read())?;
-        let spelling = if self.patches.is_empty() { None } else { Spelling::of(&text) };
-        if inlines || !self.patches.is_empty() {
-            text = aliases::inlined(text);
+    /// The module as a compiler would print it whole, with its aliases.
+    pub fn text(&self) -> Result<Vec<u8>> {
+        let whole = self.whole_text()?;
+        if self.patches.is_empty() {
+            return Ok(whole);
         }
+        Ok(abbreviated(&self.patch_all(whole.clone())?.text, &whole))
+    }
+
+    /// The module with its aliases inlined.
+    pub fn assemble(&self) -> Result<Assembled> {
+        self.patch_all(self.whole_text()?)
+    }
+
+    fn whole_text(&self) -> Result<Vec<u8>> {
+        self.whole.as_ref().map_or(Ok(b"module {\n}\n".to_vec()), |whole| whole.read())
+    }
+
+    fn patch_all(&self, whole: Vec<u8>) -> Result<Assembled> {
+        let spelling = if self.patches.is_empty() { None } else { Spelling::of(&whole) };
+        let mut text = aliases::inlined(whole);
         let mut unplaced = Vec::new();
         for pieces in &self.patches {
             text = patch(&text, pieces, &mut unplaced)?;

@@ -9,8 +9,9 @@ pub struct Note(pub NoteKind, pub &'static str);
 pub const AFTER_PARTS: Note = gap(
     "until now the log showed only parts of the module, so what differs outside them may be older than this pass",
 );
-const INSIDE_INLINE: Note =
-    gap("inline runs passes on functions itself, so those just after this step may be part of it");
+const RUNS_PASSES: Note = gap(
+    "this pass runs others itself and the log does not show its end, so the steps just after it may be part of it and show its changes",
+);
 const INFERRED: Note = Note(
     NoteKind::InferredOrder,
     "only some ops have a dump of this pass, so its place among the passes around it is inferred",
@@ -61,7 +62,7 @@ pub fn explain(step: &mut RecordedStep, sweep: &Sweep, setting: Setting) {
         ),
         (sweep.anchor.is_empty() && sweep.inferred > 0 && !step.is_whole, BY_PARTS),
         (is_doubtful, INFERRED),
-        (step.name == "inline" && sweep.inferred > 0 && step.is_partial, INSIDE_INLINE),
+        (sweep.may_be_running, RUNS_PASSES),
         (
             step.name == "inline" && sweep.begun == 0 && follows_parts,
             gap(

@@ -31,6 +31,8 @@ pub struct Sweep {
     pub inferred: usize,
     pub has_failed: bool,
     pub is_cut: bool,
+    /// Whether the dump that follows its start may be from a pass that it runs itself.
+    pub may_be_running: bool,
     pub diagnostics: Vec<Diagnostic>,
     pub output: Vec<u8>,
 }

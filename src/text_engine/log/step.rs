@@ -16,8 +16,6 @@ pub struct Recording {
     /// State 0.
     pub input: Arc<RecordedStep>,
     pub steps: Vec<Arc<RecordedStep>>,
-    /// Whether aliases are inlined, as they must be once any op is printed without them.
-    pub inlines: bool,
     pub is_complete: bool,
 }
 
@@ -49,10 +47,10 @@ pub struct RecordedStep {
 
 impl RecordedStep {
     /// The module after this step, for a text engine to hold.
-    pub fn dump(self: &Arc<Self>, inlines: bool) -> Dump {
+    pub fn dump(self: &Arc<Self>) -> Dump {
         let step = self.clone();
         Dump {
-            text: Arc::new(move || step.text(inlines)),
+            text: Arc::new(move || step.text()),
             is_missing: self.op_count.is_none(),
             is_unchanged: self.verdict == Verdict::Unchanged,
         }
@@ -71,10 +69,10 @@ impl RecordedStep {
     }
 
     /// The module after it, or else the last that is known. Empty if none is.
-    pub fn text(&self, inlines: bool) -> Result<Vec<u8>> {
+    pub fn text(&self) -> Result<Vec<u8>> {
         match self.module.whole.is_none() && self.module.patches.is_empty() {
             true => Ok(Vec::new()),
-            false => Ok(self.module.assemble(inlines)?.text),
+            false => self.module.text(),
         }
     }
 

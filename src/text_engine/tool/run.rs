@@ -30,7 +30,6 @@ pub struct Run {
     pub script: Vec<PassStep>,
     /// There is a step for each pass, up to the one that failed.
     pub steps: Vec<Arc<RecordedStep>>,
-    pub inlines: bool,
     /// How the tool ended, if the last of those took it down.
     pub death: Option<Death>,
 }
@@ -104,12 +103,7 @@ impl Tool {
     ) -> Result<Run> {
         let whole = self.attempt(launcher, module, &script)?;
         let Some(death) = whole.death else {
-            return Ok(Run {
-                steps: whole.steps(&script),
-                inlines: whole.recording.inlines,
-                script,
-                death: None,
-            });
+            return Ok(Run { steps: whole.steps(&script), script, death: None });
         };
         let found = align(&script, &whole.recording);
         let has_failed = |at: &usize| {
@@ -158,7 +152,7 @@ impl Tool {
         let before = steps.last().cloned().unwrap_or(good.recording.input.clone());
         let (last, death) = failed.failure(&script[..=culprit], &before, death);
         steps.push(Arc::new(last));
-        Ok(Run { script, steps, inlines: whole.recording.inlines || good.recording.inlines, death })
+        Ok(Run { script, steps, death })
     }
 
     fn attempt(

@@ -57,7 +57,7 @@ impl ToolWorker {
                 let input = Log::of_module(&module.printed())?;
                 (report.succeeded, report.op_count) = (true, input.op_count);
                 self.text.renaming = Some((STDIN, name.into()));
-                self.text.hold(input.dump(false));
+                self.text.hold(input.dump());
                 (self.module, self.done, self.run) = (Some(Arc::new(module)), Vec::new(), None);
             }
             Some(Death::Exit(_)) if report.diagnostics.is_empty() => {
@@ -107,7 +107,7 @@ impl TextEngine for ToolWorker {
         let step =
             run.steps.get(at).context("an earlier step failed when the tool ran it again")?.clone();
         let death = run.death.filter(|_| at + 1 == run.steps.len());
-        self.text.hold(step.dump(run.inlines));
+        self.text.hold(step.dump());
         self.done.push(ahead[0].clone());
         self.run = Some(run);
         let mut outcome = step.outcome();

@@ -23,8 +23,7 @@ impl Walk {
     ) -> Result<Outcome> {
         let mut report = match action {
             Action::Recorded(step) => {
-                let inlines = route.source.recorded.as_ref().is_some_and(|recorded| recorded.1);
-                self.text().context("a log's step cannot follow a pass")?.hold(step.dump(inlines));
+                self.text().context("a log's step cannot follow a pass")?.hold(step.dump());
                 let is_last = route.step(state + 1).is_none_or(|next| next.recorded().is_none());
                 return Ok(Outcome::of_text(culprit, step.outcome(), is_last));
             }

@@ -128,6 +128,7 @@ impl OpHistory {
             if state > 0 && step.is_empty() {
                 continue;
             }
+            self.note_former_holders(history, state, &mut followed);
             let made: Relatives = followed
                 .extract_if(.., |&op, _| {
                     (state == 0 || step.makes(op)) && history.birth_of(op) == Some(state)
@@ -150,8 +151,11 @@ impl OpHistory {
             };
             let is_guess = is_all_guessed(&made) || is_all_guessed(&parents);
             let is_direct = first == self.op;
-            let has_place = state == 0 && made.len() == 1 && !is_direct;
-            let place = has_place.then(|| history.frame_of(first)).flatten();
+            // A named op and its body have one place.
+            let place = (state == 0 && !is_direct).then(|| history.frame_of(first)).flatten();
+            let place = place.filter(|place| {
+                made.keys().skip(1).all(|&op| history.frame_of(op).as_ref() == Some(place))
+            });
             self.events.push(OpEvent {
                 state,
                 kind: OpEventKind::Made,
@@ -164,6 +168,24 @@ impl OpHistory {
             parents.keys().for_each(|&parent| self.note_origin(history.frame_of(parent)));
             merge(&mut self.relatives, parents.clone());
             merge(&mut followed, parents);
+        }
+    }
+
+    /// An op that was the hidden body of another goes on from that op too.
+    fn note_former_holders(&mut self, history: &History, state: usize, followed: &mut Relatives) {
+        let (step, mut freed) = (&history.0[state], Succession::default());
+        for (&op, &is_guess) in followed.iter().filter(|&(&op, _)| !step.makes(op)) {
+            let holders = linked_ops(step.links_to(op), LinkKind::Made, is_guess, |link| link.from);
+            freed.successors.extend((!holders.is_empty()).then_some((op, is_guess)));
+            merge(&mut freed.ops, holders);
+        }
+        let Succession { ops: holders, successors: body } = freed;
+        if !body.is_empty() {
+            let (subject, names) = (self.subject(history, &body), names(history, &holders));
+            let text = format!("took {subject} out of {names}");
+            self.add_event(state, OpEventKind::Changed, &body, &holders, text);
+            merge(&mut self.relatives, holders.clone());
+            merge(followed, holders);
         }
     }
 

@@ -54,12 +54,12 @@ impl Reached {
                 None => self.state = state,
             }
         }
-        self.lineage.truncate(self.state);
         Ok(())
     }
 
     /// A failed step leaves nothing to ask about, so the steps before it are run again.
     pub(super) fn step_back(&mut self) -> Result<()> {
+        self.lineage.truncate(self.state);
         match self.failure {
             Some(_) => self.go_back_to(self.state),
             None => Ok(()),

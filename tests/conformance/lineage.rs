@@ -1,7 +1,7 @@
 //! Lineage agrees with a run that it has no part in. That run starts each step from printed text,
 //! so the parser gives every op a fresh location of its own, and the result's locations name lines.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bstr::ByteSlice;
@@ -20,7 +20,7 @@ use crate::for_lit_cases;
 struct Tally {
     kept_ops: Links,
     new_ops: Links,
-    /// Links that are marked as guesses, to ops whose locations say nothing.
+    /// New ops whose locations say nothing, and which are linked by their uses or by a guess.
     guesses: usize,
 }
 
@@ -48,7 +48,7 @@ fn links_agree_with_fresh_locations() {
         });
         let Tally { kept_ops, new_ops, guesses } = tally;
         println!(
-            "{engine}: {} of {} links agree; of new ops, {} of {}; {guesses} more are marked as guesses",
+            "{engine}: {} of {} links agree; of new ops, {} of {}; {guesses} more have no location",
             kept_ops.agreed + new_ops.agreed,
             kept_ops.total + new_ops.total,
             new_ops.agreed,
@@ -109,15 +109,34 @@ fn check_step(
             .find(|&id| before.item(id).kind == ItemKind::Op)?;
         old_ids.get(old_ops.binary_search(&op).ok()?).copied()
     };
+    let named_holder = |(&op, &id): (&ItemId, &OpId)| {
+        let holder = before.item(op).parent.filter(|&parent| is_named_linalg(&before, parent))?;
+        Some((id, old_ids[old_ops.binary_search(&holder).ok()?]))
+    };
+    let named_holders = BTreeMap::from_iter(old_ops.iter().zip(&old_ids).filter_map(named_holder));
     let mut disagreements = 0;
     for (op, id) in ops(&after).into_iter().zip(new_ids) {
         let line = after.line(after.item(op).last_line);
         let lines = place.captures_iter(&line[line.rfind(" loc(").unwrap_or(0)..]);
         let theirs: BTreeSet<OpId> =
             lines.filter_map(|hit| op_on(hit[1].to_str().unwrap().parse().unwrap())).collect();
+        // A named linalg op and its body count as one op, which locations cannot confirm.
         let (is_kept, links) = (old_set.contains(&id), lineage.links_to(id));
+        let holders: Vec<OpId> =
+            theirs.iter().filter_map(|op| named_holders.get(op)).copied().collect();
+        let links = Vec::from_iter(
+            links
+                .iter()
+                .filter(|link| theirs.contains(&link.from) || !holders.contains(&link.from)),
+        );
+        let is_body = after.item(op).parent.is_some_and(|parent| is_named_linalg(&after, parent));
         if theirs.is_empty()
-            && links.iter().all(|link| link.is_guess || link.bond == LinkKind::Absorbed)
+            && links.iter().all(|link| {
+                link.is_guess
+                    || link.bond == LinkKind::Absorbed
+                    || is_body
+                    || lineage.removes(link.from)
+            })
         {
             tally.guesses += usize::from(!is_kept && !links.is_empty());
             continue;
@@ -140,4 +159,9 @@ fn check_step(
 
 fn ops(outline: &Outline) -> Vec<ItemId> {
     outline.ids().filter(|&id| outline.item(id).kind == ItemKind::Op).collect()
+}
+
+fn is_named_linalg(outline: &Outline, op: ItemId) -> bool {
+    let name = outline.name(op).strip_prefix(b"linalg.");
+    name.is_some_and(|name| !matches!(name, b"generic" | b"map" | b"reduce"))
 }

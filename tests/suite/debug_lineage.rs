@@ -8,6 +8,10 @@ use crate::workbench::{LARGE, SMALL, open};
 use crate::{desk_with, sample};
 
 pub const HALF_LOWERED: &str = "cse,convert-func-to-llvm,convert-arith-to-llvm,canonicalize";
+pub const MATMUL: &str = "func.func @f(%a: memref<4x4xf32>, %b: memref<4x4xf32>) {
+  linalg.matmul ins(%a, %a : memref<4x4xf32>, memref<4x4xf32>) outs(%b : memref<4x4xf32>)
+  return
+}";
 
 fn texts(op: &Value) -> Vec<String> {
     let text = |event: &Value| format!("{} {}", event["index"], event["text"].as_str().unwrap());
@@ -74,8 +78,54 @@ fn changes_merges_and_guesses_are_told() {
 
     // The builder gives the body of a named linalg op no location.
     desk.write("tosa.mlir", "func.func @f(%a: tensor<1x2x2xf32>, %z: tensor<1xf32>) -> tensor<1x2x2xf32> {\n  %zp = \"tosa.const\"() <{values = dense<0.0> : tensor<1xf32>}> : () -> tensor<1xf32>\n  %0 = tosa.matmul %a, %a, %zp, %zp : (tensor<1x2x2xf32>, tensor<1x2x2xf32>, tensor<1xf32>, tensor<1xf32>) -> tensor<1x2x2xf32>\n  return %0 : tensor<1x2x2xf32>\n}\n");
-    let guessed = desk.passwalk("why tosa.mlir -p tosa-to-linalg-named --op mulf").exits(0).out;
-    assert!(guessed.contains("made this op from tosa.matmul (a guess)"), "{guessed}");
+    let body = desk.passwalk("why tosa.mlir -p tosa-to-linalg-named --op mulf").exits(0).out;
+    assert!(body.contains("made this op from tosa.matmul\n"), "{body}");
+
+    // Hoisting takes a constant's location away.
+    desk.write("loops.mlir", MATMUL);
+    let guessed = desk.passwalk("why loops.mlir -p convert-linalg-to-loops --op constant");
+    assert!(guessed.out.contains("made this op from linalg.matmul (a guess)"), "{}", guessed.out);
+}
+
+#[test]
+fn the_body_of_a_named_op_leads_back_to_the_input() {
+    let desk = Desk::new();
+    desk.write("in.mlir", MATMUL);
+    let why = |words: &str| {
+        desk.passwalk(&format!("why in.mlir --json {words}")).exits(0).json()["ops"][0].clone()
+    };
+    let lowered = why("-p convert-linalg-to-loops --op mulf");
+    let expected = [
+        "0 has linalg.matmul, arith.mulf at in.mlir:2:3",
+        "1 made this op from linalg.matmul, arith.mulf",
+    ];
+    assert_eq!(texts(&lowered), expected);
+    let generalized = why("-p linalg-generalize-named-ops --op mulf");
+    assert_eq!(texts(&generalized)[1], "1 took this op out of linalg.matmul");
+    let both = why("-p linalg-generalize-named-ops,convert-linalg-to-loops --op mulf");
+    for op in [lowered, generalized, both] {
+        assert_eq!(op["source"], "in.mlir:2:3");
+    }
+    let heirs = texts(&why("-p convert-linalg-to-loops --op matmul --step 0"));
+    assert!(heirs[1].contains("arith.mulf, arith.addf, memref.store"), "{heirs:?}");
+}
+
+#[test]
+fn the_ops_that_a_failed_pass_made_are_traced() {
+    let desk = Desk::new();
+    desk.write("in.mlir", MATMUL);
+    let why = |more: &str| {
+        desk.passwalk(&format!("why in.mlir -p cse,convert-arith-to-llvm --json {more}")).json()
+    };
+    let made = why("--op llvm.fmul");
+    assert_eq!((&made["step"], &made["ops"][0]["source"]), (&json!(2), &json!("in.mlir:2:3")));
+    assert_eq!(texts(&made["ops"][0])[1], "2 made this op from arith.mulf");
+    let replaced = why("--op arith.mulf");
+    assert_eq!(
+        (&replaced["step"], &replaced["ops"][0]["removed_by"]["index"]),
+        (&json!(1), &json!(2))
+    );
+    assert_eq!(why("--op func.func --step 2")["step"], 2);
 }
 
 #[test]

@@ -21,7 +21,7 @@ pub struct Args {
     /// The op's name, with or without its dialect [default: the op of the error]
     #[arg(long, value_name = "NAME")]
     pub op: Option<String>,
-    /// The step that has the op; 0 is the input [default: the last good one]
+    /// The step that has the op; 0 is the input [default: the last good one, or a failed one that made the op]
     #[arg(long, value_name = "N")]
     pub step: Option<usize>,
 }

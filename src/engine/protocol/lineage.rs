@@ -50,8 +50,29 @@ pub struct Link {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum LinkKind {
-    /// The later op is new, and was made from the earlier one.
+    /// The later op was made from the earlier one. It is new, or was the hidden body of that one.
     Made,
     /// The earlier op went, and the later one does its work.
     Absorbed,
+}
+
+impl Link {
+    /// Takes an op's operands before and after a step, and pairs each that it lost with the one in its place.
+    /// Operands that only changed places are left out.
+    pub fn replaced_operands<T: Copy + PartialEq>(before: &[T], after: &[T]) -> Vec<(T, T)> {
+        /// No pass sorts a longer list, and searching one would be slow.
+        const MOST_SORTED: usize = 16;
+        if before.len() != after.len() {
+            return Vec::new();
+        }
+        let pairs = before.iter().copied().zip(after.iter().copied());
+        let (mut lost, mut gained): (Vec<T>, Vec<T>) =
+            pairs.filter(|(old, new)| old != new).unzip();
+        if lost.len() <= MOST_SORTED {
+            lost.retain(|old| {
+                gained.iter().position(|new| new == old).map(|at| gained.remove(at)).is_none()
+            });
+        }
+        lost.into_iter().zip(gained).collect()
+    }
 }

@@ -63,7 +63,8 @@ pub struct EventRecord {
 
 impl Reached {
     /// Traces every step from the input on, and tells of at most `most` ops of a name at a step.
-    /// With no name, it tells of the op that the failed step complained of.
+    /// With no name, it tells of the op that the failed step complained of. The step is by
+    /// default the last good one, unless the failed one made such an op.
     pub fn why(
         &mut self,
         name: Option<&str>,
@@ -74,17 +75,23 @@ impl Reached {
         self.lineage.start_tracing(&mut self.session.walk)?;
         self.advance(self.route.last_state())?;
         let history = self.lineage.history.clone();
-        let state = asked.min(self.state);
-        let (name, id) = match name {
-            Some(name) => (name.to_owned(), None),
+        let (name, ids) = match name {
+            Some(name) => (name.to_owned(), [None; 2]),
             None => self.op_of_error().context("no error names an op, so give one with --op")?,
         };
         let pattern = Pattern::parse(&format!("op:{name}"))?;
-        let mut ops = history.ops_at(state, |name| pattern.names(name));
-        if let Some(id) = id.filter(|id| ops.contains(id)) {
-            ops = vec![id];
-        }
-        if self.failure.is_some() || state != self.state {
+        let ops_at = |state: usize, id: Option<OpId>| {
+            let ops = history.ops_at(state, |name| pattern.names(name));
+            id.filter(|id| ops.contains(id)).map_or(ops, |id| vec![id])
+        };
+        let failure = self.failure.as_ref().filter(|failure| failure.outcome.has_module());
+        let failed = failure.map(|failure| failure.state).filter(|&failed| {
+            let made_one = || ops_at(failed, ids[1]).iter().any(|&op| history.0[failed].makes(op));
+            step == Some(failed) || (asked >= failed && made_one())
+        });
+        let state = failed.unwrap_or(asked.min(self.state));
+        let mut ops = ops_at(state, ids[usize::from(failed.is_some())]);
+        if failed.is_none() && (self.failure.is_some() || state != self.state) {
             self.go_back_to(state)?;
         }
         if ops.is_empty() {
@@ -111,12 +118,12 @@ impl Reached {
         })
     }
 
-    /// The name and the ID of the op that the failed step complained of.
-    fn op_of_error(&self) -> Option<(String, Option<OpId>)> {
+    /// The name of the op that the failed step complained of, and its IDs before and after that step.
+    fn op_of_error(&self) -> Option<(String, [Option<OpId>; 2])> {
         let diagnostics =
             self.failure.iter().flat_map(|failure| &failure.outcome.report.diagnostics);
         let mut errors = diagnostics.filter(|diagnostic| diagnostic.is_error());
-        errors.find_map(|error| Some((error.op.clone()?, error.op_ids[0])))
+        errors.find_map(|error| Some((error.op.clone()?, error.op_ids)))
     }
 
     fn op_record(&self, line: Option<u32>, op: OpHistory) -> OpRecord {

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::edge::editing::{Op, definer};
 use crate::edge::maps::ById;
-use crate::edge::module::{Module, hash_attributes};
+use crate::edge::module::{Module, hash_attributes, name_bytes};
 use crate::edge::ops::{address_of, arguments_of, blocks_of, text_of};
 use crate::ir::describe;
 use crate::session::census::Census;
@@ -115,8 +115,24 @@ impl OpRecords {
         self.row(id)?.holder
     }
 
+    /// Whether it is a linalg op whose name implies its body, which is then not printed.
+    pub fn is_named_linalg(&self, id: OpId) -> bool {
+        let name = self.row(id).and_then(|row| name_bytes(row.name).strip_prefix(b"linalg."));
+        name.is_some_and(|name| !matches!(name, b"generic" | b"map" | b"reduce" | b"yield"))
+    }
+
+    /// The named linalg op whose body the op is in.
+    pub fn named_holder(&self, id: OpId) -> Option<OpId> {
+        self.holder(id).filter(|&holder| self.is_named_linalg(holder))
+    }
+
+    /// The op's place in a walk.
+    pub fn position(&self, id: OpId) -> Option<usize> {
+        self.row_indices.get(&id).map(|&at| at as usize)
+    }
+
     fn row(&self, id: OpId) -> Option<&Row> {
-        Some(&self.rows[*self.row_indices.get(&id)? as usize])
+        Some(&self.rows[self.position(id)?])
     }
 
     fn definers_in(&self, row: &Row) -> &[Option<OpId>] {

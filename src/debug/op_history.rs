@@ -195,6 +195,7 @@ impl OpHistory {
             history.0.iter().enumerate().skip(self.born).filter(|(_, step)| !step.is_empty())
         {
             if followed.contains_key(&self.op) {
+                self.note_former_holders(history, state, &mut Relatives::from([(self.op, false)]));
                 self.note_changes(history, state, &Relatives::from([(self.op, false)]));
                 let absorbed =
                     linked_ops(step.links_to(self.op), LinkKind::Absorbed, false, |link| link.from);

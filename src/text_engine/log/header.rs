@@ -79,7 +79,7 @@ impl Pass {
         let pipeline = self.options.split_once("pipeline=").map_or("", |parts| parts.1);
         match &self.name[..] {
             "inline" | "Inliner" | "InlinerPass" => !is_on_module,
-            _ => pipeline.contains(&other.name),
+            name => name.contains("fixed-point") || pipeline.contains(&other.name),
         }
     }
 

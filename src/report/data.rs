@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::lineage::LineageTable;
 use super::lines::StoredRow;
 use super::quant::QuantTables;
+use super::source::{SourceData, SourceText};
 use super::{Subject, without_folders};
 use crate::diff::Counts;
 use crate::engine::protocol::{Diagnostic, OpId, Severity};
@@ -23,6 +24,7 @@ const LONGEST_OUTPUT: usize = 8000;
 pub struct PageData<'a> {
     pub title: &'a str,
     pub version: &'static str,
+    pub source: SourceData,
     pub steps: Vec<StepData>,
     pub lineage: LineageTable,
     pub quant: Option<QuantTables>,
@@ -61,6 +63,9 @@ struct DiagnosticData {
     severity: Severity,
     message: String,
     place: Option<String>,
+    /// Where that is in the report's copy of the input.
+    line: Option<u32>,
+    column: Option<usize>,
     /// The op that it is about, before the step and after it.
     ops: [Option<OpId>; 2],
 }
@@ -95,7 +100,7 @@ impl StepData {
             diagnostics: diagnostics
                 .into_iter()
                 .take(MOST_DIAGNOSTICS)
-                .map(DiagnosticData::new)
+                .map(|diagnostic| DiagnosticData::new(diagnostic, &subject.source))
                 .collect(),
             stack: stack.map(|stack| shortened(&stack, LONGEST_OUTPUT).into_owned()),
             rows: None,
@@ -108,7 +113,9 @@ impl StepData {
 }
 
 impl DiagnosticData {
-    fn new(diagnostic: &Diagnostic) -> Self {
+    fn new(diagnostic: &Diagnostic, source: &SourceText) -> Self {
+        let position = diagnostic.frames.first().and_then(|frame| frame.position.as_ref());
+        let line = position.and_then(|position| source.line_of(position));
         Self {
             severity: diagnostic.severity,
             message: shortened(&diagnostic.message, LONGEST_MESSAGE).into_owned(),
@@ -116,6 +123,8 @@ impl DiagnosticData {
                 .frames
                 .first()
                 .map(|frame| without_folders(frame.clone()).to_string()),
+            line,
+            column: line.and(position).and_then(|position| source.column_of(position)),
             ops: diagnostic.op_ids,
         }
     }

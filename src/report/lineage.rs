@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::source::SourceText;
 use super::without_folders;
 use crate::debug::lineage::History;
 use crate::debug::op_history::{OpEvent, OpHistory, Relatives};
@@ -20,7 +21,8 @@ pub struct LineageTable {
     sentences: Vec<Sentence>,
     /// Each row has the ops that one step made from the same ops, as ranges.
     sibling_groups: Column,
-    /// Each op has a row here and in the columns below. This one has its ID and its group of siblings.
+    /// Each op has a row here and in the columns below. This one has its ID, its group of
+    /// siblings, and its line of the input or 0.
     ops: Column,
     /// This has the sentence of each of the op's events.
     events: Column,
@@ -37,6 +39,8 @@ struct Sentence {
     /// Whether it is about the op itself, and not about a relative.
     direct: bool,
     guess: bool,
+    /// The part of the text that names a line of the input, and that line.
+    place: Option<(String, u32)>,
 }
 
 /// Rows of numbers. Each has a key, and is stored as its difference from the last with that key.
@@ -49,7 +53,7 @@ struct Column {
 }
 
 impl LineageTable {
-    pub fn new(history: &History) -> Self {
+    pub fn new(history: &History, source: &SourceText) -> Self {
         let (mut table, mut sentences, mut groups) =
             (Self::default(), FxHashMap::default(), FxHashMap::default());
         let histories = |ops: &[OpId]| {
@@ -68,14 +72,15 @@ impl LineageTable {
                 for event in op.events {
                     let target = event.op;
                     let sentence =
-                        *sentences.entry(Sentence::new(event)).or_insert_with_key(|new| {
+                        *sentences.entry(Sentence::new(event, source)).or_insert_with_key(|new| {
                             table.sentences.push(new.clone());
                             table.sentences.len() - 1
                         });
                     op.relatives.remove(&target);
                     targets.push((sentence, target));
                 }
-                table.ops.push([op.op, group]);
+                let line = op.source.and_then(|position| source.line_of(&position));
+                table.ops.push([op.op, group, line.unwrap_or(0).into()]);
                 table.events.push(targets.iter().map(|&(sentence, _)| sentence as u64));
                 table.targets.push_keyed(targets);
                 table.relatives.push(ranges(&op.relatives));
@@ -86,13 +91,15 @@ impl LineageTable {
 }
 
 impl Sentence {
-    fn new(mut event: OpEvent) -> Self {
+    fn new(mut event: OpEvent, source: &SourceText) -> Self {
+        let line = event.place.as_ref().and_then(|place| source.line_of(place.position.as_ref()?));
         event.place = event.place.map(without_folders);
         Self {
             step: event.state,
             text: event.to_string(),
             direct: event.is_direct,
             guess: event.is_guess,
+            place: event.place.map(|place| place.to_string()).zip(line),
         }
     }
 }

@@ -22,6 +22,8 @@ struct Line {
     text: String,
     /// The op that starts on it, or 0.
     op: OpId,
+    /// The name of the op's layer, if the text has only the start of it.
+    long_name: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -39,6 +41,7 @@ pub struct ChangedRow {
     text: Option<String>,
     op: OpId,
     spans: Sides<Option<Vec<usize>>>,
+    long_name: Option<String>,
 }
 
 /// It is stored as a list, since field names would make up much of the page's data.
@@ -46,7 +49,7 @@ impl Serialize for ChangedRow {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let [mark_before, mark_after] = self.marks.0.map(|mark| mark.map(|mark| mark as u8));
         let [spans_before, spans_after] = &self.spans.0;
-        (mark_before, mark_after, &self.text, self.op, spans_before, spans_after)
+        (mark_before, mark_after, &self.text, self.op, spans_before, spans_after, &self.long_name)
             .serialize(serializer)
     }
 }
@@ -62,7 +65,13 @@ impl Lines {
             let op = after
                 .and_then(|cell| comparison.snapshots[Side::After].op_starting_at(cell.line))
                 .map_or(0, |op| op.id);
-            let alike = old.zip(new.as_ref()).filter(|(old, _)| !row.is_change() && old.op == op);
+            let long_name = after.zip(new.as_ref()).and_then(|(cell, line)| {
+                let name = comparison.snapshots[Side::After].layer_at(cell.line)?;
+                (!line.text.ends_with(name)).then(|| name.to_owned())
+            });
+            let alike = old
+                .zip(new.as_ref())
+                .filter(|(old, _)| !row.is_change() && old.op == op && old.long_name == long_name);
             match alike.map(|(old, new)| (&old.text, &new.text)) {
                 Some((old, new)) if old == new => match rows.last_mut() {
                     Some(StoredRow::Kept(count)) => *count += 1,
@@ -80,10 +89,11 @@ impl Lines {
                         text: new.as_ref().map(|line| line.text.clone()),
                         op,
                         spans: Sides([old_spans, new.as_ref().map(spans)]),
+                        long_name: long_name.clone(),
                     }));
                 }
             }
-            self.0.extend(new.map(|line| Line { text: line.text, op }));
+            self.0.extend(new.map(|line| Line { text: line.text, op, long_name }));
         }
         rows
     }

@@ -1,9 +1,10 @@
-//! A whole timeline as one HTML file that needs no network. `page.js` reads what is written here.
+//! A whole timeline as one HTML file that needs no network. `timeline.js` reads what is written here.
 
 mod data;
 mod lineage;
 mod lines;
 mod quant;
+mod source;
 
 use std::io::Write;
 use std::sync::Arc;
@@ -32,12 +33,23 @@ use data::{GenericRows, PageData, StepData};
 use lineage::LineageTable;
 use lines::{Lines, StoredRow};
 use quant::QuantTables;
+use source::SourceText;
 
 /// How far the passes may run ahead of the diffs.
 const VIEWS_IN_HAND: usize = 2;
+/// Each uses only those before it.
+const SCRIPTS: [&str; 6] = [
+    include_str!("timeline.js"),
+    include_str!("elements.js"),
+    include_str!("listing.js"),
+    include_str!("panels.js"),
+    include_str!("page.js"),
+    include_str!("keys.js"),
+];
 
 struct Subject<'a> {
     route: &'a Route,
+    source: SourceText<'a>,
     /// The last state to show.
     last: usize,
     notes: &'a [Note],
@@ -69,7 +81,8 @@ pub fn export(
     request: &ExportRequest,
 ) -> Result<Product> {
     let float = request.float.as_deref().map(FloatModel::new);
-    let subject = Subject { route, last: route.last_state(), notes, float: float.as_ref() };
+    let source = SourceText::new(&route.source)?;
+    let subject = Subject { route, source, last: route.last_state(), notes, float: float.as_ref() };
     let loaded = walk.load(&route.source, true);
     Ok(html(&mut walk, loaded, &subject, |_, _| Ok(()))?.into())
 }
@@ -83,7 +96,8 @@ pub fn export_session(
     let ExportStart { route, state, loaded } = start;
     let float = request.float.as_deref().map(FloatModel::new);
     let notes = &session.project.recipe.notes;
-    let subject = Subject { route: &route, last: state, notes, float: float.as_ref() };
+    let source = SourceText::new(&route.source)?;
+    let subject = Subject { route: &route, source, last: state, notes, float: float.as_ref() };
     let mut has_failed = loaded.went_wrong();
     let page = html(&mut session.walk, loaded, &subject, |state, outcome| {
         has_failed |= outcome.went_wrong();
@@ -116,7 +130,7 @@ fn html(
     }
     let quant = quantized_state.map(|state| QuantTables::new(walk, subject, state));
     let (title, version) = (route.source.input.short_name(), env!("CARGO_PKG_VERSION"));
-    page(&PageData { title, version, steps, lineage, quant })
+    page(&PageData { title, version, source: subject.source.data(), steps, lineage, quant })
 }
 
 /// Runs and traces the steps, and sends each new module to `views`.
@@ -157,7 +171,7 @@ fn run(
     let last_good = stepper.failed().map_or(Some(subject.last), |failed| failed.checked_sub(1));
     Ok(Timeline {
         steps,
-        lineage: LineageTable::new(&lineage.history),
+        lineage: LineageTable::new(&lineage.history, &subject.source),
         quantized_state: last_good.filter(|_| is_quantized),
     })
 }
@@ -210,7 +224,7 @@ fn page(data: &PageData) -> Result<String> {
     let mut packed = GzEncoder::new(Vec::new(), Compression::default());
     packed.write_all(&serde_json::to_vec(data)?)?;
     let packed = base64::engine::general_purpose::STANDARD.encode(packed.finish()?);
-    let script = [include_str!("timeline.js"), include_str!("page.js")].concat();
+    let script = SCRIPTS.concat();
     let page = include_str!("page.html").replace("/*style*/", include_str!("page.css"));
     Ok(page.replace("/*script*/", &script).replace("/*data*/", &packed))
 }

@@ -1,301 +1,173 @@
-// Draws the report, and takes the workbench's keys. Text goes into the page only as text nodes.
+// Shows the place that the address names, and keeps the browser's history of places.
 
-const CONTEXT = 3;
-const ROWS_AT_ONCE = 1500;
-const SIGNS = ["  ", "<>", "~~", "--", "++"];
-const STATUS = new Map([["changed", "●"], ["unchanged", "·"], ["failed", "✗"], ["crashed", "!"], ["unknown", "?"]]);
-const COLOURS = ["#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#d9cd3a", "#0072b2", "#d55e00", "#8f7ee7", "#7fb069", "#999"];
+/** Zooming changes these too. */
+const ROOM_FOR = { split: matchMedia("(width >= 1200px)"), chart: matchMedia("(width > 800px) and (height >= 700px)") };
 
-/** @type {(tag: string, name: string, ...children: (Node | string)[]) => HTMLElement} */
-function element(tag, name, ...children) {
-  const made = Object.assign(document.createElement(tag), { className: name });
-  for (const child of children) made.append(child);
-  return made;
-}
-
-/** @type {(id: string) => HTMLElement} */
-const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
-
-/** @type {(node: HTMLElement, action: () => void) => HTMLElement} */
-const clickable = (node, action) => Object.assign(node, { onclick: action });
-
-/** @type {(row: Row) => boolean} */
-const isChange = (row) => row.some((cell) => cell && cell.mark > 0);
-
+// oxlint-disable-next-line no-unused-vars
 class Page {
   /** @param {Data} data */
   constructor(data) {
     this.data = data;
     this.timeline = new Timeline(data.steps);
     this.histories = new Histories(data.lineage);
-    this.step = 0;
-    /** @type {Row[]} */ this.rows = [];
-    /** @type {Set<number>} */ this.opened = new Set();
+    /** @type {Place} */ this.place = { step: 0 };
     this.lineage = this.histories.of(0);
-    this.cursor = { row: 0, side: 1 };
-    /** The op whose lineage is shown. */
-    this.op = 0;
-    this.first = 0;
-    this.shows = { split: innerWidth >= 1200, folds: true, chart: innerHeight >= 600, quant: false, help: false };
+    this.diff = new Listing([]);
+    /** The step that `diff` is of. */
+    this.diffStep = -1;
+    /** It is `null` in a view that has no cursor. @type {?Listing} */ this.listing = null;
+    /** @type {Record<string, boolean>} */
+    this.shows = { split: ROOM_FOR.split.matches, folds: true, chart: ROOM_FOR.chart.matches };
+    /** @type {string[][]} */ this.keys = [];
+    /** The match that is shown, in a view that has no cursor. */
+    this.match = -1;
   }
 
-  /** @type {(step: number, op?: number) => void} */
-  select(step, op = this.op) {
-    this.step = Math.max(0, Math.min(step, this.data.steps.length - 1));
-    [this.rows, this.opened, this.shows.quant, this.shows.help] = [this.timeline.rows(this.step), new Set(), false, false];
-    const place = [1, 0].map((side) => ({ side, row: op ? this.rows.findIndex((row) => row[side]?.line.op === op) : -1 }));
-    const related = this.rows.findIndex((row) => this.lineage.related.has(row[1]?.line.op ?? 0));
-    const blamed = this.data.steps[this.step].diagnostics.find((diagnostic) => diagnostic.severity === "error")?.ops ?? [];
-    const rows = [related, this.rows.findIndex((row) => row[1]?.line.op && blamed.includes(row[1].line.op)), this.rows.findIndex(isChange)];
-    this.cursor = place.find((found) => found.row >= 0) ?? { side: 1, row: rows.find((row) => row >= 0) ?? 0 };
-    history.replaceState(null, "", `#${this.step}`);
-    this.follow(op);
-    this.drawSteps();
-    this.drawAbout();
-    this.draw();
+  get sought() {
+    const text = field("search").value;
+    return text ? new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "giu") : null;
   }
 
-  /** @type {(op: number) => void} */
-  follow(op) {
-    if (op === this.op && op) return;
-    [this.op, this.lineage] = [op, this.histories.of(op)];
-    const events = this.lineage.events.map(({ step, op: shown, text, direct, guess }) => {
-      const link = element("span", "link", `${guess ? "?" : direct ? "◆" : "◇"} ${step} ${this.data.steps[step].name}`);
-      return clickable(element("p", "", link, element("span", direct ? "" : "dim", ` ${text}`)), () => this.select(step, shown));
-    });
-    part("lineage").replaceChildren(...(op ? [element("h2", "", "Lineage"), ...events] : []));
+  /** Goes where the address says. With none, it goes to what failed, or to the first note or change. */
+  followAddress() {
+    const [{ steps }, place] = [this.data, placeOf(location.hash)];
+    const isKnown = location.hash.length > 1 && place.step in steps;
+    const first = [steps.findIndex(hasFailed), steps[0].notes.length ? 0 : steps.findIndex((step, at) => at && step.rows), 0].find((at) => at >= 0);
+    const wanted = location.hash;
+    this.go(isKnown ? place : { step: first ?? 0 }, history.state);
+    history.replaceState(this.listing?.cursor, "", address(this.place));
+    if (wanted && !isKnown) this.say(`There is no step ${wanted}. The steps are 0 to ${steps.length - 1}.`);
   }
 
-  /** @type {(row: number, side?: number) => void} */
-  moveTo(row, side = this.cursor.side) {
-    if (!this.rows[row]) return;
-    this.cursor = { row, side: this.rows[row][side] ? side : 1 - side };
-    this.draw();
+  /** Another step or view is a new entry of the history. Another op or line only amends this one. */
+  recordAddress() {
+    const [{ step, view }, cursor, hash] = [placeOf(location.hash), this.listing?.cursor ?? null, address(this.place)];
+    if (step !== this.place.step || view !== this.place.view) history.pushState(cursor, "", hash);
+    else if (hash !== location.hash || JSON.stringify(cursor) !== JSON.stringify(history.state)) history.replaceState(cursor, "", hash);
   }
 
-  /** Goes round at the ends. @type {(direction: number, isWanted: (row: Row) => boolean) => void} */
-  seek(direction, isWanted) {
-    const count = this.rows.length;
-    for (let far = 1; far <= count; far++) {
-      const row = (this.cursor.row + far * direction + count) % count;
-      if (isWanted(this.rows[row]) && (isWanted !== isChange || !isChange(this.rows[row - 1] ?? []))) return this.moveTo(row);
-    }
-  }
-
-  why() {
-    const { row, side } = this.cursor;
-    const starts = this.rows.slice(0, row + 1).findLast((earlier) => earlier[side]?.line.op);
-    this.follow(starts?.[side]?.line.op ?? 0);
-    this.draw();
-  }
-
-  /** @type {(view: keyof Page["shows"]) => void} */
-  toggle(view) {
-    this.shows[view] = !this.shows[view];
-    this.drawSteps();
-    this.draw();
-  }
-
-  /** @returns {[string[], string, () => void][]} */
-  commands() {
-    const { steps, quant } = this.data;
-    /** @type {(isWanted: (step: Step, at: number) => boolean, isLast?: boolean) => void} */
-    const find = (isWanted, isLast) => {
-      const at = isLast ? steps.findLastIndex(isWanted) : steps.findIndex(isWanted);
-      if (at >= 0) this.select(at);
-    };
-    const sought = () => /** @type {HTMLInputElement} */ (part("search")).value;
-    /** @type {(row: Row) => boolean} */
-    const isMatch = (row) => row.some((cell) => cell?.line.text.includes(sought()));
-    const diagnosed = () => new Set(steps[this.step].diagnostics.flatMap((diagnostic) => diagnostic.ops));
-    return [
-      [["ArrowRight", "l"], "Next step", () => this.select(this.step + 1)],
-      [["ArrowLeft", "h"], "Previous step", () => this.select(this.step - 1)],
-      [["}"], "Next step that changed something", () => find((step, at) => at > this.step && !!step.rows)],
-      [["{"], "Previous such step", () => find((step, at) => at < this.step && !!step.rows, true)],
-      [["."], "Next step with a note", () => find((step, at) => at > this.step && step.notes.length > 0)],
-      [[","], "Previous such step", () => find((step, at) => at < this.step && step.notes.length > 0, true)],
-      [["0"], "The input", () => this.select(0)],
-      [["$"], "The last step", () => this.select(steps.length)],
-      [["f"], "The step that failed", () => find((step) => ["failed", "crashed"].includes(step.status))],
-      [["ArrowDown", "j"], "Move down", () => this.moveTo(this.cursor.row + 1)],
-      [["ArrowUp", "k"], "Move up", () => this.moveTo(this.cursor.row - 1)],
-      [["g"], "Move to the top", () => this.moveTo(0)],
-      [["G"], "Move to the bottom", () => this.moveTo(this.rows.length - 1)],
-      [["b"], "Move between before and after", () => this.moveTo(this.cursor.row, 1 - this.cursor.side)],
-      [["]"], "Next change", () => this.seek(1, isChange)],
-      [["["], "Previous change", () => this.seek(-1, isChange)],
-      [["!"], "The op of the next diagnostic", () => this.seek(1, (row) => row.some((cell) => cell && diagnosed().has(cell.line.op)))],
-      [["/"], "Search the IR", () => part("search").focus()],
-      [["n"], "Next match, or else change", () => this.seek(1, sought() ? isMatch : isChange)],
-      [["N"], "Previous match, or else change", () => this.seek(-1, sought() ? isMatch : isChange)],
-      [["W", "Enter"], "Where this op came from and what it became; or click it", () => this.why()],
-      [["z"], "Fold or unfold the lines that did not change", () => this.toggle("folds")],
-      [["v"], "Side by side, or unified", () => this.toggle("split")],
-      [["%"], "Show or hide the chart", () => this.toggle("chart")],
-      [["Q"], "Show or hide the quantization tables", () => quant && this.toggle("quant")],
-      [["?"], "Show or hide the keys", () => this.toggle("help")],
-      [["Escape"], "Back to the IR, and stop following the op", () => this.select(this.step, 0)],
-    ];
-  }
-
-  drawSteps() {
-    const { steps } = this.data;
-    const lines = steps.flatMap((step, at) => {
-      const name = element("span", "name", `${at ? STATUS.get(step.status) ?? "-" : " "} ${step.name}${step.notes.length ? " ¶" : ""}`);
-      const line = element("div", `step ${at ? step.status : ""} ${at === this.step ? "selected" : ""}`,
-        element("span", "dim", `${at}`.padStart(3)), name, element("span", "dim", `${step.ops ?? ""}`));
-      const heading = step.groups && step.groups !== steps[at - 1].groups ? [element("div", "group", step.groups)] : [];
-      return [...heading, clickable(line, () => this.select(at))];
-    });
-    part("steps").replaceChildren(...lines);
-    part("steps").querySelector(".selected")?.scrollIntoView({ block: "nearest" });
-    part("chart").replaceChildren(...(this.shows.chart ? this.chart() : []));
-  }
-
-  chart() {
-    const { steps } = this.data;
-    const dialects = [...new Set(steps.flatMap((step) => Object.keys(step.dialects ?? {})))];
-    /** @type {(dialect: string) => string} */
-    const colour = (dialect) => COLOURS[dialects.indexOf(dialect) % COLOURS.length];
-    const most = steps.reduce((most, step) => Math.max(most, step.ops ?? 0), 1);
-    const slowest = steps.slice(1).reduce((most, step) => Math.max(most, step.ms ?? 0), 0.01);
-    /** @type {[string, number][]} */ let counts = [];
-    /** @type {(Node | string)[]} */ let legend = [];
-    const columns = steps.map((step, at) => {
-      counts = step.dialects ? Object.entries(step.dialects).sort((a, b) => dialects.indexOf(b[0]) - dialects.indexOf(a[0])) : counts;
-      const parts = (step.ops == null ? [] : counts).map(([dialect, count]) => {
-        const piece = element("div", "");
-        Object.assign(piece.style, { height: `${Math.max(1, (count / most) * 86)}px`, background: colour(dialect) });
-        return piece;
-      });
-      const time = element("div", "");
-      time.style.height = `${at ? ((step.ms ?? 0) / slowest) * 100 : 0}%`;
-      if (at === this.step) {
-        const present = new Map(counts);
-        legend = dialects.map((dialect) => {
-          const swatch = element("span", "", "■ ");
-          swatch.style.color = colour(dialect);
-          return element("span", present.has(dialect) ? "key" : "key dim", swatch, `${dialect} ${present.get(dialect) ?? 0}`);
-        });
-      }
-      const column = element("div", at === this.step ? "column selected" : "column", ...parts, element("div", "time", time));
-      return clickable(Object.assign(column, { title: `${at} ${step.name}, ${step.ms?.toFixed(1) ?? 0} ms` }), () => this.select(at));
-    });
-    return [element("div", "columns", ...columns), element("p", "", ...legend.flatMap((key) => [key, " "]), element("span", "dim", "(time below)"))];
-  }
-
-  drawAbout() {
-    const step = this.data.steps[this.step];
-    const counts = Object.entries(step.counts ?? {}).toSorted().filter(([, count]) => count && !step.generic).map(([what, count]) => `${count} ${what}`);
-    const facts = [this.step ? step.status : "", ...counts, step.generic ? "in generic form" : "", step.ms ? `${step.ms.toFixed(1)} ms` : ""];
-    part("about").replaceChildren(
-      element("h2", "", `${this.step} ${step.name}${step.options ? `{${step.options}}` : ""} `, element("span", "dim", facts.filter(Boolean).join(", "))),
-      element("p", "", step.summary ?? ""),
-      ...step.notes.map((note) => element("p", "note", ...note.split("`").map((piece, at) => (at % 2 ? element("code", "op", piece) : piece)))),
-    );
-    const diagnosed = step.diagnostics.map(({ severity, message, place, ops }) => {
-      const line = element("p", "", element("b", severity, `${severity}: `), message, element("span", "link", place ? ` ${place}` : ""));
-      return clickable(line, () => this.select(this.step, ops[1] ?? ops[0] ?? 0));
-    });
-    const rest = [step.unlisted ? `and ${step.unlisted} more` : "", step.stack ?? ""].filter(Boolean).map((text) => element("p", "dim", text));
-    part("diagnostics").replaceChildren(...(diagnosed.length ? [element("h2", "", "Diagnostics"), ...diagnosed, ...rest] : []));
-  }
-
-  draw() {
-    const { quant } = this.data;
-    if (this.shows.help) {
-      const rows = this.commands().map(([keys, help]) => [keys.join(" ").replaceAll("Arrow", ""), help]);
-      part("code").replaceChildren(...this.table({ name: "Keys", titles: [], rows, ops: [] }));
-    } else if (this.shows.quant && quant) {
-      part("code").replaceChildren(...quant.lines.map((line) => element("p", "", line)), ...quant.tables.flatMap((table) => this.table(table)));
-      part("code").scrollTop = 0;
+  /** @type {(place: Place, cursor?: ?Cursor) => void} */
+  go(place, cursor) {
+    const [{ steps, source, quant }, earlier] = [this.data, this.place];
+    const [step, op] = [Math.max(0, Math.min(place.step, steps.length - 1)), place.op || 0];
+    if (op !== earlier.op) this.lineage = this.histories.of(op);
+    const isNewStep = step !== this.diffStep;
+    if (isNewStep) [this.diff, this.diffStep] = [new Listing(this.timeline.rows(step)), step];
+    const errors = steps[step].diagnostics.filter(({ severity }) => severity === "error");
+    const views = { keys: true, source: source.lines.length, quantization: quant, lineage: this.lineage.events.length, diagnostics: steps[step].diagnostics.length };
+    const wanted = [place.view, ...(this.diff.rows.length ? [] : ["source", "diagnostics"])];
+    const view = wanted.find((name) => Object.entries(views).some(([known, has]) => known === name && has)) ?? "";
+    this.place = { step, op, view };
+    if (view === "source") {
+      const { line, column } = place.line ? place : errors.find((error) => error.line) ?? {};
+      Object.assign(this.place, { line, column });
+      this.listing = new Listing(sourceRows(source, line ?? 0, column ?? 0));
+      this.listing.moveTo((line ?? 0) - source.first_line);
     } else {
-      part("code").replaceChildren(...this.listing());
-      part("code").querySelector(".cursor")?.scrollIntoView({ block: "nearest" });
+      this.listing = view ? null : this.diff;
     }
-  }
-
-  /** @type {(table: Table) => HTMLElement[]} */
-  table({ name, titles, rows, ops }) {
-    /** @type {(tag: string, cells: string[]) => HTMLElement} */
-    const line = (tag, cells) => element("tr", "", ...cells.map((cell, at) => element(tag, titles[at]?.startsWith(">") ? "right" : "", cell)));
-    const body = rows.map((cells, at) => {
-      const row = Object.assign(line("td", cells), { title: cells[0] });
-      return ops[at] ? clickable(Object.assign(row, { tabIndex: 0 }), () => this.select(this.data.quant?.step ?? 0, ops[at])) : row;
-    });
-    return [element("h2", "", name), element("table", "", line("th", titles.map((title) => title.replace(">", ""))), ...body)];
-  }
-
-  /** The changes and what is around them, from near the cursor on. */
-  listing() {
-    const { rows, cursor } = this;
-    const isShown = new Uint8Array(rows.length).fill(Number(!this.shows.folds || !rows.some(isChange)));
-    rows.forEach((row, at) => {
-      if (isChange(row) || at === cursor.row) isShown.fill(1, Math.max(0, at - CONTEXT), at + CONTEXT + 1);
-      if (this.opened.has(at)) isShown[at] = 1;
-    });
-    const shown = [...rows.keys()].filter((at) => isShown[at]);
-    const place = shown.indexOf(cursor.row);
-    if (place < this.first || place >= this.first + ROWS_AT_ONCE) this.first = Math.max(0, place - ROWS_AT_ONCE / 2);
-    /** @type {HTMLElement[]} */ const lines = [];
-    let next = 0;
-    for (const at of [...shown.slice(this.first, this.first + ROWS_AT_ONCE), rows.length]) {
-      const [from, isFolded] = [next, !isShown.subarray(next, at).includes(1)];
-      const open = () => {
-        for (let row = from; isFolded && row < at; row++) this.opened.add(row);
-        this.moveTo(from || isFolded ? from : at - 1);
-      };
-      if (at > from) lines.push(clickable(element("div", "gap", `⋯ ${at - from} ${isFolded ? "unchanged" : "more"} line${at - from > 1 ? "s" : ""}`), open));
-      const isPlain = at < rows.length && !isChange(rows[at]);
-      const sides = this.shows.split && this.data.steps[this.step].summary ? [[0, 1]] : isPlain ? [[1]] : [[0], [1]];
-      for (const shownSides of at < rows.length ? sides : []) {
-        if (shownSides.some((side) => rows[at][side])) lines.push(element("div", "row", ...shownSides.map((side) => this.cell(at, side, shownSides.length === 1 && isPlain))));
-      }
-      next = at + 1;
+    if (isNewStep || (op && op !== earlier.op) || (op && !view && !earlier.view && this.diff.op !== op)) {
+      const blamed = errors[0]?.ops ?? [];
+      const tests = [(/** @type {number} */ id) => id === op, (/** @type {number} */ id) => this.lineage.related.has(id), (/** @type {number} */ id) => blamed.includes(id)];
+      const { row, side } = tests.map((test) => this.diff.findOp(test)).find(Boolean) ?? this.diff.changes()[0] ?? { row: 0, side: 1 };
+      this.diff.moveTo(row, side);
     }
-    return lines;
+    if (cursor) this.listing?.moveTo(cursor.row, cursor.side);
+    const isNewView = isNewStep || view !== earlier.view;
+    if (isNewView) [part("code").scrollTop, part("code").scrollLeft, part("about").scrollTop, this.match] = [0, 0, 0, -1];
+    this.say("");
+    this.drawPanels();
+    this.draw(isNewView ? "center" : "nearest");
   }
 
-  /** @type {(row: number, side: number, isBoth: boolean) => HTMLElement} */
-  cell(row, side, isBoth) {
-    const cell = this.rows[row][side];
-    if (!cell) return element("div", "cell");
-    const { line, number, mark, spans } = cell;
-    const ends = [0, ...spans, line.text.length];
-    const pieces = ends.slice(1).map((end, at) => line.text.slice(ends[at], end)).map((piece, at) => (at % 2 ? element("mark", "", piece) : piece));
-    const isCursor = this.cursor.row === row && (isBoth || (this.rows[row][this.cursor.side] ? this.cursor.side === side : true));
-    const made = element("div", `cell mark${mark} ${isCursor ? "cursor" : ""} ${this.lineage.related.has(line.op) ? "related" : ""}`,
-      element("span", "number", `${this.lineage.related.has(line.op) ? "◇" : ""}${number} ${SIGNS[mark][side]}`), element("span", "text", ...pieces));
-    return clickable(made, () => {
-      // A click that ends a selection is for copying.
-      if (getSelection()?.isCollapsed === false) return;
-      this.cursor = { row, side };
-      this.why();
-    });
+  /** Selects the cursor's op. */
+  why() {
+    if (this.listing === this.diff) this.go({ step: this.place.step, op: this.diff.op }, this.diff.cursor);
+  }
+
+  /** @type {(view: string, more?: Partial<Place>) => void} */
+  toggleView(view, more) {
+    const { step, op } = this.place;
+    this.go({ step, op, ...(this.place.view === view ? {} : { view, ...more }) });
+  }
+
+  /** @type {(what: string, isShown?: boolean) => void} */
+  toggle(what, isShown = !this.shows[what]) {
+    this.shows[what] = isShown;
+    this.drawPanels();
+    this.draw();
+  }
+
+  /** @type {(...words: Child[]) => void} */
+  say(...words) {
+    part("status").replaceChildren(...words.filter(Boolean));
+  }
+
+  /** @type {(stops: Cursor[], direction: number, noun: string) => void} */
+  seek(stops, direction, noun) {
+    const at = this.listing?.seek(stops, direction) ?? 0;
+    this.say(stops.length ? `${noun} ${at + 1} of ${stops.length}` : `No ${noun.toLowerCase()} here.`);
+    this.draw("center");
+  }
+
+  /** A direction of 0 is for while the text is being typed. @type {(direction: number) => void} */
+  search(direction) {
+    const [{ sought, listing }, { step, op }] = [this, this.place];
+    if (!sought) return this.say(), this.draw();
+    const has = (/** @type {Line} */ line) => line.text.search(sought) >= 0;
+    if (listing) {
+      const stops = listing.find((cell) => has(cell.line), this.shows.split);
+      this.seek(stops, direction, "Match");
+      if (stops.length || !direction) return;
+      const others = [...this.data.steps.keys()].toSorted((a, b) => Math.abs(a - step) - Math.abs(b - step));
+      const other = others.find((at) => this.data.steps[at].rows && this.timeline.text(at).some(has));
+      return this.say("No match here", ...(other == null ? [", or in any step."] : [". There is one in ", link({ step: other, op }, "", `step ${other}`), "."]));
+    }
+    this.draw();
+    const found = part("code").querySelectorAll(".found");
+    this.match = direction && found.length ? (this.match + direction + found.length) % found.length : 0;
+    found[this.match]?.classList.add("cursor");
+    found[this.match]?.scrollIntoView({ block: "center", inline: "nearest" });
+    this.say(found.length ? `Match ${this.match + 1} of ${found.length}` : "No match here.");
+  }
+
+  drawPanels() {
+    const { data, place, shows } = this;
+    const { steps, title } = data;
+    document.title = `${title} · ${place.step} ${steps[place.step].name}${place.view ? ` · ${place.view}` : ""}`;
+    part("steps").replaceChildren(...stepList(steps, place));
+    part("steps").querySelector(".selected")?.scrollIntoView({ block: "nearest" });
+    part("step").replaceChildren(...steps.map((step, at) => new Option(`${at} ${statusSign(step, at)} ${step.name}`, `${at}`, false, at === place.step)));
+    part("chart").replaceChildren(...(shows.chart && !place.view ? chart(steps, place) : []));
+    part("about").replaceChildren(...about(data, place));
+    for (const id of ["diagnostics", "lineage"]) part(id).replaceChildren(...(place.view === id || place.view === "keys" || place.view === "quantization" ? [] : this.view(id)));
+    for (const button of part("buttons").querySelectorAll("button")) button.ariaPressed = `${shows[button.name] ?? place.view === button.name}`;
+  }
+
+  /** @type {(name?: string) => HTMLElement[]} */
+  view(name) {
+    const { data, place, sought } = this;
+    if (name === "keys") return [...glossary("Keys", this.keys, sought), ...glossary("Signs", SIGNS, sought)];
+    if (name === "quantization" && data.quant) return quantization(data.quant, sought);
+    if (name === "lineage") return lineagePanel(data, this.timeline, this.lineage, place);
+    if (name === "diagnostics") return diagnostics(data.steps[place.step], place);
+    const style = { split: this.shows.split, folds: this.shows.folds, sought, related: this.lineage.related };
+    const lines = this.listing?.draw(style, (isOnOp) => (isOnOp && !name ? this.why() : this.draw())) ?? [];
+    return lines.length ? lines : [element("p", "dim", "There is no IR at this step.")];
+  }
+
+  /** @type {(block?: ScrollLogicalPosition) => void} */
+  draw(block = "nearest") {
+    part("code").replaceChildren(...this.view(this.place.view));
+    const cursor = part("code").querySelector(".cursor");
+    // A line that wraps may be taller than the pane.
+    cursor?.scrollIntoView({ block: cursor.clientHeight > part("code").clientHeight ? "start" : block });
+    cursor?.querySelector("mark.found")?.scrollIntoView({ block: "nearest" });
   }
 }
 
-async function start() {
-  const bytes = Uint8Array.from(atob(part("data").textContent ?? ""), (character) => character.charCodeAt(0));
-  /** @type {Data} */
-  const data = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
-  const page = new Page(data);
-  /** @type {(key: string) => boolean} */
-  const press = (key) => page.commands().some(([keys, , run]) => keys.includes(key) && (run(), true));
-  document.title = part("title").textContent = data.title;
-  const buttons = [["%", "chart"], ...(data.quant ? [["Q", "quantization"]] : []), ["v", "split"], ["z", "fold"], ["?", "keys"]];
-  part("buttons").append(...buttons.map(([key, name]) => clickable(element("button", "", `${key} ${name}`), () => press(key))));
-  document.addEventListener("keydown", (event) => {
-    if (event.target === part("search")) {
-      if (["Enter", "Escape"].includes(event.key)) part("search").blur();
-      if (event.key === "Enter") press("n");
-    } else if (!event.metaKey && event.ctrlKey === event.altKey && press(event.key)) {
-      event.preventDefault();
-    }
-  });
-  const failure = data.steps.findIndex((step) => ["failed", "crashed"].includes(step.status));
-  page.select(location.hash ? Number(location.hash.slice(1)) || 0 : failure >= 0 ? failure : data.steps[0].notes.length ? 0 : 1);
-}
-
-void start();
+/** The character at a line and a column is marked. @type {(source: Data["source"], line: number, column: number) => Row[]} */
+const sourceRows = ({ first_line, lines }, line, column) => lines.map((text, at) => {
+  const isMarked = first_line + at === line && column > 0 && column <= text.length + 1;
+  return [null, { line: { text: isMarked ? text.padEnd(column) : text, op: 0 }, number: first_line + at, mark: 0, spans: isMarked ? [column - 1, column] : [] }];
+});

@@ -9,21 +9,39 @@ use crate::present::quant::{Page, Sheet};
 use crate::quant::{Measurement, Surveyor, file_size};
 use crate::timeline::Walk;
 
+/// What matters most comes first.
+const PAGES: [Page; Page::ALL.len()] =
+    [Page::Findings, Page::Outputs, Page::Layers, Page::Weights, Page::Tensors];
+
 #[derive(Serialize)]
 pub struct QuantTables {
     step: usize,
     /// These are shown above the tables.
     lines: Vec<String>,
+    /// It is the first row of the table of layers.
+    worst: Option<WorstLayer>,
     tables: Vec<TableData>,
+}
+
+#[derive(Serialize)]
+struct WorstLayer {
+    name: String,
+    op: OpId,
+    details: String,
 }
 
 #[derive(Serialize)]
 struct TableData {
     name: &'static str,
     titles: &'static [&'static str],
-    rows: Vec<Vec<String>>,
-    /// The op that each row is about.
-    ops: Vec<OpId>,
+    rows: Vec<RowData>,
+}
+
+#[derive(Serialize)]
+struct RowData {
+    cells: Vec<String>,
+    op: OpId,
+    poor: bool,
 }
 
 impl QuantTables {
@@ -32,6 +50,7 @@ impl QuantTables {
         tables(owner, subject, state).unwrap_or_else(|error| Self {
             step: state,
             lines: vec![format!("{error:#}")],
+            worst: None,
             tables: Vec::new(),
         })
     }
@@ -58,14 +77,19 @@ fn tables(
     let table = |page: Page| {
         let items = sheet.items(page);
         let table = sheet.table(page, &items);
-        let ops = Vec::from_iter(items.iter().map(|&item| sheet.subject(item).1));
-        (!items.is_empty()).then(|| TableData {
-            name: page.name(),
-            titles: table.titles,
-            rows: table.rows,
-            ops,
-        })
+        let row = |(cells, &item)| RowData {
+            cells,
+            op: sheet.subject(item).1,
+            poor: sheet.is_poor(item),
+        };
+        let rows = Vec::from_iter(table.rows.into_iter().zip(&items).map(row));
+        (!rows.is_empty()).then(|| TableData { name: page.name(), titles: table.titles, rows })
     };
+    let worst = sheet.items(Page::Layers).first().map(|&item| WorstLayer {
+        name: sheet.name(item).into(),
+        op: sheet.subject(item).1,
+        details: sheet.details(item).join(" "),
+    });
     let verdict = measured
         .as_ref()
         .map_or_else(|error| Some(format!("Not measured: {error:#}")), |_| sheet.verdict());
@@ -76,6 +100,7 @@ fn tables(
     Ok(QuantTables {
         step: state,
         lines: lines.collect(),
-        tables: Page::ALL.into_iter().filter_map(table).collect(),
+        worst,
+        tables: PAGES.into_iter().filter_map(table).collect(),
     })
 }

@@ -2,21 +2,23 @@
 "use strict";
 
 /**
- * @typedef {number | string | [number?, number?, string?, number?, number[]?, number[]?]} Stored
- * @typedef {{severity: string, message: string, place: ?string, ops: (number | null)[]}} Diagnostic
+ * @typedef {number | string | [number?, number?, string?, number?, number[]?, number[]?, string?]} Stored
+ * @typedef {{severity: string, message: string, place: ?string, line: ?number, column: ?number,
+ *   ops: (number | null)[]}} Diagnostic
  * @typedef {{name: string, options: ?string, groups: ?string, status: string, ops: ?number, ms: ?number,
  *   notes: string[], diagnostics: Diagnostic[], unlisted: number, stack: ?string, summary: ?string, rows: ?Stored[],
  *   generic: ?{before: Stored[], diff: Stored[]}, counts: ?Record<string, number>, dialects: ?Record<string, number>}} Step
- * @typedef {{step: number, text: string, direct: boolean, guess: boolean}} Sentence
+ * @typedef {{step: number, text: string, direct: boolean, guess: boolean, place: ?[string, number]}} Sentence
  * @typedef {{sentences: Sentence[], sibling_groups: number[][], ops: number[][], events: number[][],
  *   targets: number[][], relatives: number[][]}} LineageTable
- * @typedef {{name: string, titles: string[], rows: string[][], ops: number[]}} Table
+ * @typedef {{name: string, titles: string[], rows: {cells: string[], op?: number, poor?: boolean}[]}} Table
+ * @typedef {{step: number, lines: string[], worst: ?{name: string, op: number, details: string}, tables: Table[]}} Quant
  * @typedef {{title: string, version: string, steps: Step[], lineage: LineageTable,
- *   quant: ?{step: number, lines: string[], tables: Table[]}}} Data
- * @typedef {{text: string, op: number}} Line
+ *   source: {first_line: number, lines: string[]}, quant: ?Quant}} Data
+ * @typedef {{text: string, op: number, longName?: string}} Line
  * @typedef {{line: Line, number: number, mark: number, spans: number[]}} Cell
  * @typedef {(Cell | null)[]} Row
- * @typedef {{events: (Sentence & {op: number})[], related: Set<number>}} OpHistory
+ * @typedef {{events: (Sentence & {op: number})[], related: Set<number>, line: number}} OpHistory
  */
 
 const NAME = /[%^][0-9A-Za-z_]+/g;
@@ -38,10 +40,10 @@ function expand(before, stored) {
       }
     } else if (typeof row === "string") {
       const [kept, names] = [old(), row.split(" ").values()];
-      rows.push([kept, added({ op: kept.line.op, text: kept.line.text.replace(NAME, () => names.next().value ?? "") })]);
+      rows.push([kept, added({ ...kept.line, text: kept.line.text.replace(NAME, () => names.next().value ?? "") })]);
     } else {
-      const [was, is, text = "", op = 0, oldSpans, newSpans] = row;
-      rows.push([was == null ? null : old(was, oldSpans), is == null ? null : added({ text, op }, is, newSpans)]);
+      const [was, is, text = "", op = 0, oldSpans, newSpans, longName] = row;
+      rows.push([was == null ? null : old(was, oldSpans), is == null ? null : added({ text, op, longName }, is, newSpans)]);
     }
   }
   return { rows, lines };
@@ -100,11 +102,11 @@ class Histories {
       this.isUnpacked = true;
     }
     const row = op ? ops.findIndex(([id]) => id === op) : -1;
-    if (row < 0) return { events: [], related: new Set() };
+    if (row < 0) return { events: [], related: new Set(), line: 0 };
     const [related, ranges] = [new Set([op, ...targets[row]]), [...relatives[row], ...sibling_groups[ops[row][1]]]];
     for (let at = 0; at < ranges.length; at += 2) {
       for (let count = 0; count < ranges[at + 1]; count++) related.add(ranges[at] + count);
     }
-    return { events: events[row].map((sentence, at) => ({ ...sentences[sentence], op: targets[row][at] })), related };
+    return { events: events[row].map((sentence, at) => ({ ...sentences[sentence], op: targets[row][at] })), related, line: ops[row][2] };
   }
 }

@@ -1,37 +1,30 @@
-//! The HTML report, in headless Chromium.
+//! What the HTML report says, in Chromium and Firefox.
+
+mod behaviour;
+mod browser;
+
+use std::cell::RefCell;
 
 use serde_json::Value;
 
 use crate::desk_with;
-use crate::support::{Desk, Ran};
+use crate::support::Desk;
+use browser::browse;
 
-const HELPERS: &str = "
-  const press = (key) => document.dispatchEvent(new KeyboardEvent('keydown', { key }));
-  const all = (selector) => [...document.querySelectorAll(selector)];
-  const texts = (selector) => all(selector).map((node) => node.textContent);";
-
-/// Runs a function's body on the report once it is drawn, and gives what that returns.
-fn browse(desk: &Desk, body: &str) -> Value {
-    let driver = format!(
-        "<script>{HELPERS} const go = () => all('.row').length
-           ? document.documentElement.replaceChildren(encodeURIComponent(JSON.stringify((() => {{ {body} }})())))
-           : setTimeout(go, 10); go()</script>"
-    );
-    let page = desk.write("driven.html", desk.read("out.html") + &driver);
-    let flags = "--headless --no-sandbox --window-size=1400,900 --virtual-time-budget=60000 \
-        --dump-dom --no-proxy-server '--host-resolver-rules=MAP * ~NOTFOUND'";
-    let flags = shlex::split(flags).unwrap();
-    let dom = Ran::of(desk.command("chromium").args(flags).arg(page)).exits(0).out;
-    let answer = dom.split_once("<html lang=\"en\">").unwrap().1.split('<').next().unwrap();
-    let answer = url::form_urlencoded::parse(answer.as_bytes()).next();
-    serde_json::from_str(&answer.unwrap_or_else(|| panic!("{dom}")).0).unwrap()
+/// Runs the body of a function on the report, and gives what that returns in both browsers.
+fn evaluate(desk: &Desk, body: &str) -> Value {
+    let answers = RefCell::new(Vec::new());
+    browse(desk, |page| answers.borrow_mut().push(page.run(body)));
+    let [first, second] = answers.into_inner().try_into().unwrap();
+    assert_eq!(first, second);
+    first
 }
 
 #[test]
 fn the_page_has_the_text_of_every_step() {
     let desk = desk_with("matmul.mlir");
     desk.passwalk("export in.mlir --recipe cpu --to html -o out.html").exits(0);
-    let shown = browse(
+    let shown = evaluate(
         &desk,
         "press('z'); press('0'); return all('.step').map(() => {
            const lines = texts('.row > .cell:last-child .text'); press('l'); return lines.join('\\n') })",
@@ -53,11 +46,11 @@ fn a_failure_opens_on_its_op_and_a_click_follows_that_back() {
     let input = desk.path("in.mlir");
     desk.passwalk(&format!("export {} --recipe debugging --to html -o out.html", input.display()))
         .exits(1);
-    let seen = browse(
+    let seen = evaluate(
         &desk,
         "const seen = [texts('.cursor .text'), texts('#diagnostics p'), texts('.note')];
-         all('.cursor')[0].click(); seen.push(texts('#lineage .link'));
-         all('#lineage p')[0].click(); return [...seen, texts('#about h2')].map(String)",
+         all('.cursor')[0].click(); seen.push(texts('#lineage p'));
+         one('#lineage p a').click(); return [...seen, texts('#about h2')].map(String)",
     );
     let expected = [
         "tosa.abs",
@@ -85,24 +78,36 @@ fn markup_stays_text_and_weights_are_left_out() {
         format!("passes = 'cse'\n[[note]]\nstep = 'input'\ntext = '{markup}'"),
     );
     desk.passwalk("export <b>.mlir --recipe notes.toml --to html -o out.html").exits(0);
-    let seen = browse(
+    let seen = evaluate(
         &desk,
-        "return [all('img').length, document.title, texts('.note')[0], texts('#code')[0]]",
+        "const seen = [all('img').length, texts('#title')[0], texts('.note')[0], texts('#code')[0]];
+         press('e'); return [...seen, texts('#code')[0]]",
     );
     assert_eq!((&seen[0], &seen[1], &seen[2]), (&0.into(), &"<b>.mlir".into(), &markup.into()));
-    let code = seen[3].as_str().unwrap();
-    assert!(code.contains(markup) && !code.contains("504242"), "{code}");
+    for code in [&seen[3], &seen[4]].map(|code| code.as_str().unwrap()) {
+        assert!(code.contains(markup) && !code.contains("504242"), "{code}");
+    }
 }
 
 #[test]
-fn the_quantization_tables_rank_the_worst_layer_first() {
+fn the_worst_layer_is_pointed_out_and_the_keys_scroll_the_tables() {
     let desk = desk_with("tensorflow/outlier.mlir");
     desk.passwalk("export in.mlir --recipe tflite-int8 --random 50 --to html -o out.html").exits(0);
-    let seen = browse(
-        &desk,
-        "press('Q'); return all('#code h2').find((node) => node.textContent === 'Layers').nextSibling.rows[1].textContent",
-    );
-    assert!(seen.as_str().unwrap().contains("dense_2"), "{seen}");
+    browse(&desk, |page| {
+        page.keys("$");
+        page.click("#about a", "dense_2");
+        page.shows(".worst", "The worst layer is ");
+        page.shows(".worst a", "dense_2");
+        page.shows(".layers tr:nth-child(2).poor", "dense_2");
+        page.check("all('td').every((cell) => cell.textContent.endsWith(cell.title))");
+        page.check("all('th').filter((cell) => cell.textContent.includes('SQNR')).every((cell) => cell.title.includes('dB'))");
+        page.resize(1400, 900, 2);
+        behaviour::keys_scroll(page, "#code");
+        page.keys("/DENSE_2 Enter n");
+        page.shows("#status", "Match 2 of ");
+        page.click(".worst a", "dense_2");
+        page.shows(".cell.cursor", "dense_2");
+    });
 }
 
 #[test]
@@ -111,7 +116,7 @@ fn the_page_tells_each_op_s_history_as_why_does() {
     let input = desk.path("in.mlir");
     let subject = format!("{} --recipe cpu", input.display());
     desk.passwalk(&format!("export {subject} --to html -o out.html")).exits(0);
-    let shown = browse(
+    let shown = evaluate(
         &desk,
         "press('z'); press('$');
          const loads = () => all('.row > .cell:last-child').filter((cell) => cell.textContent.includes('llvm.load'));
@@ -141,7 +146,7 @@ fn the_page_tells_a_merged_op_from_a_made_one() {
          }",
     );
     desk.passwalk("export in.mlir -p cse --to html -o out.html").exits(0);
-    let seen = browse(
+    let seen = evaluate(
         &desk,
         "all('.cell').find((cell) => cell.textContent.includes('%1 = arith.negf')).click();
          return [texts('#lineage p'), all('.related').length]",
@@ -158,7 +163,7 @@ fn a_quantized_input_is_compared_with_the_float_model() {
         .exits(0);
     let export = "export q.tflite --float in.mlir --random 20";
     desk.passwalk(&format!("{export} --to html -o out.html")).exits(0);
-    let seen = browse(&desk, "press('Q'); return texts('#code h2')");
+    let seen = evaluate(&desk, "press('Q'); return texts('#code h2')");
     assert!(seen.as_array().unwrap().contains(&"Layers".into()), "{seen}");
 
     let float = desk.read("in.mlir");

@@ -13,6 +13,7 @@ mod layers;
 mod numerics;
 mod parser_properties;
 mod passes;
+mod pictures;
 mod teach;
 
 use std::path::Path;

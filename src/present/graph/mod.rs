@@ -1,5 +1,6 @@
 //! The dataflow and the control flow of a function, read from its text.
 
+mod constant;
 mod dot;
 mod layout;
 
@@ -16,10 +17,14 @@ use crate::text::{plural, printable, shortened};
 use crate::timeline::Comparison;
 
 const WIDEST: usize = 26;
+/// An op may have many constants side by side.
+const WIDEST_VALUE: usize = 18;
 /// Only the ends of an op's text are searched for its type.
 const LONGEST_TEXT: usize = 1 << 16;
+/// Only the start of an op's text is searched for its value.
+const LONGEST_VALUE: usize = 1 << 11;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Aspect {
     Data,
     Blocks,
@@ -140,9 +145,15 @@ impl Graph {
         self.nodes[node].0
     }
 
+    fn users_of(&self, node: usize) -> impl Iterator<Item = usize> {
+        let outgoing = &self.edges[self.edges.partition_point(|edge| edge.0 < node)..];
+        outgoing.iter().take_while(move |edge| edge.0 == node).map(|edge| edge.1)
+    }
+
     /// The nodes nearest to one, in text order. A value with very many users gives only a few.
+    /// Where the edges lead to little, as from a dead op, the ops near it in the text follow.
     pub fn around(&self, centre: usize, most: usize) -> Vec<usize> {
-        let (mut found, mut next) = (vec![centre], 0);
+        let (mut found, mut next, mut start) = (vec![centre], 0, 0);
         while next < found.len() && found.len() < most {
             let others = self.neighbours[found[next]].iter().filter(|other| !found.contains(other));
             // The other users of a shared constant are anywhere in the model.
@@ -150,13 +161,21 @@ impl Graph {
             let is_source = self.aspect != Aspect::Blocks
                 && self.nodes[node].1.is_none()
                 && neighbours.iter().all(|&other| other > node);
-            let is_hub = (is_source || neighbours.len() > most / 2) && next > 0;
+            let is_hub = (is_source || neighbours.len() > most / 2) && next > start;
             let others: Vec<usize> = others
                 .take(if is_hub { 0 } else { (most - found.len()).min(6) })
                 .copied()
                 .collect();
             found.extend(others);
             next += 1;
+            if next == found.len() && found.len() < most / 2 {
+                let is_new = |node: &usize| !found.contains(node);
+                let unseen = (0..self.length()).filter(is_new);
+                let nearest = unseen
+                    .min_by_key(|&node| (self.neighbours[node].is_empty(), node.abs_diff(centre)));
+                start = found.len();
+                found.extend(nearest);
+            }
         }
         found.sort_unstable();
         found.dedup();
@@ -218,7 +237,24 @@ impl Graph {
                     .filter(|_| name_of(Slot::Result(0)).is_some());
                 let layer = snapshot.layer_at(item.line).map(|name| short_layer(name).to_owned());
                 let mark = outline.own_lines(id).map(mark_of).max().unwrap_or(Mark::Same);
-                ([text(outline.name(id))].into_iter().chain(type_text).chain(layer).collect(), mark)
+                let start = outline.line(item.line);
+                let start = text(&start[..start.len().min(LONGEST_VALUE)]);
+                let name = wrapped_name(&start).map_or_else(|| text(outline.name(id)), Into::into);
+                let details = match (constant::value(&name, &start), type_text) {
+                    (Some(value), Some(type_text))
+                        if value.len() + type_text.len() < WIDEST - 2 =>
+                    {
+                        vec![format!("{value} : {type_text}")]
+                    }
+                    (value, type_text) => {
+                        let value = value.map(|value| shortened(&value, WIDEST_VALUE).into());
+                        value.into_iter().chain(type_text).collect()
+                    }
+                };
+                let is_unused =
+                    name_of(Slot::Result(0)).is_some() && self.users_of(node).next().is_none();
+                let remark = is_unused.then(|| "(unused)".into());
+                ([name].into_iter().chain(details).chain(layer).chain(remark).collect(), mark)
             }
         };
         Label {
@@ -229,6 +265,12 @@ impl Graph {
             mark,
         }
     }
+}
+
+/// An island of TensorFlow's executor that holds one op is printed as that op.
+fn wrapped_name(line: &str) -> Option<&str> {
+    let (_, rest) = line.split_once("= tf_executor.island")?;
+    rest.split_once(" wraps \"")?.1.split('"').next()
 }
 
 /// Custom syntax puts an op's result type last, if it shows it at all.

@@ -1,10 +1,11 @@
 //! Draws the state. Nothing here changes it.
 
 mod bars;
+mod chart;
 mod code;
 mod diagnostics;
+mod graph;
 mod notes;
-mod pictures;
 mod popup;
 mod steps;
 
@@ -15,7 +16,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::Widget;
 
-use super::state::App;
+use super::state::{App, Picture};
 use crate::text::printable;
 pub use bars::Hint;
 pub use code::PaneTitles;
@@ -52,7 +53,11 @@ pub fn panes(app: &App, screen: &mut Buffer) {
 /// Draws the IR, with its picture and its diagnostics.
 pub fn ir(app: &App, screen: &mut Buffer) {
     code::draw(app, screen);
-    pictures::draw(app, screen);
+    match app.doc.picture {
+        Some(Picture::Chart) => chart::draw(app, screen),
+        Some(Picture::Graph(aspect)) => graph::draw(app, aspect, screen),
+        None => {}
+    }
     diagnostics::draw(app, screen);
 }
 

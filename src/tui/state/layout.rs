@@ -94,7 +94,7 @@ impl Layout {
             None => [code, Rect::default()],
             Some(Picture::Chart) => Splitter::vertical([
                 Constraint::Fill(1),
-                Constraint::Length((code.height * 2 / 3).min(16)),
+                Constraint::Length((code.height * 2 / 3).min(18)),
             ])
             .areas(code),
             Some(Picture::Graph(_)) if code.width < GRAPH_BESIDE_FROM => Splitter::vertical([

@@ -21,6 +21,8 @@ pub struct Config {
     #[serde(rename = "format")]
     _format: Option<u32>,
     pub theme: Option<Spanned<String>>,
+    /// Whether the workbench remembers files, places and edits. It does unless this is false.
+    pub remember: Option<bool>,
     /// From a key to the name of its command.
     pub keys: BTreeMap<String, Spanned<String>>,
     /// Tools like mlir-opt, by the names that `--engine` and recipes use.

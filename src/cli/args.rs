@@ -31,10 +31,13 @@ use crate::project::PassChoice;
 pub struct Args {
     #[command(subcommand)]
     pub command: Option<Command>,
-    /// MLIR text or bytecode, a model, a log or a folder of dumps, to open in the workbench; or - for standard input [default: the tours and the samples]
+    /// MLIR text or bytecode, a model, a log or a folder of dumps, to open in the workbench; or - for standard input. FILE:LINE opens on the op from that line [default: recent files, the tours and the samples]
     pub input: Option<PathBuf>,
     #[command(flatten)]
     pub passes: Passes,
+    /// Open on this step: a number, a pass's name, or as in cse#2 a later step of that name [default: where you left off]
+    #[arg(long, value_name = "N_OR_NAME", requires = "input")]
+    pub step: Option<String>,
     /// Open beside a second run, as for `compare`
     #[arg(long, value_name = "OTHER", allow_hyphen_values = true)]
     pub with: Vec<String>,

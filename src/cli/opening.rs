@@ -12,11 +12,11 @@ use super::output::Console;
 use super::{Passed, settings};
 use crate::config::Config;
 use crate::engine::{Engines, Missing};
-use crate::input::Input;
+use crate::input::{Input, SourceLine};
 use crate::project::{PassChoice, Project};
 use crate::session::{Session, Workers};
 use crate::teach::samples;
-use crate::tui::{self, Opening, Startup};
+use crate::tui::{self, Destination, Opening, Startup};
 
 impl Passes {
     pub(super) fn open(&self, input: &Path, workers: Workers) -> Result<Session> {
@@ -36,7 +36,10 @@ impl Subject {
 
 pub fn workbench(input: &Path, args: &Args) -> Result<Passed> {
     let theme = settings::theme(args.theme.as_deref())?;
+    let (input, line) = SourceLine::split(input);
     let (mut project, cases) = read(input, &args.passes)?;
+    let case = line.map_or(Ok(cases.start), |line| line.case_in(&project.input, &project.cases))?;
+    ensure!(cases.contains(&case), "that line is in case {}, so leave out --case", case + 1);
     // Otherwise the workbench reads a log as it comes.
     if project.goes_on_from_log() || !args.with.is_empty() {
         project.read_log()?;
@@ -47,12 +50,19 @@ pub fn workbench(input: &Path, args: &Args) -> Result<Passed> {
         Err(error) if project.origin.is_none() && !error.is::<Missing>() => return Err(error),
         plan => plan,
     };
+    // A log that is yet to be read may have any step.
+    let is_read = project.recording.as_ref().is_none_or(|recording| recording.is_complete);
+    if let (Some(step), Ok(plan), true) = (&args.step, &plan, is_read) {
+        plan.state_meant_by(step)?;
+    }
     ensure_terminal()?;
+    let names_case = args.passes.case.is_some();
+    let destination = Destination { step: args.step.clone(), line, names_case };
     let choice = PassChoice { float: args.float.clone(), ..args.passes.choice() };
     let limit = args.passes.limit()?;
     tui::run(
-        Startup { project, choice, case: cases.start, plan, engines, limit, theme },
-        Opening::Input(args.with.clone()),
+        Startup { project, choice, case, plan, engines, limit, theme },
+        Opening::Input { destination, others: args.with.clone() },
     )?;
     Ok(true)
 }

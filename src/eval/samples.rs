@@ -12,7 +12,7 @@ use crate::engine::protocol::{EntryPoint, Parameter, Port, Sample};
 use crate::numerics::{Element, Shape, Tensor, TensorType};
 use crate::text::plural;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct SampleChoice {
     pub paths: Vec<PathBuf>,
     /// How many samples to make up.

@@ -5,6 +5,7 @@ mod form;
 mod lit;
 mod reproducer;
 mod saved_model;
+mod source_line;
 
 use std::borrow::Cow;
 use std::os::fd::AsFd;
@@ -17,6 +18,7 @@ use bstr::ByteSlice;
 pub use cases::Case;
 pub use form::{BYTECODE_MAGIC, Form, dialects};
 pub use reproducer::reproducer;
+pub use source_line::SourceLine;
 
 use crate::engine::protocol::Model;
 use crate::files;

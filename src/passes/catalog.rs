@@ -35,6 +35,9 @@ pub struct PassOption {
     pub kind: String,
     pub description: String,
     pub choices: Vec<String>,
+    /// What the help says of each choice.
+    #[serde(skip)]
+    pub meanings: Vec<String>,
     pub default: Option<String>,
 }
 
@@ -116,7 +119,10 @@ impl Catalog {
             if entry == "Pass Pipelines:" {
                 is_pipeline = true;
             } else if let Some(choice) = head.strip_prefix('=') {
-                last_option.into_iter().for_each(|option| option.choices.push(choice.into()));
+                if let Some(option) = last_option {
+                    option.choices.push(choice.into());
+                    option.meanings.push(description);
+                }
             } else if let Some(name) = head.strip_prefix("--") {
                 if line.len() - entry.len() == PASS_INDENT {
                     passes.push(PassInfo {
@@ -133,6 +139,7 @@ impl Catalog {
                         kind,
                         description,
                         choices: Vec::new(),
+                        meanings: Vec::new(),
                         default: None,
                     });
                 }
@@ -159,23 +166,16 @@ impl PassInfo {
 
     /// Its description and options, as plain text.
     pub fn manual(&self) -> String {
-        let mut text = self.description.clone();
-        for option in &self.options {
-            let kind = if option.choices.is_empty() {
-                option.kind.clone()
-            } else {
-                option.choices.join("|")
-            };
-            let default = option
-                .default
-                .as_ref()
-                .map(|value| format!(" (default {value})"))
-                .unwrap_or_default();
-            text.push_str(&format!(
-                "\n\n{}=<{kind}>{default}\n  {}",
-                option.name, option.description
-            ));
-        }
-        text
+        let options = self.options.iter().map(PassOption::manual);
+        Vec::from_iter([self.description.clone()].into_iter().chain(options)).join("\n\n")
+    }
+}
+
+impl PassOption {
+    /// Its values and its default, with its description on a second line.
+    pub fn manual(&self) -> String {
+        let kind = if self.choices.is_empty() { self.kind.clone() } else { self.choices.join("|") };
+        let default = self.default.as_ref().map(|value| format!(" (default {value})"));
+        format!("{}=<{kind}>{}\n  {}", self.name, default.unwrap_or_default(), self.description)
     }
 }

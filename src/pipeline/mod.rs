@@ -14,4 +14,4 @@ pub use plan::{Action, Plan, Step, expand, expand_quietly};
 pub use quant_step::{QUANTIZE_16X8, QuantStep};
 pub use recipe::TOURS;
 pub use recipe::{Entry, Recipe, RecipeListing, Stage, meets};
-pub use recipe_file::recipe_text;
+pub use recipe_file::{parse as parse_recipe, recipe_text};

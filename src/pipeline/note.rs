@@ -1,8 +1,10 @@
 //! What someone wrote about a step. A recipe with notes is a tour.
 
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Plan;
+use crate::text::{nearest_hint, plural};
 
 const INPUT: &str = "input";
 
@@ -60,7 +62,27 @@ impl Plan {
         }
     }
 
-    /// The other way round.
+    /// The state that the user means by a number, or by a name as a note has it.
+    pub fn state_meant_by(&self, step: &str) -> Result<usize> {
+        let last = self.steps.len();
+        if let Ok(state) = step.parse() {
+            ensure!(
+                state <= last,
+                "there is no step {state}: the pipeline has {}",
+                plural(last, "step")
+            );
+            return Ok(state);
+        }
+        self.state_named(step).with_context(|| {
+            let names = Vec::from_iter((0..=last).map(|state| self.anchor_of(state)));
+            format!(
+                "there is no step '{step}'{}",
+                nearest_hint(step, names.iter().map(String::as_str))
+            )
+        })
+    }
+
+    /// The name that a note would give a state.
     pub fn anchor_of(&self, state: usize) -> String {
         let Some(name) = state.checked_sub(1).map(|at| self.steps[at].name()) else {
             return INPUT.into();

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 
 use crate::engine::protocol::{
     ALL_SIGNATURES, ImportChoice, Kernels, Model, PrintFlags, Settings, ViewStyle,
@@ -28,7 +29,8 @@ use crate::timeline::Source;
 const CONVERTER: &str = "tflite-converter";
 
 /// How the user named the passes, as on the command line.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct PassChoice {
     pub pipelines: Vec<String>,
     pub recipe: Option<String>,
@@ -47,6 +49,8 @@ pub struct PassChoice {
     /// The step of a log from which the passes go on.
     pub from: Option<usize>,
     /// Whether the passes that the input names may be given to a tool of the user's.
+    /// Consent is never stored, since the input may name other passes the next time.
+    #[serde(skip)]
     pub trusts_input: bool,
     /// Whether to open the reproducer that a log holds, and not its dumps.
     pub takes_reproducer: bool,
@@ -232,6 +236,15 @@ impl Project {
             plural(count, "case")
         );
         Ok(number - 1)
+    }
+
+    /// A case is known by its title, since others may have been added above it. Without such a
+    /// case, this is the one at its old index.
+    pub fn case_titled(&self, title: &str, old_index: usize) -> usize {
+        let all = 0..self.cases.len();
+        let namesakes = all.filter(|&case| self.cases[case].title(&self.input.bytes) == title);
+        let nearest = namesakes.min_by_key(|case| case.abs_diff(old_index));
+        nearest.unwrap_or(old_index.min(self.cases.len() - 1))
     }
 
     /// Imports a model as the format needs it: with a batch of 1 for fixed shapes, and with every

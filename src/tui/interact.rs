@@ -9,7 +9,7 @@ use tui_input::InputRequest;
 use tui_input::backend::crossterm::EventHandler;
 
 use super::commands;
-use super::state::{App, Event, Focus, Popup, StepLine, click_picture, settle};
+use super::state::{App, Event, Focus, Popup, Prompt, StepLine, click_picture, settle};
 use crate::diff::Side;
 
 const WHEEL_LINES: isize = 3;
@@ -78,6 +78,13 @@ fn apply_to_popup(app: &mut App, mut popup: Popup, key: &str, input: &Input) {
             commands::run_key(app, key);
             0
         }
+        "tab"
+            if let Popup::Prompt(Prompt { completer: Some(completer), answer, .. }) =
+                &mut popup =>
+        {
+            completer.complete(answer);
+            0
+        }
         "down" | "ctrl-n" | "tab" => 1,
         "up" | "ctrl-p" | "shift-tab" => -1,
         "pagedown" => page,
@@ -112,8 +119,10 @@ fn type_into(popup: &mut Popup, input: &Input) {
         }
         _ => _ = field.handle_event(input),
     }
-    if let Popup::Picker(picker) = popup {
-        picker.filter();
+    match popup {
+        Popup::Picker(picker) => picker.filter(),
+        Popup::Prompt(Prompt { completer: Some(completer), .. }) => completer.selected = 0,
+        _ => {}
     }
 }
 
@@ -126,6 +135,9 @@ fn scroll_popup(popup: &mut Popup, lines: isize) {
                 .min(picker.matches.len().saturating_sub(1))
         }
         Popup::Pager(pager) => pager.top = pager.top.saturating_add_signed(lines),
+        Popup::Prompt(Prompt { completer: Some(completer), answer, .. }) => {
+            completer.move_by(answer, lines)
+        }
         Popup::Prompt(prompt) => {
             prompt.top = prompt.top.saturating_add_signed(lines).min(prompt.help.lines().count())
         }

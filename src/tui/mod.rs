@@ -9,21 +9,26 @@ mod terminal;
 mod views;
 mod watch;
 
-use std::sync::mpsc::{self, Receiver};
+use std::io::Write;
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use signal_hook::consts::{SIGCONT, SIGTSTP};
 
 pub use commands::{bindings, manual};
 pub use draw::draw;
 pub use interact::handle;
 pub use look::{Colours, Theme};
-pub use state::{App, Effect, Event, Startup};
+pub use state::visit::{Store, end as end_visit};
+pub use state::{App, Destination, Effect, Event, Startup};
 use state::{TaskKind, Tour};
 use views::View;
 
 pub use terminal::Terminal;
+
+use crate::config::Config;
+use crate::text::printable;
 
 /// How often the clock of a running step is drawn. An idle workbench draws nothing.
 const TICK: Duration = Duration::from_millis(100);
@@ -31,8 +36,11 @@ const TICK: Duration = Duration::from_millis(100);
 const LAST_TASKS: Duration = Duration::from_secs(3);
 
 pub enum Opening {
-    /// Opens the input. The words, if there are any, name a second run to compare it with.
-    Input(Vec<String>),
+    Input {
+        destination: Destination,
+        /// If there are any, these words name a second run to compare the input with.
+        others: Vec<String>,
+    },
     Tour,
     StartScreen,
 }
@@ -40,27 +48,12 @@ pub enum Opening {
 pub fn run(startup: Startup, opening: Opening) -> Result<()> {
     let (sender, events) = mpsc::channel();
     let mut app = App::new(startup, sender.clone())?;
-    app.bindings = bindings(crate::config::Config::get()?)?;
-    commands::ask_for_trust(&mut app);
-    match opening {
-        Opening::Input(others) if others.is_empty() => {}
-        Opening::Input(others) => {
-            app.doc.when_settled = Some(Box::new(|app| {
-                views::compare::open(app, others, |app, error| app.report(&error))
-            }))
-        }
-        Opening::Tour => app.doc.tour = Tour::guided(),
-        Opening::StartScreen => {
-            commands::start_screen(&mut app);
-            app.open_view(View::Start(views::start::StartView));
-        }
-    }
-    let watcher = watch::watch(&app.doc.project, sender.clone());
-    if let Err(error) = &watcher {
-        app.complain(format!("saved files will not be reloaded: {error:#}"));
-    }
+    let config = Config::get()?;
+    app.bindings = bindings(config)?;
+    app.store = Store::of_user().filter(|_| config.remember != Some(false));
+    open(&mut app, opening);
 
-    let signal = serve(&mut app, &mut Terminal::open(&sender)?, &events)?;
+    let signal = serve(&mut app, &sender, &events);
     // A reduction that is cancelled writes its best result.
     app.tasks.cancel(TaskKind::Reduce);
     while app.tasks.is_writing()
@@ -70,15 +63,44 @@ pub fn run(startup: Startup, opening: Opening) -> Result<()> {
             finish(&mut app);
         }
     }
+    if let Err(error) = end_visit(&mut app) {
+        // The terminal may have gone.
+        let _ = writeln!(std::io::stderr(), "warning: {}", printable(&format!("{error:#}")));
+    }
     app.doc.live.shut_down();
-    if let Some(signal) = signal {
+    if let Some(signal) = signal? {
         signal_hook::low_level::emulate_default_handler(signal)?;
     }
     Ok(())
 }
 
+/// Starts a new workbench on what the command line asked for.
+pub fn open(app: &mut App, opening: Opening) {
+    commands::ask_for_trust(app);
+    match opening {
+        Opening::Input { destination, others } => {
+            state::visit::begin(app, destination);
+            if !others.is_empty() {
+                app.doc.when_settled = Some(Box::new(|app| {
+                    views::compare::open(app, others, |app, error| app.report(&error))
+                }))
+            }
+        }
+        Opening::Tour => app.doc.tour = Tour::guided(),
+        Opening::StartScreen => {
+            commands::start_screen(app);
+            app.open_view(View::Start(views::start::StartView));
+        }
+    }
+}
+
 /// Returns the signal that ended it, if one did.
-fn serve(app: &mut App, terminal: &mut Terminal, events: &Receiver<Event>) -> Result<Option<i32>> {
+fn serve(app: &mut App, sender: &Sender<Event>, events: &Receiver<Event>) -> Result<Option<i32>> {
+    let watch_files = |app: &App| {
+        watch::watch(&app.doc.project, sender.clone()).context("saved files will not be reloaded")
+    };
+    let mut watcher = watch_files(app).inspect_err(|error| app.report(error)).ok();
+    let terminal = &mut Terminal::open(sender)?;
     loop {
         let size = terminal.screen.size()?;
         if app.screen != size.into() {
@@ -105,6 +127,7 @@ fn serve(app: &mut App, terminal: &mut Terminal, events: &Receiver<Event>) -> Re
                     Effect::Quit => return Ok(None),
                     Effect::Suspend => terminal.suspend(),
                     Effect::Redraw => terminal.enter(),
+                    Effect::Watch => watch_files(app).map(|new| _ = watcher.replace(new)),
                     Effect::Copy(text) => terminal.copy(&text),
                     Effect::Edit(position) => terminal.edit(&position),
                 };

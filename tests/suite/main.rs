@@ -37,7 +37,10 @@ mod tflite;
 mod tools;
 mod workbench;
 mod workbench_editing;
+mod workbench_options;
+mod workbench_pictures;
 mod workbench_steps;
+mod workbench_visits;
 mod xla;
 
 use std::path::PathBuf;

@@ -73,6 +73,8 @@ impl Desk {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).stdin(Stdio::null());
         command.env("XDG_CONFIG_HOME", self.path("config")).env("TMPDIR", self.path("tmp"));
+        // No command sees the user's state or another command's, unless a test gives them one folder.
+        command.env("XDG_STATE_HOME", self.path(&format!("state/{:x}", fastrand::u64(..))));
         command
             .env_remove("CLICOLOR_FORCE")
             .env_remove("LD_LIBRARY_PATH")

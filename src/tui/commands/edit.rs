@@ -7,7 +7,7 @@ use crate::debug::suggest::Wish;
 use crate::engine::protocol::PassCall;
 use crate::passes::{Catalog, Flags};
 use crate::pipeline::{self, Plan, Recipe, Step};
-use crate::tui::state::{App, Choice, Picker, Popup, Prompt, Shortcut, TaskKind};
+use crate::tui::state::{App, Choice, Completer, Picker, Popup, Prompt, Shortcut, TaskKind};
 
 /// Offers every pass. What is typed can also be a pipeline, or a pass with its options.
 pub fn add(app: &mut App, after: usize) {
@@ -98,6 +98,7 @@ pub fn options(app: &mut App) {
 fn ask_options(app: &mut App, call: PassCall, error: String) {
     with_catalog(app, app.doc.state, move |app, catalog| {
         let help = catalog.find(&call.name).map(|pass| pass.manual()).unwrap_or_default();
+        let completer = Completer::new(catalog, &call.name);
         let prompt = Prompt::new(
             format!("Options of {}, as name=value", call.name),
             call.options.clone(),
@@ -107,7 +108,7 @@ fn ask_options(app: &mut App, call: PassCall, error: String) {
                     .strip_prefix('{')
                     .and_then(|inner| inner.strip_suffix('}'))
                     .unwrap_or(typed);
-                let call = PassCall { options: options.into(), ..call };
+                let call = PassCall { options: options.trim().into(), ..call };
                 let (asked, state) = (call.clone(), app.doc.state);
                 let engine = app.doc.engine_for_passes(state);
                 app.tasks.ask_engine(
@@ -121,7 +122,7 @@ fn ask_options(app: &mut App, call: PassCall, error: String) {
                 );
             },
         );
-        Prompt { help, error, ..prompt }.open(app);
+        Prompt { help, completer, error, ..prompt }.open(app);
     });
 }
 

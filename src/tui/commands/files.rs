@@ -111,13 +111,8 @@ fn adopt(app: &mut App, project: Project, plan: Result<Plan>) {
         && app.doc.run.route.plan.steps.is_empty()
         || project.recipe.stages != app.doc.project.recipe.stages;
     let is_what_was_saved = project.recipe.stages == app.doc.as_recipe().stages;
-    // A case is known by its title, since others may have been added above it.
     let title = app.doc.project.cases[app.doc.case].title(&app.doc.project.input.bytes);
-    let namesakes = (0..project.cases.len())
-        .filter(|&case| project.cases[case].title(&project.input.bytes) == title);
-    app.doc.case = namesakes
-        .min_by_key(|case| case.abs_diff(app.doc.case))
-        .unwrap_or(app.doc.case.min(project.cases.len() - 1));
+    app.doc.case = project.case_titled(&title, app.doc.case);
     app.doc.project = project;
     if app.doc.stale.take().is_some() || is_new_input {
         app.say(format!("reloaded {}", app.doc.project.input.short_name()));
@@ -158,9 +153,8 @@ pub fn pick_case(app: &mut App) {
         )
     });
     Picker::open(app, "Cases", choices.collect(), |app, case| {
-        app.doc.case = case.min(app.doc.project.cases.len() - 1);
-        app.doc.code.forget_place();
-        app.doc.follow(app.doc.run.route.plan.clone());
+        app.doc.starting_place = None;
+        app.doc.select_case(case);
     });
     if let Some(Popup::Picker(picker)) = &mut app.popup {
         picker.selected = app.doc.case;
@@ -273,13 +267,21 @@ pub fn quit(app: &mut App) {
         Picker::confirm(
             app,
             "The pipeline has edits that are not saved. Quit?",
-            "lose them (s would save a recipe)",
+            &format!("{} (s would save a recipe)", fate_of_edits(app)),
             leave,
         );
     } else if app.doc.pending_export.is_some() && app.doc.run.first_failure().is_none() {
         Picker::confirm(app, "The export is not written yet. Quit?", "give it up", leave);
     } else {
         leave(app);
+    }
+}
+
+/// What leaving does with edits to the pipeline that are not saved.
+pub fn fate_of_edits(app: &App) -> &'static str {
+    match app.doc.visit.as_ref().is_some_and(|visit| visit.keeps_edits()) {
+        true => "they are offered next time",
+        false => "lose them",
     }
 }
 

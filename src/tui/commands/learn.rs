@@ -1,23 +1,14 @@
 //! Commands for tours, notes, explanations and pictures.
 
-use std::sync::Arc;
-
-use anyhow::{Context, Result};
-
 use super::edit::with_catalog;
+use super::start::start_screen;
 use crate::ir::ItemKind;
-use crate::pipeline::{Note, Plan, Step};
+use crate::pipeline::{Note, Step};
 use crate::present::graph::{self, Aspect};
 use crate::present::line::ShownLine;
-use crate::project::{PassChoice, Project};
-use crate::teach::samples::{self, SAMPLES};
-use crate::teach::{dialects, tours, types};
+use crate::teach::{dialects, types};
 use crate::text::shortened;
-use crate::timeline::Live;
-use crate::tui::state::{
-    App, Choice, Focus, Pager, Phase, Picker, Picture, Popup, Prompt, Shortcut, TaskKind, Tour,
-    tour,
-};
+use crate::tui::state::{App, Focus, Pager, Phase, Picture, Prompt, tour};
 
 const MOST_TYPES: usize = 8;
 
@@ -72,67 +63,6 @@ pub fn write_note(app: &mut App) {
         app.say("s saves the notes with the recipe, and x exports them in a report");
     });
     Prompt { help: "An op in backticks, such as `arith.addi`, is marked in the IR. An empty note is removed.".into(), ..prompt }.open(app);
-}
-
-pub fn start_screen(app: &mut App) {
-    let tours = tours::all();
-    let mut choices: Vec<Choice> = tours
-        .iter()
-        .zip(1..)
-        .map(|(tour, number)| Choice::new(format!("tour {number}: {}", tour.name), tour.summary()))
-        .collect();
-    choices
-        .extend(SAMPLES.iter().map(|(name, text)| Choice::new(*name, samples::description(text))));
-    let tours: Arc<[String]> = tours.into_iter().map(|tour| tour.name).collect();
-    let last = tours
-        .iter()
-        .position(|tour| app.doc.tour.is_guided && app.doc.choice.recipe.as_ref() == Some(tour));
-    let next = last.map(|last| last + 1).filter(|&next| next < tours.len());
-    let choose = move |app: &mut App, choice: usize| {
-        let (tour, sample) = (tours.get(choice).cloned(), choice.saturating_sub(tours.len()));
-        let has_edits = (app.doc.pipeline.has_unsaved_edits && !app.doc.tour.is_guided)
-            || app.doc.tour.has_unsaved_notes();
-        match has_edits {
-            true => Picker::confirm(
-                app,
-                "There are edits that are not saved. Go on?",
-                "lose them",
-                move |app| open(app, tour, sample),
-            ),
-            false => open(app, tour, sample),
-        }
-    };
-    Picker::open(app, "Take a tour, or open a sample", choices, choose.clone());
-    if let Some((Popup::Picker(picker), next)) = app.popup.as_mut().zip(next) {
-        picker.selected = next;
-        picker.shortcut = Some(Shortcut {
-            key: ".",
-            label: "next tour",
-            action: Box::new(move |app| choose(app, next)),
-        });
-    }
-}
-
-fn open(app: &mut App, tour: Option<String>, sample: usize) {
-    let is_tour = tour.is_some();
-    let read = move |live: &Live, _: &_| -> Result<(Result<Plan>, Project, PassChoice)> {
-        let (project, choice) = match tour {
-            Some(name) => tours::open(&name)?,
-            None => {
-                let input =
-                    samples::open(SAMPLES[sample].0).context("there is no such sample")??;
-                (Project::new(Arc::new(input), &PassChoice::default())?, PassChoice::default())
-            }
-        };
-        Ok((project.plan(live.engines()), project, choice))
-    };
-    app.say("opening…");
-    app.tasks.start(TaskKind::Lookup, read, move |app, (plan, project, choice)| {
-        app.replace_document(project, choice, plan);
-        if is_tour {
-            app.doc.tour = Tour::guided();
-        }
-    });
 }
 
 pub fn toggle_chart(app: &mut App) {

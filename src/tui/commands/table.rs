@@ -1,8 +1,8 @@
 //! Every command. The keys, the help, the palette and `docs/keys.md` all come from here.
 
 use super::{
-    browse, dispatch, edit, export, files, help, inspect, install, learn, quant, reduce, step,
-    suggest, trace,
+    browse, dispatch, edit, export, files, help, inspect, install, learn, quant, reduce, start,
+    step, suggest, trace,
 };
 use crate::engine::Ability::{self, HoldOps, Reprint, RunPasses, TraceRewrites};
 use crate::tui::state::{App, Effect};
@@ -131,7 +131,7 @@ pub const SECTIONS: &[Section] = &[
         command(&["."], "next-note", "Go to the next note, or back to the tour", learn::next_note),
         command(&[","], "previous-note", "Go to the previous note", learn::previous_note),
         command(&["\""], "write-note", "Write or change the note on this step", learn::write_note),
-        command(&["~"], "tours", "Take a tour, or open a sample", learn::start_screen),
+        command(&["~"], "tours", "Open a recent file, a tour or a sample", start::start_screen),
     ]),
     section("Numbers", &[
         command(&["Q"], "quantization", "Show or hide scales, and the error of each weight and layer", quant::toggle),

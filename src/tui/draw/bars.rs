@@ -187,6 +187,13 @@ fn popup_hints(popup: &Popup) -> Vec<Hint> {
             hints.extend([Hint::new("↑↓", "select"), Hint::new("type", "to filter")]);
             hints
         }
+        Popup::Prompt(prompt) if prompt.completer.is_some() => vec![
+            Hint::new("Tab", "complete"),
+            Hint::new("↑↓", "select"),
+            Hint::new("Enter", "accept"),
+            Hint::new("Ctrl-U", "clear"),
+            close,
+        ],
         Popup::Prompt(_) => vec![Hint::new("Enter", "accept"), Hint::new("Ctrl-U", "clear"), close],
         Popup::Pager(_) => vec![Hint::new("↑↓", "scroll"), Hint::new("Space", "page"), close],
     }

@@ -12,7 +12,7 @@ use super::{ends, row, span};
 use crate::diff::{Mark, Side};
 use crate::engine::protocol::Severity;
 use crate::present::line::sign;
-use crate::tui::state::{App, Manuals, Picker, PickerAreas, Popup};
+use crate::tui::state::{App, Choice, Completer, Manuals, Picker, PickerAreas, Popup};
 
 /// Returns where the terminal's cursor belongs.
 pub fn draw(app: &App, popup: &Popup, screen: &mut Buffer) -> Option<Position> {
@@ -45,8 +45,18 @@ pub fn draw(app: &App, popup: &Popup, screen: &mut Buffer) -> Option<Position> {
         }
         Popup::Prompt(prompt) => {
             let error = wrapped(&prompt.error, inner, app.theme.severity(Severity::Error));
-            let help =
-                wrapped(&prompt.help, inner, app.theme.dim).into_iter().skip(prompt.top).collect();
+            if let Some(completer) = &prompt.completer {
+                let taken =
+                    (2 + error.len() + usize::from(!error.is_empty())).min(inner.height.into());
+                let below = Rect {
+                    y: inner.y + taken as u16,
+                    height: inner.height - taken as u16,
+                    ..inner
+                };
+                draw_completions(app, completer, &prompt.answer, below, screen);
+            }
+            let help = if prompt.completer.is_some() { "" } else { &prompt.help };
+            let help = wrapped(help, inner, app.theme.dim).into_iter().skip(prompt.top).collect();
             let paragraphs =
                 [error, help].into_iter().filter(|lines: &Vec<Line>| !lines.is_empty());
             let lines = paragraphs.flat_map(|lines| [Line::default()].into_iter().chain(lines));
@@ -73,34 +83,66 @@ fn draw_field(app: &App, field: &Input, inner: Rect, screen: &mut Buffer) -> Opt
     Some(Position::new(area.x + 2 + field.visual_cursor().saturating_sub(scroll) as u16, area.y))
 }
 
-fn draw_choices(app: &App, picker: &Picker, screen: &mut Buffer) {
-    let PickerAreas { list, manual } = picker.areas();
-    let shown = || picker.matches.iter().enumerate().skip(picker.top).take(list.height.into());
-    let label_width = shown()
-        .map(|(_, &choice)| picker.choices[choice].label.width())
+fn draw_completions(
+    app: &App,
+    completer: &Completer,
+    field: &Input,
+    area: Rect,
+    screen: &mut Buffer,
+) {
+    let Some(found) = completer.completions(field) else { return };
+    let list = Rect { height: area.height.min(completer.rows() as u16), ..area };
+    let top = (completer.selected + 1).saturating_sub(list.height.into());
+    let candidates = found.candidates.iter().skip(top);
+    let choices = Vec::from_iter(candidates.map(|next| Choice::new(&next.text, &next.description)));
+    draw_list(app, choices.iter(), completer.selected.wrapping_sub(top), list, screen);
+    if let hidden @ 1.. = found.candidates.len().saturating_sub(list.height.into()) {
+        let more = span(format!("{hidden} more"), app.theme.dim);
+        ends(row(area, list.height.into()), Line::default(), more.into(), screen);
+    }
+    let selected = found.candidates.get(completer.selected).map(|candidate| candidate.option);
+    let manual = selected.or(found.option).map(|option| option.manual()).unwrap_or_default();
+    let rows = area.rows().skip(usize::from(list.height) + 1);
+    wrapped(&manual, area, Style::new())
+        .into_iter()
+        .zip(rows)
+        .for_each(|(line, area)| line.render(area, screen));
+}
+
+/// `selected` counts from the first of these choices.
+fn draw_list<'a>(
+    app: &App,
+    choices: impl Iterator<Item = &'a Choice> + Clone,
+    selected: usize,
+    list: Rect,
+    screen: &mut Buffer,
+) {
+    let shown = choices.take(list.height.into());
+    let label_width = shown
+        .clone()
+        .map(|choice| choice.label.width())
         .filter(|&width| width <= usize::from(list.width) * 2 / 3)
         .max()
         .unwrap_or(0);
-    for ((index, &choice), area) in shown().zip(list.rows()) {
-        let (choice, is_selected) = (&picker.choices[choice], index == picker.selected);
+    for ((index, choice), area) in shown.enumerate().zip(list.rows()) {
+        let is_selected = index == selected;
         if is_selected {
             screen.set_style(area, app.theme.selected);
         }
+        let gap = label_width.saturating_sub(choice.label.width()) + 2;
         let line = vec![
             span(if is_selected { "▶ " } else { "  " }, app.theme.accent),
             span(&choice.label, if is_selected { app.theme.accent } else { Style::new() }),
-            span(
-                format!(
-                    "{:gap$}{}",
-                    "",
-                    choice.detail,
-                    gap = label_width.saturating_sub(choice.label.width()) + 2
-                ),
-                app.theme.dim,
-            ),
+            span(format!("{:gap$}{}", "", choice.detail), app.theme.dim),
         ];
         ends(area, line.into(), Line::default(), screen);
     }
+}
+
+fn draw_choices(app: &App, picker: &Picker, screen: &mut Buffer) {
+    let PickerAreas { list, manual } = picker.areas();
+    let shown = picker.matches.iter().skip(picker.top).map(|&choice| &picker.choices[choice]);
+    draw_list(app, shown, picker.selected.wrapping_sub(picker.top), list, screen);
     let text =
         picker.matches.get(picker.selected).map_or("", |&choice| &picker.choices[choice].manual);
     if picker.manuals == Manuals::Diffs {

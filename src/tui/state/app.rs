@@ -10,6 +10,7 @@ use ratatui::layout::Rect;
 use rustc_hash::FxHashMap;
 
 use super::starting_place::StartingPlace;
+use super::visit::Store;
 use super::{Document, Layout, Popup, Tasks, log};
 use crate::engine::protocol::{OpId, Position, Target};
 use crate::engine::{Engine, Engines, Missing};
@@ -39,11 +40,13 @@ pub enum Effect {
     Quit,
     Suspend,
     Redraw,
+    /// Watches the files of the document that is open now.
+    Watch,
     Copy(String),
     Edit(Position),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Focus {
     Code,
     Steps,
@@ -91,6 +94,8 @@ pub struct App {
     pub target: Target,
     pub lowers_on_export: bool,
     pub catalogs: FxHashMap<Engine, Arc<Catalog>>,
+    /// Without one, nothing is remembered.
+    pub store: Option<Store>,
 }
 
 impl App {
@@ -117,6 +122,7 @@ impl App {
             target: Target::default(),
             lowers_on_export: true,
             catalogs: FxHashMap::default(),
+            store: None,
         };
         app.start_document(plan);
         Ok(app)

@@ -12,6 +12,7 @@ use super::pipeline::PipelineEditor;
 use super::starting_place::StartingPlace;
 use super::steps::StepList;
 use super::tour::Tour;
+use super::visit::Visit;
 use super::{Callback, CodeView, Layout, Run, Tally, TaskHandle, TaskKind, Tasks};
 use crate::engine::protocol::ViewStyle;
 use crate::engine::{Ability, Engine, EngineSpec, Failure};
@@ -36,6 +37,7 @@ pub struct Document {
     /// A later reload takes the place of this one, which is then dropped.
     pub reloading: Option<TaskHandle>,
     pub(super) reading_log: Option<TaskHandle>,
+    pub visit: Option<Visit>,
 
     pub live: Live,
     pub run: Run,
@@ -85,6 +87,7 @@ impl Document {
             stale: None,
             reloading: None,
             reading_log: None,
+            visit: None,
             live,
             run: Run { route, progress: Progress::default() },
             pipeline: PipelineEditor::default(),

@@ -2,7 +2,9 @@
 
 mod anchor;
 mod app;
+mod bookmark;
 mod code;
+mod completer;
 mod decoded;
 mod default_options;
 mod diagnostics;
@@ -25,10 +27,12 @@ mod tally;
 mod tasks;
 pub mod tour;
 mod viewport;
+pub mod visit;
 mod wrap;
 
 pub use app::{App, Callback, Effect, Event, Focus, Startup};
 pub use code::CodeView;
+pub use completer::Completer;
 pub use diagnostics::{DiagnosticLine, Occurrence, Tone};
 pub use document::Document;
 pub use layout::{Layout, Panes};
@@ -37,6 +41,7 @@ pub use popup::{Choice, Manuals, Pager, Picker, PickerAreas, Popup, Prompt, Shor
 pub use run::{Run, Standing};
 pub use selection::ComparisonResult;
 pub use settle::settle;
+pub use starting_place::Destination;
 pub use steps::{StepLine, Sublist, find_beyond};
 pub use tally::Tally;
 pub use tasks::{TaskContext, TaskHandle, TaskKind, Tasks};

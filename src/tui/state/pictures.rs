@@ -14,7 +14,7 @@ const MOST_DRAWN: usize = 40;
 const NEIGHBOURHOOD: usize = 18;
 const CHART_MARGIN: u16 = 8;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Picture {
     Chart,
     Graph(Aspect),

@@ -101,6 +101,17 @@ impl Document {
         self.run.progress = self.live.progress();
     }
 
+    /// Which steps a recipe has is known only once the input is parsed.
+    pub(super) fn has_plan(&self) -> bool {
+        !self.lacks_plan && self.run.outcome(0).is_some_and(|loaded| loaded.succeeded())
+    }
+
+    pub fn select_case(&mut self, case: usize) {
+        self.case = case.min(self.project.cases.len() - 1);
+        self.code.forget_place();
+        self.follow(self.run.route.plan.clone());
+    }
+
     /// The pipeline as a recipe. Stages that this module does not need keep their places.
     pub fn as_recipe(&self) -> Recipe {
         let mut stages = self.run.route.plan.stages();

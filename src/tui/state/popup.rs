@@ -5,12 +5,14 @@ use nucleo_matcher::{Config, Matcher, Utf32Str};
 use ratatui::layout::{Constraint, Layout as Splitter, Margin, Rect};
 use tui_input::Input;
 
-use super::{App, TaskHandle};
+use super::{App, Completer, TaskHandle};
 use crate::text::printable;
 
 pub type Then<T> = Box<dyn FnOnce(&mut App, T)>;
 
 const SHORT_MANUAL_ROWS: u16 = 4;
+const OPTION_MANUAL_ROWS: usize = 6;
+const WIDEST_PAGER: u16 = 140;
 
 pub enum Popup {
     Picker(Picker),
@@ -71,6 +73,8 @@ pub struct Prompt {
     pub answer: Input,
     pub error: String,
     pub help: String,
+    /// Its list and the selected option's manual take the place of the help.
+    pub completer: Option<Completer>,
     /// How far the help is scrolled.
     pub top: usize,
     pub area: Rect,
@@ -96,8 +100,7 @@ impl Popup {
     }
 
     pub(super) fn fit(&mut self, screen: Rect) {
-        let room = screen
-            .inner(Margin::new(u16::from(screen.width > 20) * 2, u16::from(screen.height > 8)));
+        let room = room_in(screen);
         let centred = |width: u16, rows: usize| {
             room.centered(
                 Constraint::Max(width),
@@ -124,15 +127,19 @@ impl Popup {
                 let rows = |text: &String| {
                     if text.is_empty() { 0 } else { textwrap::wrap(text, width).len() + 1 }
                 };
-                prompt.area = centred(100, 1 + rows(&prompt.error) + rows(&prompt.help));
+                let help = match &prompt.completer {
+                    Some(completer) => completer.rows() + 2 + OPTION_MANUAL_ROWS,
+                    None => rows(&prompt.help),
+                };
+                prompt.area = centred(100, 1 + rows(&prompt.error) + help);
             }
             Self::Pager(pager) => {
-                let width = room.width.min(140);
+                let width = room.width.min(WIDEST_PAGER);
                 if width != pager.area.width {
                     pager.rows.clear();
                 }
                 pager.find_rows(
-                    usize::from(width).max(6) - 4,
+                    Pager::text_width(screen),
                     pager.top.saturating_add(room.height.into()),
                 );
                 pager.area = centred(width, pager.rows.len());
@@ -140,6 +147,11 @@ impl Popup {
             }
         }
     }
+}
+
+/// The part of the screen that a popup may cover.
+fn room_in(screen: Rect) -> Rect {
+    screen.inner(Margin::new(u16::from(screen.width > 20) * 2, u16::from(screen.height > 8)))
 }
 
 impl Picker {
@@ -266,6 +278,7 @@ impl Prompt {
             answer,
             error: String::new(),
             help: String::new(),
+            completer: None,
             top: 0,
             area: Rect::default(),
             then,
@@ -286,6 +299,11 @@ impl Pager {
             top: 0,
             area: Rect::default(),
         }));
+    }
+
+    /// How many columns of text a pager has on this screen.
+    pub fn text_width(screen: Rect) -> usize {
+        usize::from(room_in(screen).width.clamp(6, WIDEST_PAGER)) - 4
     }
 
     pub fn height(&self) -> usize {

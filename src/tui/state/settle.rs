@@ -2,13 +2,16 @@
 //! and start the work that is now needed.
 
 use super::pictures::GraphView;
-use super::{App, Effect, Layout, TaskKind, default_options, starting_place, tally, tour};
+use super::{App, Effect, Layout, TaskKind, default_options, starting_place, tally, tour, visit};
 use crate::tui::views::View;
 
 /// Leaves the state ready to be drawn.
 pub fn settle(app: &mut App) {
     advance(app);
     derive(app);
+    if starting_place::place_cursor(app) {
+        derive(app);
+    }
     // This callback looks up the op under the cursor, so the traced IR has to be on screen first.
     let is_traced = app.doc.lineage.is_whole() && !app.doc.code.is_waiting && app.is_screen_free();
     if let Some(callback) = app.doc.lineage.when_traced.take_if(|_| is_traced) {
@@ -27,6 +30,7 @@ fn advance(app: &mut App) {
         result(app);
     }
     app.doc.resolve_conditions();
+    visit::advance(app);
     starting_place::advance(app);
     tour::advance(app);
     let is_due = app.doc.run.progress.is_settled && app.is_screen_free();

@@ -1,4 +1,4 @@
-//! The start screen: a greeting behind the list of tours and samples.
+//! The start screen: a greeting behind the list of recent files, tours and samples.
 
 use ratatui::buffer::Buffer;
 use ratatui::widgets::Widget;

@@ -1,8 +1,9 @@
 //! The error of each slice of a tensor, along each of its axes.
 
-use serde::{Deserialize, Serialize};
+use std::array::from_fn;
 
-use super::LANES;
+use serde::{Deserialize, Serialize};
+use wide::f32x4;
 
 /// The values that have one index along one axis, in all samples.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -55,77 +56,106 @@ fn spanning(first: [f32; 2], second: [f32; 2]) -> [f32; 2] {
 }
 
 /// For each axis of `shape`, its slices. A pair with a NaN or an infinity in it is left out.
+///
+/// Each axis in turn is joined away, so only the outermost needs a pass over all the values.
 pub fn slices(real: &[f32], stand_in: &[f32], shape: &[u64]) -> Vec<Vec<Slice>> {
-    let pair = [real, stand_in];
-    let sums = |values: Vec<f32>| along_axes(&values, shape, 0.0, |sum, value| sum + value);
-    // A comparison with a NaN is false, so these pass over it.
-    let ends =
-        |values: Vec<f32>| {
-            [
-                along_axes(
-                    &values,
-                    shape,
-                    f32::INFINITY,
-                    |low, value| if value < low { value } else { low },
-                ),
-                along_axes(&values, shape, f32::NEG_INFINITY, |high, value| {
-                    if value > high { value } else { high }
-                }),
-            ]
-        };
-    let signal = sums(of_finite(pair, |real, _| real * real, 0.0));
-    let noise = sums(of_finite(pair, |real, stand_in| (real - stand_in) * (real - stand_in), 0.0));
-    let real = ends(of_finite(pair, |real, _| real, f32::NAN));
-    let stand_in = ends(of_finite(pair, |_, stand_in| stand_in, f32::NAN));
-    let slice = |axis: usize, at: usize| Slice {
-        signal: signal[axis][at],
-        noise: noise[axis][at],
-        real: real.each_ref().map(|end| end[axis][at]),
-        stand_in: stand_in.each_ref().map(|end| end[axis][at]),
-    };
-    (0..shape.len())
-        .map(|axis| (0..shape[axis] as usize).map(|at| slice(axis, at)).collect())
-        .collect()
-}
-
-fn of_finite(
-    [real, stand_in]: [&[f32]; 2],
-    value: impl Fn(f32, f32) -> f32,
-    otherwise: f32,
-) -> Vec<f32> {
-    let masked = |(&real, &stand_in): (&f32, &f32)| {
-        let is_finite = (real - stand_in) * (real - stand_in) < f32::INFINITY;
-        if is_finite { value(real, stand_in) } else { otherwise }
-    };
-    real.iter().zip(stand_in).map(masked).collect()
-}
-
-/// Joins the values of each slice. Each axis in turn is joined away, so only long runs are read,
-/// and the compiler can use vector instructions.
-fn along_axes(
-    values: &[f32],
-    shape: &[u64],
-    start: f32,
-    join: impl Fn(f32, f32) -> f32 + Copy,
-) -> Vec<Vec<f32>> {
     let Some((&size, inner)) = shape.split_first() else { return Vec::new() };
     if size == 1 && !inner.is_empty() {
-        let mut axes = along_axes(values, inner, start, join);
-        axes.insert(0, vec![axes[0].iter().copied().fold(start, join)]);
+        let mut axes = slices(real, stand_in, inner);
+        axes.insert(0, vec![joined(axes[0].iter().copied())]);
         return axes;
     }
-    let mut rest = vec![start; values.len() / size as usize];
-    let mut slices = Vec::with_capacity(size as usize);
-    for slice in values.chunks(rest.len()) {
-        rest.iter_mut().zip(slice).for_each(|(all, &value)| *all = join(*all, value));
-        let ((chunks, last), mut lanes) = (slice.as_chunks::<LANES>(), [start; LANES]);
-        for chunk in chunks {
-            lanes = std::array::from_fn(|lane| join(lanes[lane], chunk[lane]));
-        }
-        let lanes = if chunks.is_empty() { &[][..] } else { &lanes };
-        slices.push(lanes.iter().chain(last).copied().fold(start, join));
+    let length = real.len() / size as usize;
+    let mut columns = vec![FourSlices::EMPTY; length.div_ceil(4)];
+    let rows = real.chunks(length).zip(stand_in.chunks(length));
+    let outermost = rows.map(|(real, stand_in)| add_row(&mut columns, real, stand_in)).collect();
+    let mut axes = vec![outermost];
+    let mut rest = Vec::from_iter(columns.iter().map(FourSlices::slices)).into_flattened();
+    rest.truncate(length);
+    for &size in inner {
+        let mut next = vec![Slice::default(); rest.len() / size as usize];
+        let rows = rest.chunks(next.len()).map(|row| {
+            next.iter_mut().zip(row).for_each(|(all, more)| all.add(more));
+            joined(row.iter().copied())
+        });
+        axes.push(rows.collect());
+        rest = next;
     }
-    let mut axes = along_axes(&rest, inner, start, join);
-    axes.insert(0, slices);
     axes
+}
+
+fn joined(slices: impl IntoIterator<Item = Slice>) -> Slice {
+    let mut all = Slice::default();
+    slices.into_iter().for_each(|slice| all.add(&slice));
+    all
+}
+
+/// Adds each pair to its column, and returns the slice of the whole row.
+fn add_row(columns: &mut [FourSlices], real: &[f32], stand_in: &[f32]) -> Slice {
+    let ((real, last_real), (stand_in, last_stand_in)) = (real.as_chunks(), stand_in.as_chunks());
+    let mut row = FourSlices::EMPTY;
+    for (column, (&real, &stand_in)) in columns.iter_mut().zip(real.iter().zip(stand_in)) {
+        let more = FourSlices::of(real.into(), stand_in.into());
+        column.add(&more);
+        row.add(&more);
+    }
+    if let Some(column) = columns.get_mut(real.len()) {
+        let padded =
+            |last: &[f32]| f32x4::from_array(from_fn(|at| *last.get(at).unwrap_or(&f32::NAN)));
+        let more = FourSlices::of(padded(last_real), padded(last_stand_in));
+        column.add(&more);
+        row.add(&more);
+    }
+    joined(row.slices())
+}
+
+/// Slices side by side, in the lanes of vector instructions.
+#[derive(Clone, Copy)]
+struct FourSlices {
+    signal: f32x4,
+    noise: f32x4,
+    real: [f32x4; 2],
+    stand_in: [f32x4; 2],
+}
+
+impl FourSlices {
+    const EMPTY: Self = {
+        let empty = [f32x4::INFINITY, f32x4::NEG_INFINITY];
+        Self { signal: f32x4::ZERO, noise: f32x4::ZERO, real: empty, stand_in: empty }
+    };
+
+    #[inline(always)]
+    fn of(real: f32x4, stand_in: f32x4) -> Self {
+        let (signal, noise) = (real * real, (real - stand_in) * (real - stand_in));
+        let is_finite = noise.simd_lt(f32x4::INFINITY);
+        if is_finite.all() {
+            return Self { signal, noise, real: [real; 2], stand_in: [stand_in; 2] };
+        }
+        let ends = |values| Self::EMPTY.real.map(|end| is_finite.select(values, end));
+        let (signal, noise) = (signal & is_finite, noise & is_finite);
+        Self { signal, noise, real: ends(real), stand_in: ends(stand_in) }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, other: &Self) {
+        let spanning = |[low, high]: [f32x4; 2], more: [f32x4; 2]| {
+            [low.fast_min(more[0]), high.fast_max(more[1])]
+        };
+        self.signal += other.signal;
+        self.noise += other.noise;
+        self.real = spanning(self.real, other.real);
+        self.stand_in = spanning(self.stand_in, other.stand_in);
+    }
+
+    #[inline(always)]
+    fn slices(&self) -> [Slice; 4] {
+        let ends =
+            |[low, high]: &[f32x4; 2], lane: usize| [low.as_array()[lane], high.as_array()[lane]];
+        from_fn(|lane| Slice {
+            signal: self.signal.as_array()[lane],
+            noise: self.noise.as_array()[lane],
+            real: ends(&self.real, lane),
+            stand_in: ends(&self.stand_in, lane),
+        })
+    }
 }

@@ -88,13 +88,12 @@ pub struct Output {
 }
 
 pub fn measure(
-    quantized: Model,
-    float: Model,
+    mut quantized: Model,
+    mut float: Model,
     source: &Source,
     samples: &Samples,
 ) -> Result<Activations> {
-    let (mut quantized, mut float) = (quantized.live()?, float.live()?);
-    let (survey, float_survey) = (quantized.survey, float.survey);
+    let (survey, float_survey) = (&quantized.survey.clone(), &float.survey.clone());
     let float_graph = &float_survey.graph;
     let (names, float_names) = (quantized.walk.entry_point()?, float.walk.entry_point()?);
     let pairing = pairing::pair(

@@ -8,10 +8,11 @@ use anyhow::{Context, Result};
 use super::activations;
 use super::trials::Model;
 use super::{Activations, Survey, Surveyor};
+use crate::eval::Samples;
 use crate::input::Input;
 use crate::pipeline::{Plan, Recipe};
 use crate::project::{PassChoice, Project};
-use crate::sync::lock;
+use crate::sync::{both, lock};
 use crate::timeline::{Route, Source, Walk, program};
 
 pub struct Measurement<'a> {
@@ -23,9 +24,22 @@ pub struct Measurement<'a> {
     pub reach: &'a dyn Fn(usize) -> Result<Walk>,
 }
 
-impl Measurement<'_> {
+/// The two models of a measurement, ready to be exported.
+pub struct Models<'a> {
+    quantized: Model,
+    float: Model,
+    source: &'a Source,
+    samples: &'a Samples,
+}
+
+impl<'a> Measurement<'a> {
     /// `None` if there are no samples, or nothing is quantized.
     pub fn measure(&self) -> Result<Option<Activations>> {
+        self.models()?.map(Models::measure).transpose()
+    }
+
+    /// The first half of [`Self::measure`].
+    pub fn models(&self) -> Result<Option<Models<'a>>> {
         let (state, source) = (self.surveys.len() - 1, &self.route.source);
         let survey_of = |state: usize| self.surveys[state].clone().context("its IR cannot be read");
         let survey = survey_of(state)?;
@@ -33,7 +47,7 @@ impl Measurement<'_> {
             return Ok(None);
         };
         let walk = (self.reach)(state)?;
-        let float = match self.float {
+        let (float, float_survey) = match self.float {
             Some(file) => {
                 let mut float = file.load(&walk)?;
                 let feed = samples.feed(&float.entry_point()?, true)?;
@@ -50,9 +64,20 @@ impl Measurement<'_> {
                 ((self.reach)(state)?, survey_of(state)?)
             }
         };
-        let quantized = Model { walk, survey: &survey };
-        let float = Model { walk: float.0, survey: &float.1 };
-        activations::measure(quantized, float, source, samples).map(Some)
+        let (quantized, float) =
+            both(|| Model::new(walk, survey), || Model::new(float, float_survey));
+        Ok(Some(Models { quantized: quantized?, float: float?, source, samples }))
+    }
+}
+
+impl Models<'_> {
+    /// A copy of this walk is quick to export, since the exporter is loaded.
+    pub fn quantized_walk(&mut self) -> &mut Walk {
+        &mut self.quantized.walk
+    }
+
+    pub fn measure(self) -> Result<Activations> {
+        activations::measure(self.quantized, self.float, self.source, self.samples)
     }
 }
 

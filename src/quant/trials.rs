@@ -28,9 +28,9 @@ const EXPOSED: usize = 2;
 const CUT: usize = 3;
 
 /// A walk that may be spoiled, and the survey of its state.
-pub struct Model<'a> {
+pub struct Model {
     pub walk: Walk,
-    pub survey: &'a Survey,
+    pub survey: Arc<Survey>,
 }
 
 /// The programs of both models, and the probes that compare them.
@@ -72,12 +72,14 @@ struct Shown {
     results: Vec<WireId>,
 }
 
-impl Model<'_> {
-    pub fn live(mut self) -> Result<Self> {
-        if !self.walk.worker.engine.can(Ability::HoldOps) {
-            self.walk = program::live_copy(&mut self.walk)?;
+impl Model {
+    /// Makes the walk ready for the exports of a trial.
+    pub fn new(mut walk: Walk, survey: Arc<Survey>) -> Result<Self> {
+        if !walk.worker.engine.can(Ability::HoldOps) {
+            walk = program::live_copy(&mut walk)?;
         }
-        Ok(self)
+        program::load_exporter(&mut walk)?;
+        Ok(Self { walk, survey })
     }
 }
 

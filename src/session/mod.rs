@@ -19,6 +19,8 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 
 use crate::engine::Engines;
+use crate::engine::protocol::Model;
+use crate::input::Form;
 use crate::pipeline::{Plan, Step};
 use crate::project::Project;
 use crate::text::plural;
@@ -69,6 +71,10 @@ impl Session {
         }
         project.read_log()?;
         let engines = Engines::new()?;
+        if project.samples.is_some() && project.input.form == Form::Model(Model::Tflite) {
+            // It loads while the compiler does. If it cannot start, the step that needs it says so.
+            let _ = engines.start_litert();
+        }
         let plan = project.plan(&engines)?;
         let is_single = workers == Workers::One && cases.len() == 1 && project.engine.is_built_in();
         let worker = if is_single {

@@ -38,6 +38,16 @@ pub fn live_copy(walk: &mut Walk) -> Result<Walk> {
     Ok(copy)
 }
 
+/// Spares each later copy of the walk the exporter's start-up. It loads dialects, which some passes
+/// act on, so a walk whose results are shown must not do this.
+pub fn load_exporter(walk: &mut Walk) -> Result<()> {
+    let is_tflite = export_for(walk)?.format == Format::Tflite;
+    if is_tflite && walk.worker.engine.can(Ability::HandleModels) {
+        walk.ask(request::LoadTfliteExporter)?;
+    }
+    Ok(())
+}
+
 pub fn rewired(mut walk: Walk, rewiring: Rewiring, source: &Source) -> Result<Program> {
     walk.ask(request::Rewire(rewiring))?;
     let entry = walk.ask(request::EntryPoint)?;

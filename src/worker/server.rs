@@ -17,7 +17,7 @@ use crate::quant::{flow, keep_float, rewire, round_trip};
 use crate::running::litert::Litert;
 use crate::running::programs::Programs;
 use crate::session::{Session, view};
-use crate::{cuts, export, import, lineage, passes, rewrites};
+use crate::{cuts, export, import, lineage, passes, rewrites, tflite};
 
 pub struct Server {
     socket: UnixStream,
@@ -146,7 +146,7 @@ impl Server {
                     export::compile(session, &job)
                 }),
             Message::AttachLitert(attach) => self.with(attach, |_, server| {
-                server.programs.attach(Litert::new(wire::receive_descriptors(&server.socket)?));
+                server.programs.attach(Litert::new(wire::receive_descriptors(&server.socket)?)?);
                 Ok(())
             }),
             Message::Litert(litert) => self.with(litert, |request::Litert(job), server| {
@@ -181,6 +181,9 @@ impl Server {
                     };
                     Ok(text.into())
                 })
+            }
+            Message::LoadTfliteExporter(load) => {
+                self.with_session(load, |_, session| tflite::load_exporter(session.module.context))
             }
             Message::Specialize(specialize) => {
                 self.with_session(specialize, |request::Specialize(shapes), session| {

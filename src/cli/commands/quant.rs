@@ -50,7 +50,8 @@ pub fn run(args: &Args) -> Result<Passed> {
         return output::unanswered(&args.subject, "tensors");
     };
     let float = args.float.as_deref().map(FloatModel::new);
-    let found = session.quantization(&route, chosen_state(&route, args.step)?, float.as_ref())?;
+    let last = chosen_state(&route, args.step)?;
+    let found = session.quantization(&route, last, float.as_ref(), !args.csv)?;
     let (surveys, state) = (&found.surveys, found.surveys.len() - 1);
     let mut sheet = Sheet::new(&surveys[state], found.activations.as_ref(), &route, state);
     sheet.file_size = found.file_size;
@@ -70,7 +71,7 @@ pub fn run(args: &Args) -> Result<Passed> {
 
 fn print(sheet: &Sheet, route: &Route, state: usize, history: &[(usize, Totals)]) -> Result<()> {
     let mut out = Styled::new(std::io::stdout().lock());
-    let size = crossterm::terminal::size().ok().filter(|_| std::io::stdout().is_terminal());
+    let size = std::io::stdout().is_terminal().then(crossterm::terminal::size).and_then(Result::ok);
     let width = size.map_or(FILE_WIDTH, |size| size.0.into());
     let wrapped = |text: &str| {
         let options = textwrap::Options::new(width.min(100))

@@ -69,10 +69,6 @@ impl Server {
     /// and the log.
     pub fn connect(&mut self) -> Result<[OwnedFd; 3]> {
         let ((socket, far_socket), (far_pipe, pipe)) = (UnixStream::pair()?, std::io::pipe()?);
-        for end in [&socket, &far_socket] {
-            // A sample's values then cross at once, and neither side waits for the other in between.
-            rustix::net::sockopt::set_socket_send_buffer_size(end, 4 << 20)?;
-        }
         wire::send_descriptors(&self.control, &[far_socket.as_fd(), far_pipe.as_fd()])
             .context("LiteRT has stopped")?;
         Ok([socket.into(), pipe.into(), self.log.try_clone()?.into()])

@@ -1,12 +1,16 @@
 """Calls LiteRT for passwalk's workers. `src/worker/running/litert.rs` is the other end.
 
-A message is the length of a JSON header, the header, and the bytes of the arrays that it lists.
+A message is one line of JSON. The arrays that it lists lie in a file in memory that both ends
+have, where each answer replaces its question.
 """
 
 import ctypes
 import fcntl
+import functools
+import gc
 import json
 import math
+import mmap
 import os
 import resource
 import signal
@@ -15,6 +19,7 @@ import sys
 from typing import Any
 
 LANDLOCK_RESTRICT_SELF = 446
+ALIGNMENT = 64
 
 folder, scratch, most_bytes = sys.argv[1:]
 control = socket.socket(fileno=0)
@@ -25,11 +30,13 @@ os.chdir(scratch)
 sys.path.insert(0, folder)
 
 # These come only now: the rules above bind one thread, and the folder was not on the path.
-import numpy as np  # noqa: E402
-from ai_edge_litert import _pywrap_tensorflow_lite_calibration_wrapper as calibration  # noqa: E402
-from ai_edge_litert.interpreter import Interpreter, OpResolverType  # noqa: E402
+import numpy as np
+from ai_edge_litert import _pywrap_tensorflow_lite_calibration_wrapper as calibration
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 Arrays = list[Any]
+# The element type and the shape of each array of a message.
+Layouts = tuple[tuple[Any, tuple[int, ...]], ...]
 
 
 class Calls:
@@ -37,6 +44,8 @@ class Calls:
 
     def __init__(self) -> None:
         self.models: dict[int, Any] = {}
+        # The subgraph and the input shapes of each model's last run, if that succeeded.
+        self.allocated: dict[int, object] = {}
         self.calibrator: Any = None
         # A calibrator reads its model in place, and holds no reference to it.
         self.calibrated_model = b""
@@ -63,21 +72,23 @@ class Calls:
     def run(self, arrays: Arrays, model: int, signature: dict[str, Any] | None) -> Arrays:
         # The public methods describe each tensor at every call, and cannot return an empty one.
         core = self.models[model]._interpreter
-        graph, inputs, outputs = 0, core.InputIndices(), core.OutputIndices()
+        graph, inputs, outputs = 0, core.InputIndices().tolist(), core.OutputIndices().tolist()
         if signature:
             graph, names = core.GetSubgraphIndexFromSignature(signature["key"]), core.GetSignatureDefs()[signature["key"]]
             inputs = [names["inputs"][name] for name in signature["inputs"]]
             outputs = [names["outputs"][name] for name in signature["results"]]
-        for tensor, array in zip(inputs, arrays, strict=True):
-            core.ResizeInputTensor(tensor, np.array(array.shape, "i4"), False, graph)
-        core.AllocateTensors(graph)
+        sizes = graph, [array.shape for array in arrays]
+        if self.allocated.pop(model, None) != sizes:
+            for tensor, array in zip(inputs, arrays, strict=True):
+                core.ResizeInputTensor(tensor, np.array(array.shape, "i4"), False, graph)
+            core.AllocateTensors(graph)
+        # These hold the state of fused recurrent layers, which each call starts without.
+        core.ResetVariableTensors()
         for tensor, array in zip(inputs, arrays, strict=True):
             core.SetTensor(tensor, array, graph)
         core.Invoke(graph)
-        results = [read(core, tensor, graph) for tensor in outputs]
-        # These hold the state of fused recurrent layers, which each call starts without.
-        core.ResetVariableTensors()
-        return results
+        self.allocated[model] = sizes
+        return [view_of(core, tensor, graph) for tensor in outputs]
 
     def open_calibrator(self, arrays: Arrays) -> Arrays:
         self.calibrated_model = calibration.AddIntermediateTensors(arrays[0].tobytes())
@@ -100,9 +111,29 @@ class Calls:
         return [np.frombuffer(model, "u1")]
 
 
-def read(core: Any, tensor: int, graph: int) -> Any:
+class SharedFile:
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        self.memory: bytes | mmap.mmap = b""
+        # Most samples have the shapes of the one before.
+        self.arrays = functools.lru_cache(maxsize=32)(self.make_arrays)
+
+    def make_arrays(self, layouts: Layouts) -> Arrays:
+        """Returns a view of the file for each type and shape. The file grows to hold them."""
+        offsets = [0]
+        for element, shape in layouts:
+            size = math.prod(shape) * np.dtype(element).itemsize
+            offsets.append(offsets[-1] + math.ceil(size / ALIGNMENT) * ALIGNMENT)
+        if offsets[-1] >= len(self.memory):
+            os.ftruncate(self.descriptor, offsets[-1] + ALIGNMENT)
+            self.memory = mmap.mmap(self.descriptor, 0)
+        return [np.ndarray(shape, element, self.memory, at) for (element, shape), at in zip(layouts, offsets, strict=False)]
+
+
+def view_of(core: Any, tensor: int, graph: int) -> Any:
+    """The view holds only until the interpreter is next called."""
     try:
-        return core.GetTensor(tensor, graph)
+        return core.tensor(core, tensor, graph)
     except ValueError:
         shape = core.TensorSize(tensor, graph)
         if shape.all():
@@ -110,26 +141,35 @@ def read(core: Any, tensor: int, graph: int) -> Any:
         return np.empty(shape, core.TensorType(tensor, graph))
 
 
+@functools.lru_cache(maxsize=32)
+def read_question(line: bytes) -> tuple[str, Layouts, dict[str, Any]]:
+    fields = json.loads(line)
+    return fields.pop("call"), tuple((code, tuple(shape)) for code, shape in fields.pop("arrays")), fields
+
+
+@functools.lru_cache(maxsize=32)
+def write_answer(layouts: Layouts, error: str | None) -> bytes:
+    arrays = [(element.str[1:], shape) for element, shape in layouts]
+    return json.dumps({"error": error, "arrays": arrays}).encode() + b"\n"
+
+
 def serve(connection: socket.socket) -> None:
-    calls, reader, writer = Calls(), connection.makefile("rb"), connection.makefile("wb")
-    while length := int.from_bytes(reader.read(8), "little"):
-        header = json.loads(reader.read(length))
-        arrays = [
-            np.frombuffer(reader.read(math.prod(shape) * np.dtype(code).itemsize), code).reshape(shape)
-            for code, shape in header.pop("arrays")
-        ]
+    calls, shared = Calls(), SharedFile(socket.recv_fds(connection, 1, 1)[1][0])
+    for line in connection.makefile("rb"):
+        call, layouts, fields = read_question(line)
         try:
-            results, error = getattr(calls, header.pop("call"))(arrays, **header), None
-        except Exception as cause:
-            results, error = [], str(cause) or type(cause).__name__
-        answer = json.dumps({"error": error, "arrays": [(array.dtype.str[1:], array.shape) for array in results]})
-        writer.write(len(answer).to_bytes(8, "little") + answer.encode())
-        for array in results:
-            writer.write(array.reshape(-1).data)
-        writer.flush()
+            results = getattr(calls, call)(shared.arrays(layouts), **fields)
+            layouts, error = tuple([(array.dtype, array.shape) for array in results]), None
+            for view, array in zip(shared.arrays(layouts), results, strict=True):
+                view[...] = array
+        except Exception as cause:  # noqa: BLE001
+            layouts, error = (), str(cause) or type(cause).__name__
+        connection.sendall(write_answer(layouts, error))
 
 
 def main() -> None:
+    # Otherwise each copy's collector would write to, and so copy, every page of the imports.
+    gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while descriptors := socket.recv_fds(control, 1, 2)[1]:
         connection, pipe = descriptors

@@ -138,6 +138,8 @@ requests! {
         Import<'a>(#[serde(borrow)] super::Import<'a>) -> (Report, Bytes);
         /// The text of a message, or with no type, of a portable artifact.
         Decode(Option<Proto>, Bytes) -> Bytes;
+        /// Loads the exporter's code and dialects now, so that no copy of this worker has to.
+        LoadTfliteExporter -> ();
         /// Gives the entry function's inputs these shapes.
         Specialize(Vec<Shape>) -> Report;
         /// Takes out every signature but the entry function, so that the module is one program.

@@ -8,8 +8,11 @@ use serde::Serialize;
 use super::StepName;
 use crate::engine::messages;
 use crate::engine::protocol::{Diagnostic, Severity};
-use crate::quant::{Activations, FloatModel, Measurement, Survey, Surveyor, file_size};
+use crate::quant::{
+    Activations, FloatModel, Measurement, Models, PendingFileSize, Survey, Surveyor,
+};
 use crate::session::Session;
+use crate::sync::both;
 use crate::text::plural;
 use crate::timeline::stepper::{Stepper, Visit};
 use crate::timeline::{Checkpoints, Outcome, Route};
@@ -19,7 +22,7 @@ pub struct Quantization {
     pub surveys: Vec<Arc<Survey>>,
     /// `None` if the layers were not measured.
     pub activations: Option<Activations>,
-    /// The size of the .tflite file that the last state exports to.
+    /// The size of the .tflite file that the last state exports to, if that was wanted.
     pub file_size: Option<u64>,
     /// Whether a step or the measuring failed, which the observer has then been told.
     pub has_failed: bool,
@@ -44,6 +47,7 @@ impl Session {
         route: &Route,
         last: usize,
         float: Option<&FloatModel>,
+        wants_file_size: bool,
     ) -> Result<Quantization> {
         let checkpoints = Checkpoints::new(self.engines.clone(), self.walk.limit);
         let mut surveyor = Surveyor::new(&self.walk, float)?;
@@ -74,16 +78,23 @@ impl Session {
 
         let state = surveys.len() - 1;
         let cancel_token = self.walk.cancel_token();
-        let mut exported = None;
         if stepper.failed().is_none() {
-            exported = file_size(&mut self.walk);
             checkpoints.save(route, state, self.walk);
         }
         let reach = |state: usize| {
             checkpoints.reach(route, state, |walk| walk.set_cancel_token(&cancel_token))
         };
         let known: Vec<_> = surveys.iter().cloned().map(Some).collect();
-        let measured = Measurement { route, surveys: &known, float, reach: &reach }.measure();
+        let mut models = Measurement { route, surveys: &known, float, reach: &reach }.models();
+        let size = match &mut models {
+            _ if !wants_file_size || stepper.failed().is_some() => None,
+            Ok(Some(models)) => PendingFileSize::of(models.quantized_walk()),
+            _ => checkpoints
+                .inspect(route, state, |walk| Ok(PendingFileSize::of(walk)))
+                .unwrap_or(None),
+        };
+        let (file_size, measured) =
+            both(|| size?.export(), || models?.map(Models::measure).transpose());
         if let Err(error) = &measured {
             let message = format!("the layers were not measured: {error:#}");
             self.observer.diagnostics(route, 0, &Outcome::of_message(message));
@@ -92,7 +103,7 @@ impl Session {
             surveys,
             has_failed: measured.is_err() || stepper.failed().is_some(),
             activations: measured.ok().flatten(),
-            file_size: exported,
+            file_size,
         })
     }
 }

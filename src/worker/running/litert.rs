@@ -1,21 +1,28 @@
 //! Speaks to this worker's LiteRT process. `src/engine/litert/server.py` is the other end.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Write};
-use std::os::fd::OwnedFd;
+use std::io::{BufRead, BufReader, Write};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use passwalk::engine::protocol::{Bytes, Kernels, LitertJob, SignatureCall};
+use passwalk::engine::wire;
 use passwalk::numerics::{Element, Tensor};
+use rustix::buffer::spare_capacity;
+use rustix::fs::{FallocateFlags, MemfdFlags};
 use serde::{Deserialize, Serialize};
 
 /// The model that a job loads. Programs have the numbers below it.
 const LOADED: usize = u32::MAX as usize;
+/// Each array in the shared file starts at a multiple of this.
+const ALIGNMENT: usize = 64;
 
 pub struct Litert {
     socket: BufReader<UnixStream>,
+    /// Holds the arrays of the last message, which would take several times as long to cross the socket.
+    shared: File,
     /// The process is killed when this closes.
     _pipe: OwnedFd,
     log: File,
@@ -55,8 +62,12 @@ struct Array<'a> {
 }
 
 impl Litert {
-    pub fn new([socket, pipe, log]: [OwnedFd; 3]) -> Self {
-        Self { socket: BufReader::new(socket.into()), _pipe: pipe, log: log.into() }
+    pub fn new([socket, pipe, log]: [OwnedFd; 3]) -> Result<Self> {
+        let socket = UnixStream::from(socket);
+        let shared = File::from(rustix::fs::memfd_create("passwalk-arrays", MemfdFlags::CLOEXEC)?);
+        // If LiteRT has ended, the first question says why.
+        let _ = wire::send_descriptors(&socket, &[shared.as_fd()]);
+        Ok(Self { socket: BufReader::new(socket), shared, _pipe: pipe, log: log.into() })
     }
 
     pub fn open(&mut self, model: usize, bytes: &[u8], kernels: Kernels) -> Result<()> {
@@ -92,7 +103,12 @@ impl Litert {
     }
 
     fn on_model(&mut self, call: Call, data: &[u8]) -> Result<Vec<Tensor>> {
-        self.ask(call, &[Array { code: "u1", shape: &[data.len() as u64], data }])
+        let length = data.len() as u64;
+        let made = self.ask(call, &[Array { code: "u1", shape: &[length], data }])?;
+        // LiteRT has a copy of the weights by now, so this one's memory is given back.
+        let release = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        rustix::fs::fallocate(&self.shared, release, 0, length.max(1))?;
+        Ok(made)
     }
 
     fn on_tensors(&mut self, call: Call, tensors: &[&Tensor]) -> Result<Vec<Tensor>> {
@@ -105,38 +121,47 @@ impl Litert {
     }
 
     fn ask(&mut self, call: Call, arrays: &[Array]) -> Result<Vec<Tensor>> {
-        let header = self.send(call, arrays).and_then(|()| {
-            let length = self.receive(size_of::<u64>() as u64)?;
-            self.receive(u64::from_le_bytes(length.try_into().unwrap_or_default()))
-        });
-        let answer: Answer = serde_json::from_slice(&header.map_err(|_| self.last_words())?)?;
-        if let Some(error) = answer.error {
+        let mut offset = 0;
+        for array in arrays {
+            self.shared.write_all_at(array.data, offset as u64)?;
+            offset += array.data.len().next_multiple_of(ALIGNMENT);
+        }
+        let layouts = arrays.iter().map(|array| (array.code, array.shape)).collect();
+        let Answer { error, arrays } = self.exchange(&Question { call, arrays: layouts })?;
+        if let Some(error) = error {
             bail!("LiteRT: {}", error.trim().replace('\n', "; "));
         }
+        offset = 0;
         let tensor = |(code, shape): (String, Vec<u64>)| {
             let element = Element::of_numpy(&code)
                 .with_context(|| format!("a result has the type {code}"))?;
-            let data = self.receive(shape.iter().product::<u64>() * element.bytes() as u64)?;
+            let length = shape.iter().product::<u64>() as usize * element.bytes();
+            let data = self.read_shared(offset, length)?;
+            offset += data.len().next_multiple_of(ALIGNMENT);
             Ok(Tensor { shape, element, data })
         };
-        answer.arrays.into_iter().map(tensor).collect()
+        arrays.into_iter().map(tensor).collect()
     }
 
-    fn send(&self, call: Call, arrays: &[Array]) -> io::Result<()> {
-        let shapes = arrays.iter().map(|array| (array.code, array.shape)).collect();
-        let header = serde_json::to_vec(&Question { call, arrays: shapes })?;
-        let mut writer = BufWriter::with_capacity(1 << 16, self.socket.get_ref());
-        writer.write_all(&(header.len() as u64).to_le_bytes())?;
-        writer.write_all(&header)?;
-        arrays.iter().try_for_each(|array| writer.write_all(array.data))?;
-        writer.flush()
+    /// Unlike `read_exact_at`, this does not need the buffer to be filled with zeros first.
+    fn read_shared(&self, offset: usize, length: usize) -> Result<Vec<u8>> {
+        let mut data = Vec::with_capacity(length);
+        while data.len() < length {
+            let next = (offset + data.len()) as u64;
+            let count = rustix::io::pread(&self.shared, spare_capacity(&mut data), next)?;
+            ensure!(count > 0, "LiteRT wrote less than it said");
+        }
+        data.truncate(length);
+        Ok(data)
     }
 
-    fn receive(&mut self, length: u64) -> io::Result<Vec<u8>> {
-        // Reading to the end of a limit spares the buffer its zeros.
-        let mut bytes = Vec::with_capacity(length as usize);
-        let read = self.socket.by_ref().take(length).read_to_end(&mut bytes)?;
-        if read as u64 == length { Ok(bytes) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+    fn exchange(&mut self, question: &Question) -> Result<Answer> {
+        let (question, mut answer) = (serde_json::to_string(question)? + "\n", String::new());
+        let sent = self.socket.get_ref().write_all(question.as_bytes());
+        match sent.and_then(|()| self.socket.read_line(&mut answer)) {
+            Ok(_) if answer.ends_with('\n') => Ok(serde_json::from_str(&answer)?),
+            _ => Err(self.last_words()),
+        }
     }
 
     /// The last line of the log that is more than LiteRT's greeting.

@@ -39,6 +39,13 @@ pub fn export(
     file
 }
 
+/// A context's first export takes far longer than a small model's next, so this makes one of nothing.
+pub fn load_exporter(context: &'static Context) -> Result<()> {
+    let identity = b"func.func @main(%x: tensor<f32>) -> tensor<f32> { return %x : tensor<f32> }";
+    let module = Module::parse(context, "", identity, true).context("no function can be made")?;
+    export(context, ManuallyDrop::into_inner(module.root), true).map(drop)
+}
+
 fn write(module: &mut Module, is_for_running: bool) -> Result<Option<Vec<u8>>> {
     let (context, extras) = (module.context, Extras::of(module)?);
     extras.losses.refuse(is_for_running)?;

@@ -21,6 +21,6 @@ mod signature;
 mod switches;
 mod variables;
 
-pub use export::export;
+pub use export::{export, load_exporter};
 pub use import::import;
 pub use switches::{Switches, is_converted, remedy, reword};

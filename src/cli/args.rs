@@ -41,6 +41,9 @@ pub struct Args {
     /// Open beside a second run, as for `compare`
     #[arg(long, value_name = "OTHER", allow_hyphen_values = true)]
     pub with: Vec<String>,
+    /// Show only this layer, op, @function or %value, with all that it came from and becomes
+    #[arg(long, value_name = "TEXT", conflicts_with = "with")]
+    pub follow: Option<String>,
     /// The float model to compare with, for an input that is quantized already
     #[arg(long, value_name = "MODEL", help_heading = "Data")]
     pub float: Option<PathBuf>,

@@ -62,7 +62,7 @@ pub fn workbench(input: &Path, args: &Args) -> Result<Passed> {
     let limit = args.passes.limit()?;
     tui::run(
         Startup { project, choice, case, plan, engines, limit, theme },
-        Opening::Input { destination, others: args.with.clone() },
+        Opening::Input { destination, others: args.with.clone(), followed: args.follow.clone() },
     )?;
     Ok(true)
 }

@@ -22,6 +22,13 @@ pub struct StepLineage {
 #[derive(Clone, Default)]
 pub struct History(pub Vec<Arc<StepLineage>>);
 
+/// An op as it was when it was made.
+pub struct Birth<'a> {
+    pub id: OpId,
+    pub name: &'a str,
+    pub layer: Option<&'a str>,
+}
+
 impl StepLineage {
     /// Has every op as new. Steps can be traced only after this.
     pub fn of_start(walk: &mut Walk) -> Result<Self> {
@@ -45,7 +52,10 @@ impl StepLineage {
         {
             return Self::across_text(walk, route, state);
         }
-        walk.enter(engine)?;
+        if walk.enter(engine).is_err() {
+            // The step fails in the same way, and reports that as its own.
+            return Ok((walk.run(route, state), Self::default()));
+        }
         let pass = step.pass().filter(|_| engine.can(Ability::HoldOps));
         let copy = pass.and_then(|pass| {
             Some((
@@ -94,6 +104,15 @@ impl StepLineage {
 
     pub fn is_empty(&self) -> bool {
         self.delta.born.is_empty() && self.delta.gone.is_empty() && self.delta.changes.is_empty()
+    }
+
+    pub fn links(&self) -> &[Link] {
+        &self.delta.links
+    }
+
+    /// If the step leads to a text, the ID of each of its ops.
+    pub fn labels(&self) -> Option<Arc<[OpId]>> {
+        self.labels.clone()
     }
 
     pub fn links_from(&self, op: OpId) -> &[Link] {
@@ -150,6 +169,13 @@ impl History {
         self.0.iter().take(state + 1).rev().find_map(|step| step.labels.clone())
     }
 
+    /// Gives the ops of a walk that holds a state as text the IDs that tracing found for them.
+    pub fn label(&self, walk: &mut Walk, state: usize) {
+        if let Some(text) = walk.text() {
+            text.label(self.labels(state));
+        }
+    }
+
     pub fn name_of(&self, op: OpId) -> &str {
         self.find(op).map_or("an op", |(state, birth)| &self.0[state].delta.texts[birth.name])
     }
@@ -163,6 +189,17 @@ impl History {
     /// Every op that any state has, in the order in which they were made.
     pub fn all_ops(&self) -> impl Iterator<Item = OpId> {
         self.0.iter().flat_map(|step| &step.delta.born).map(|op| op.id)
+    }
+
+    pub fn births(&self) -> impl Iterator<Item = Birth<'_>> {
+        self.0.iter().flat_map(|step| {
+            let Delta { born, texts, .. } = &step.delta;
+            born.iter().map(move |op| Birth {
+                id: op.id,
+                name: &texts[op.name],
+                layer: op.origin.layer.map(|layer| &texts[layer]),
+            })
+        })
     }
 
     /// The ops that exist in a state and have a name that `is_wanted`.

@@ -32,7 +32,7 @@ pub fn pair(outlines: Sides<&Outline>, members: &Sides<Vec<ItemId>>, pairs: &mut
     pair_equal(&functions, pairs, |_, side, id| body(side, id).collect::<Vec<_>>());
 
     let left = Sides::from_fn(|side| -> Vec<ItemId> {
-        functions[side].iter().copied().filter(|&id| pairs.is_free(side, id)).collect()
+        functions[side].iter().copied().filter(|&id| pairs.is_open(side, id)).collect()
     });
     if let (&[old], &[new]) = (&left[Before][..], &left[After][..]) {
         let known: FxHashSet<u64> = body(Before, old).collect();
@@ -50,14 +50,14 @@ pub fn pair_equal<Key: Hash + Eq>(
     key: impl Fn(&Pairs, Side, ItemId) -> Key,
 ) {
     let mut by_key: FxHashMap<Key, VecDeque<ItemId>> = FxHashMap::default();
-    for &old in items[Before].iter().filter(|&&old| pairs.is_free(Before, old)) {
+    for &old in items[Before].iter().filter(|&&old| pairs.is_open(Before, old)) {
         by_key.entry(key(pairs, Before, old)).or_default().push_back(old);
     }
     if by_key.is_empty() {
         return;
     }
     for &new in &items[After] {
-        if pairs.is_free(After, new)
+        if pairs.is_open(After, new)
             && let Some(old) = by_key.get_mut(&key(pairs, After, new)).and_then(VecDeque::pop_front)
         {
             pairs.join(old, new);

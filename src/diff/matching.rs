@@ -10,12 +10,22 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use super::Side::{After, Before};
 use super::pairs::{Pairs, heaviest_rising};
 use super::{Side, Sides, functions};
-use crate::ir::{ItemId, Outline, Slot, Target};
+use crate::ir::{ItemId, ItemKind, Outline, Slot, Target};
 
 pub fn match_items(outlines: Sides<&Outline>) -> Pairs {
+    match_from(outlines, Pairs::none(outlines), false)
+}
+
+/// Pairs what lineage has left: labels, aliases, and ops that were built again as they were.
+pub fn match_rest(outlines: Sides<&Outline>, known: Pairs) -> Pairs {
+    match_from(outlines, known, true)
+}
+
+fn match_from(outlines: Sides<&Outline>, pairs: Pairs, has_lineage: bool) -> Pairs {
     let mut matcher = Matcher {
         outlines,
-        pairs: Pairs::none(outlines),
+        pairs,
+        has_lineage,
         computations: Sides::from_fn(|side| vec![0; outlines[side].items.len()]),
         scope: Sides::default(),
     };
@@ -49,6 +59,8 @@ pub fn match_items(outlines: Sides<&Outline>) -> Pairs {
 struct Matcher<'a> {
     outlines: Sides<&'a Outline>,
     pairs: Pairs,
+    /// Whether lineage has paired the ops, so that two with only a name in common are unrelated.
+    has_lineage: bool,
     /// For each item, a hash of its shape and of everything that flows into it.
     computations: Sides<Vec<u64>>,
     /// The two function bodies, or the two whole texts, that are being matched.
@@ -74,6 +86,9 @@ impl Matcher<'_> {
         let identical = old.len() == new.len()
             && old.clone().zip(new.clone()).all(|(a, b)| {
                 before.item(a).shape == after.item(b).shape
+                    && (self.is_open(a, b)
+                        || self.pairs.partner(Before, a) == Some(b)
+                        || before.item(a).kind == ItemKind::Label)
                     && before.item(a).end - a == after.item(b).end - b
                     && before.uses_of(a).map(expected).eq(after.uses_of(b).map(Some))
             });
@@ -84,7 +99,12 @@ impl Matcher<'_> {
     }
 
     fn match_members(&mut self, members: &Sides<Vec<ItemId>>) {
-        self.pair_unique_computations(members);
+        if self.is_done(members) {
+            return;
+        }
+        if !self.has_lineage {
+            self.pair_unique_computations(members);
+        }
         self.align_gaps(members, Self::context);
         let outlines = self.outlines;
         // This pairs the same op on the same values, wherever it now stands.
@@ -160,16 +180,19 @@ impl Matcher<'_> {
     }
 
     fn is_open(&self, old: ItemId, new: ItemId) -> bool {
-        self.pairs.is_free(Before, old)
-            && self.pairs.is_free(After, new)
+        self.pairs.is_open(Before, old)
+            && self.pairs.is_open(After, new)
             && self.scope[Before].contains(&old)
             && self.scope[After].contains(&new)
     }
 
+    fn is_done(&self, members: &Sides<Vec<ItemId>>) -> bool {
+        Side::BOTH.iter().any(|&side| members[side].iter().all(|&id| !self.pairs.is_open(side, id)))
+    }
+
     /// Between the pairs that kept their order, pairs runs of free items with equal keys.
     fn align_gaps(&mut self, members: &Sides<Vec<ItemId>>, key: fn(&Self, Side, ItemId) -> u64) {
-        let is_done = |side| members[side].iter().all(|&id| !self.pairs.is_free(side, id));
-        if is_done(Before) || is_done(After) {
+        if self.is_done(members) {
             return;
         }
         let paired: Vec<ItemId> =
@@ -184,7 +207,7 @@ impl Matcher<'_> {
             let gap = Sides::from_fn(|side| -> Vec<ItemId> {
                 let length = rest[side].iter().take_while(|&&id| id <= anchor[side]).count();
                 let gap = rest[side].split_off(..length).unwrap_or_default();
-                gap.iter().copied().filter(|&id| self.pairs.is_free(side, id)).collect()
+                gap.iter().copied().filter(|&id| self.pairs.is_open(side, id)).collect()
             });
             if gap[Before].is_empty() || gap[After].is_empty() {
                 continue;
@@ -218,6 +241,9 @@ impl Matcher<'_> {
     fn name(&self, side: Side, id: ItemId) -> u64 {
         let outline = self.outlines[side];
         let item = outline.item(id);
+        if self.has_lineage && item.kind != ItemKind::Label {
+            return item.shape;
+        }
         let symbol = if outline.is_declaration(id) { outline.symbol(id) } else { b"" };
         xxh3_64_with_seed(symbol, xxh3_64(outline.name(id)) ^ item.kind as u64)
     }

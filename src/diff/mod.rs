@@ -2,9 +2,11 @@
 //!
 //! `matching` guesses which op became which. `verdict` then compares each pair exactly, so a poor
 //! guess can make a diff longer but can never make it hide a change. `rows` lays the two texts
-//! side by side, and `words` marks what differs within a line.
+//! side by side, and `words` marks what differs within a line. Where it is known what became of each op, `lineage`
+//! takes the place of the guess.
 
 mod functions;
+mod lineage;
 mod matching;
 mod pairs;
 mod rows;
@@ -13,12 +15,17 @@ mod words;
 
 use std::sync::Arc;
 
+pub use lineage::{
+    Descent, GroupId, ItemLink, OpCount, Rule, RuleKind, Rules, is_constant, is_minor_name,
+};
 pub use rows::{Cell, Row};
 pub use verdict::{Counts, Mark};
-pub use words::{Word, WordKind};
+pub use words::{Word, WordKind, texts_of};
 
 use crate::ir::{ItemId, Outline};
+use lineage::Groups;
 use pairs::Pairs;
+use verdict::Verdicts;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Side {
@@ -64,38 +71,71 @@ impl<T> std::ops::IndexMut<Side> for Sides<T> {
 pub struct Diff {
     pub outlines: Sides<Arc<Outline>>,
     pub counts: Counts,
-    /// Every line of both texts, in order.
+    /// Every line of both texts, in order, and the lines that are [`Mark::Repeated`] among them.
     pub rows: Vec<Row>,
+    /// Only a diff that is laid out by lineage has rules and groups.
+    pub rules: Option<Rules>,
+    groups: Option<Groups>,
     pairs: Pairs,
+    verdicts: Verdicts,
     rows_of_lines: Sides<Vec<u32>>,
 }
 
 impl Diff {
     pub fn new(before: Arc<Outline>, after: Arc<Outline>) -> Self {
         let pairs = matching::match_items(Sides([&before, &after]));
-        Self::of_pairs(before, after, pairs)
+        Self::of_pairs(before, after, pairs, None)
     }
 
     /// Compares texts in two languages, where all of one is removed and all of the other is added.
     pub fn unpaired(before: Arc<Outline>, after: Arc<Outline>) -> Self {
         let pairs = Pairs::none(Sides([&before, &after]));
-        Self::of_pairs(before, after, pairs)
+        Self::of_pairs(before, after, pairs, None)
     }
 
-    fn of_pairs(before: Arc<Outline>, after: Arc<Outline>, pairs: Pairs) -> Self {
+    /// Sets each op beside the ops that replaced it.
+    pub fn by_lineage(before: Arc<Outline>, after: Arc<Outline>, descent: &Descent) -> Self {
+        let (pairs, groups) = lineage::pair(Sides([&before, &after]), descent);
+        Self::of_pairs(before, after, pairs, Some(groups))
+    }
+
+    fn of_pairs(
+        before: Arc<Outline>,
+        after: Arc<Outline>,
+        pairs: Pairs,
+        groups: Option<Groups>,
+    ) -> Self {
         let outlines = Sides([&*before, &*after]);
         let verdicts = verdict::judge(outlines, &pairs);
-        let rows = rows::lay_out(outlines, &pairs, &verdicts);
-        let rows_of_lines = Sides::from_fn(|side| {
-            (0..rows.len() as u32).filter(|&row| rows[row as usize][side].is_some()).collect()
-        });
-        Self {
+        let cells = rows::mark_lines(outlines, &pairs, &verdicts);
+        let rows = match &groups {
+            Some(groups) => lineage::lay_out(outlines, &pairs, groups, cells),
+            None => cells.interleave(rows::side_by_side),
+        };
+        let mut diff = Self {
             outlines: Sides([before, after]),
-            counts: verdicts.counts,
+            counts: Counts::default(),
+            rules: None,
+            rows_of_lines: rows::rows_of_lines(&rows),
             rows,
+            groups,
             pairs,
-            rows_of_lines,
-        }
+            verdicts,
+        };
+        (diff.counts, diff.rules) = diff.summarize(&|_, _| true);
+        diff
+    }
+
+    /// The counts and the rules of only those items that are flagged.
+    pub fn summary_of(&self, items: &Sides<Vec<bool>>) -> (Counts, Option<Rules>) {
+        self.summarize(&|side, id| items[side][id as usize])
+    }
+
+    fn summarize(&self, is_counted: &impl Fn(Side, ItemId) -> bool) -> (Counts, Option<Rules>) {
+        let (Self { pairs, verdicts, .. }, outlines) =
+            (self, Sides::from_fn(|side| &*self.outlines[side]));
+        let rules = |groups| Rules::new(outlines, pairs, groups, verdicts, is_counted);
+        (Counts::new(outlines, pairs, verdicts, is_counted), self.groups.as_ref().map(rules))
     }
 
     /// Whether the texts are the same but for names, spacing and comments.
@@ -107,15 +147,34 @@ impl Diff {
         self.rows_of_lines[side].get(line as usize).map(|&row| row as usize)
     }
 
+    pub fn cell(&self, side: Side, line: u32) -> Option<Cell> {
+        self.rows[self.row_of(side, line)?][side]
+    }
+
     /// The item on the other side that this one became, or came from.
     pub fn partner(&self, side: Side, item: ItemId) -> Option<ItemId> {
         self.pairs.partner(side, item)
+    }
+
+    /// Whether this row is the one at which its group's main op stands beside its heir.
+    pub fn leads_group(&self, row: usize) -> bool {
+        let Some((groups, group)) = self.groups.as_ref().zip(self.rows[row].group()) else {
+            return false;
+        };
+        let lead = groups.lead(group);
+        // An op that was merged into another has its group at its own place.
+        let side = if groups.of(Side::After, lead[Side::After]) == Some(group) {
+            Side::After
+        } else {
+            Side::Before
+        };
+        self.row_of(side, self.outlines[side].item(lead[side]).line) == Some(row)
     }
 
     /// The words of a line with long literals folded, marked where its counterpart differs.
     /// If the line is changed, the other side has the counterpart's words.
     pub fn words(&self, side: Side, cell: Cell) -> Sides<Vec<Word>> {
         let outlines = Sides::from_fn(|side| &*self.outlines[side]);
-        words::marked(outlines, &self.pairs, side, cell)
+        words::marked(outlines, &self.pairs, self.groups.as_ref(), side, cell)
     }
 }

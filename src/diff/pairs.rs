@@ -4,29 +4,50 @@ use super::Side::{After, Before};
 use super::{Side, Sides};
 use crate::ir::{ItemId, Outline, Target};
 
-pub struct Pairs(Sides<Vec<Option<ItemId>>>);
+#[derive(Clone)]
+pub struct Pairs {
+    partners: Sides<Vec<Option<ItemId>>>,
+    /// The items that must stay free, since it is known what they are not.
+    barred: Sides<Vec<bool>>,
+}
 
 impl Pairs {
     pub fn none(outlines: Sides<&Outline>) -> Self {
-        Self(Sides::from_fn(|side| vec![None; outlines[side].items.len()]))
+        Self {
+            partners: Sides::from_fn(|side| vec![None; outlines[side].items.len()]),
+            barred: Sides::from_fn(|side| vec![false; outlines[side].items.len()]),
+        }
     }
 
     pub fn partner(&self, side: Side, item: ItemId) -> Option<ItemId> {
-        self.0[side][item as usize]
+        self.partners[side][item as usize]
     }
 
     pub fn is_free(&self, side: Side, item: ItemId) -> bool {
         self.partner(side, item).is_none()
     }
 
-    /// Pairs two items unless either has a partner.
+    /// Whether it can still be paired.
+    pub fn is_open(&self, side: Side, item: ItemId) -> bool {
+        self.is_free(side, item) && !self.barred[side][item as usize]
+    }
+
+    pub fn bar(&mut self, side: Side, item: ItemId) {
+        self.barred[side][item as usize] = true;
+    }
+
+    pub fn lift_bars(&mut self) {
+        self.barred.0.iter_mut().for_each(|barred| barred.fill(false));
+    }
+
+    /// Pairs two items if both are open.
     pub fn join(&mut self, before: ItemId, after: ItemId) -> bool {
-        let both_free = self.is_free(Before, before) && self.is_free(After, after);
-        if both_free {
-            self.0[Before][before as usize] = Some(after);
-            self.0[After][after as usize] = Some(before);
+        let both_open = self.is_open(Before, before) && self.is_open(After, after);
+        if both_open {
+            self.partners[Before][before as usize] = Some(after);
+            self.partners[After][after as usize] = Some(before);
         }
-        both_free
+        both_open
     }
 
     /// Names a value so that both sides agree exactly when it is the same value.

@@ -1,6 +1,7 @@
 //! Lays two texts side by side, line by line.
 
 use super::Side::{After, Before};
+use super::lineage::GroupId;
 use super::pairs::Pairs;
 use super::verdict::{Mark, Verdicts};
 use super::{Side, Sides, words};
@@ -13,6 +14,17 @@ pub struct Cell {
     pub mark: Mark,
     /// The line of the other text that it corresponds to, which may stand in another row.
     pub counterpart: Option<u32>,
+    /// The ops that lineage puts together have one of these.
+    pub group: Option<GroupId>,
+    /// Whether only a guess puts it in its group.
+    pub is_guess: bool,
+}
+
+impl Cell {
+    /// The line of the other text whose words its own are compared with.
+    pub fn compared_line(&self) -> Option<u32> {
+        self.counterpart.filter(|_| self.mark > Mark::Moved)
+    }
 }
 
 pub type Row = Sides<Option<Cell>>;
@@ -21,14 +33,25 @@ impl Row {
     pub fn is_change(&self) -> bool {
         self.0.iter().flatten().any(|cell| cell.mark != Mark::Same)
     }
+
+    pub fn group(&self) -> Option<GroupId> {
+        self.0.iter().flatten().find_map(|cell| cell.group)
+    }
 }
 
-pub fn lay_out(outlines: Sides<&Outline>, pairs: &Pairs, verdicts: &Verdicts) -> Vec<Row> {
+/// The lines of both texts, before they are put in rows.
+pub struct Cells {
+    pub lines: Sides<Vec<Cell>>,
+    /// For each line before, the line after that it must stand beside.
+    beside: Vec<Option<u32>>,
+}
+
+pub fn mark_lines(outlines: Sides<&Outline>, pairs: &Pairs, verdicts: &Verdicts) -> Cells {
     let mut cells = Sides::from_fn(|side| -> Vec<Cell> {
-        let cell = |line| Cell { line, mark: Mark::Same, counterpart: None };
+        let cell =
+            |line| Cell { line, mark: Mark::Same, counterpart: None, group: None, is_guess: false };
         (0..outlines[side].line_count()).map(cell).collect()
     });
-    // For each line before, the line after that it must stand beside.
     let mut beside = vec![None; cells[Before].len()];
 
     for side in Side::BOTH {
@@ -59,7 +82,11 @@ pub fn lay_out(outlines: Sides<&Outline>, pairs: &Pairs, verdicts: &Verdicts) ->
             };
             for side in Side::BOTH {
                 let Some(line) = lines[side] else { continue };
-                raise(&mut cells[side], line, mark);
+                raise(
+                    &mut cells[side],
+                    line,
+                    if mark == Mark::Removed && side == After { Mark::Added } else { mark },
+                );
                 let counterpart = &mut cells[side][line as usize].counterpart;
                 *counterpart = counterpart.or(lines[side.other()]);
             }
@@ -68,7 +95,15 @@ pub fn lay_out(outlines: Sides<&Outline>, pairs: &Pairs, verdicts: &Verdicts) ->
             }
         }
     }
-    interleave(&cells, &beside)
+    Cells { lines: cells, beside }
+}
+
+/// The row of each line.
+pub fn rows_of_lines(rows: &[Row]) -> Sides<Vec<u32>> {
+    Sides::from_fn(|side| {
+        let has_line = |row: &Row| row[side].is_some_and(|cell| cell.mark != Mark::Repeated);
+        (0..).zip(rows).filter(|(_, row)| has_line(row)).map(|(at, _)| at).collect()
+    })
 }
 
 fn raise(cells: &mut [Cell], line: u32, mark: Mark) {
@@ -96,23 +131,30 @@ fn pair_lines(outlines: Sides<&Outline>, ids: Sides<ItemId>, pairs: &mut Vec<Sid
     }
 }
 
-/// Between the lines that must share a row, removed lines are set beside added ones.
-fn interleave(cells: &Sides<Vec<Cell>>, beside: &[Option<u32>]) -> Vec<Row> {
-    let mut rows = Vec::with_capacity(cells[Before].len().max(cells[After].len()));
-    let mut next = Sides([0, 0]);
-    let anchors = beside.iter().enumerate().filter_map(|(a, b)| Some([a, (*b)? as usize]));
-    for anchor in anchors.chain([[cells[Before].len(), cells[After].len()]]).map(Sides) {
-        if anchor[After] < next[After] {
-            continue;
+impl Cells {
+    /// Makes a row of each two lines that must share one. `fill_gap` gets the lines before such a row, and that row.
+    pub fn interleave(&self, fill_gap: fn(&mut Vec<Row>, Sides<&[Cell]>, Option<Row>)) -> Vec<Row> {
+        let cells = &self.lines;
+        let mut rows = Vec::with_capacity(cells[Before].len().max(cells[After].len()));
+        let mut next = Sides([0, 0]);
+        let anchors = self.beside.iter().enumerate().filter_map(|(a, b)| Some([a, (*b)? as usize]));
+        for anchor in anchors.chain([[cells[Before].len(), cells[After].len()]]).map(Sides) {
+            if anchor[After] < next[After] {
+                continue;
+            }
+            let row = (anchor[Before] < cells[Before].len())
+                .then(|| Sides::from_fn(|side| Some(cells[side][anchor[side]])));
+            fill_gap(&mut rows, Sides::from_fn(|side| &cells[side][next[side]..anchor[side]]), row);
+            rows.extend(row);
+            next = Sides::from_fn(|side| anchor[side] + 1);
         }
-        let gap = Sides::from_fn(|side| &cells[side][next[side]..anchor[side]]);
-        for at in 0..gap[Before].len().max(gap[After].len()) {
-            rows.push(Sides::from_fn(|side| gap[side].get(at).copied()));
-        }
-        if anchor[Before] < cells[Before].len() {
-            rows.push(Sides::from_fn(|side| Some(cells[side][anchor[side]])));
-        }
-        next = Sides::from_fn(|side| anchor[side] + 1);
+        rows
     }
-    rows
+}
+
+/// Where nothing is known of them, removed lines are set beside added ones.
+pub fn side_by_side(rows: &mut Vec<Row>, gap: Sides<&[Cell]>, _: Option<Row>) {
+    for at in 0..gap[Before].len().max(gap[After].len()) {
+        rows.push(Sides::from_fn(|side| gap[side].get(at).copied()));
+    }
 }

@@ -15,6 +15,8 @@ pub enum Mark {
     Changed,
     Removed,
     Added,
+    /// A line that has its own place elsewhere, and is shown again beside a relative.
+    Repeated,
 }
 
 /// Numbers of ops, or of lines where those are the items. An op can be both changed and moved.
@@ -32,66 +34,89 @@ pub struct Verdicts {
     pub marks: Sides<Vec<Mark>>,
     /// For each item before, whether it stands beside its partner. These pairs never cross.
     pub in_place: Vec<bool>,
-    pub counts: Counts,
+    /// For each item before, whether it moved by itself, and not only with an op around it.
+    pub moved: Vec<bool>,
 }
 
 pub fn judge(outlines: Sides<&Outline>, pairs: &Pairs) -> Verdicts {
     let Sides([before, after]) = outlines;
-    let moved = find_moves(outlines, pairs);
+    let regions = Sides::from_fn(|side| parent_regions(outlines, pairs, side));
+    let moved = find_moves(outlines[Before], pairs, &regions);
     let mut marks =
         Sides([vec![Mark::Removed; before.items.len()], vec![Mark::Added; after.items.len()]]);
     let mut in_place = vec![false; before.items.len()];
     // Whether an item moved, by itself or inside another.
     let mut displaced = vec![false; before.items.len()];
-    let mut counts = Counts::default();
 
     for old in before.ids() {
         let (item, at) = (before.item(old), old as usize);
-        displaced[at] = moved[at] || item.parent.is_some_and(|parent| displaced[parent as usize]);
+        // What was in a region that became blocks has a place of its own.
+        let is_carried = regions[Before][at].is_some_and(|region| displaced[region.op as usize]);
+        displaced[at] = moved[at] || is_carried;
         let Some(new) = pairs.partner(Before, old) else { continue };
         in_place[at] = !displaced[at];
         let is_renamed = before.name(old) != after.name(new);
         let is_changed = item.shape != after.item(new).shape
-            || !before
-                .uses_of(old)
-                .map(Some)
-                .eq(after.uses_of(new).map(|t| pairs.shared(After, t)));
-        match item.kind {
-            // A function that went to another dialect is a new op, though its body is compared.
-            ItemKind::Op if is_renamed => {
-                counts.removed += 1;
-                counts.added += 1;
-            }
-            ItemKind::Op | ItemKind::Line => {
-                counts.changed += usize::from(is_changed);
-                counts.moved += usize::from(moved[at]);
-            }
-            ItemKind::Label => counts.other += usize::from(is_changed || moved[at]),
-            // The order of aliases means nothing.
-            ItemKind::Alias => counts.other += usize::from(is_changed),
-        }
+            || !has_same_operands(outlines, pairs, Sides([old, new]));
         let mark = match (is_changed, displaced[at] && item.kind != ItemKind::Alias) {
             (true, _) => Mark::Changed,
             (false, true) => Mark::Moved,
             (false, false) => Mark::Same,
         };
-        marks[Before][at] = mark;
-        marks[After][new as usize] = mark;
-    }
-
-    for side in Side::BOTH {
-        for id in outlines[side].ids().filter(|&id| pairs.is_free(side, id)) {
-            *match (outlines[side].item(id).kind, side) {
-                (ItemKind::Op | ItemKind::Line, Before) => &mut counts.removed,
-                (ItemKind::Op | ItemKind::Line, After) => &mut counts.added,
-                _ => &mut counts.other,
-            } += 1;
+        if item.kind != ItemKind::Op || !is_renamed || before.is_function(old) {
+            marks[Before][at] = mark;
+            marks[After][new as usize] = mark;
         }
     }
-    Verdicts { marks, in_place, counts }
+
+    Verdicts { marks, in_place, moved }
 }
 
-/// A region of the nearest paired op around an item.
+pub fn has_same_operands(outlines: Sides<&Outline>, pairs: &Pairs, ids: Sides<ItemId>) -> bool {
+    let shared = outlines[After].uses_of(ids[After]).map(|target| pairs.shared(After, target));
+    outlines[Before].uses_of(ids[Before]).map(Some).eq(shared)
+}
+
+impl Counts {
+    /// Takes in the items for which `is_counted` holds.
+    pub(super) fn new(
+        outlines: Sides<&Outline>,
+        pairs: &Pairs,
+        verdicts: &Verdicts,
+        is_counted: &impl Fn(Side, ItemId) -> bool,
+    ) -> Self {
+        let mut counts = Self::default();
+        for side in Side::BOTH {
+            let (outline, other) = (outlines[side], outlines[side.other()]);
+            for id in outline.ids().filter(|&id| is_counted(side, id)) {
+                let (kind, partner) = (outline.item(id).kind, pairs.partner(side, id));
+                let is_changed = verdicts.marks[side][id as usize] == Mark::Changed;
+                // An op that became another kind of op is a new one, though the two are compared.
+                let is_new = partner.is_none_or(|partner| {
+                    kind == ItemKind::Op && outline.name(id) != other.name(partner)
+                });
+                match (kind, side) {
+                    (ItemKind::Op | ItemKind::Line, Before) if is_new => counts.removed += 1,
+                    (ItemKind::Op | ItemKind::Line, After) if is_new => counts.added += 1,
+                    _ if is_new => counts.other += 1,
+                    (_, After) => {}
+                    (ItemKind::Op | ItemKind::Line, _) => {
+                        counts.changed += usize::from(is_changed);
+                        counts.moved += usize::from(verdicts.moved[id as usize]);
+                    }
+                    (ItemKind::Label, _) => {
+                        counts.other += usize::from(is_changed || verdicts.moved[id as usize])
+                    }
+                    // The order of aliases means nothing.
+                    (ItemKind::Alias, _) => counts.other += usize::from(is_changed),
+                }
+            }
+        }
+        counts
+    }
+}
+
+/// A region of the nearest op around an item that has regions on both sides.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct ParentRegion {
     /// The op's ID on the side before.
@@ -100,9 +125,11 @@ struct ParentRegion {
 }
 
 /// Tells for each item before whether it went to another region, or to another place in its region.
-fn find_moves(outlines: Sides<&Outline>, pairs: &Pairs) -> Vec<bool> {
-    let regions = Sides::from_fn(|side| parent_regions(outlines[side], pairs, side));
-    let before = outlines[Before];
+fn find_moves(
+    before: &Outline,
+    pairs: &Pairs,
+    regions: &Sides<Vec<Option<ParentRegion>>>,
+) -> Vec<bool> {
     let mut moved = vec![false; before.items.len()];
     let mut siblings_by_region: FxHashMap<Option<ParentRegion>, Vec<(ItemId, ItemId)>> =
         FxHashMap::default();
@@ -131,15 +158,23 @@ fn find_moves(outlines: Sides<&Outline>, pairs: &Pairs) -> Vec<bool> {
     moved
 }
 
-fn parent_regions(outline: &Outline, pairs: &Pairs, side: Side) -> Vec<Option<ParentRegion>> {
+fn parent_regions(
+    outlines: Sides<&Outline>,
+    pairs: &Pairs,
+    side: Side,
+) -> Vec<Option<ParentRegion>> {
+    let (outline, other) = (outlines[side], outlines[side.other()]);
+    let has_regions = |partner: &ItemId| other.item(*partner).region_count > 0;
     let mut regions: Vec<Option<ParentRegion>> = Vec::with_capacity(outline.items.len());
     for item in &outline.items {
-        regions.push(item.parent.and_then(|parent| match pairs.partner(side, parent) {
-            Some(partner) => Some(ParentRegion {
-                op: if side == Before { parent } else { partner },
-                region: item.region,
-            }),
-            None => regions[parent as usize],
+        regions.push(item.parent.and_then(|parent| {
+            match pairs.partner(side, parent).filter(has_regions) {
+                Some(partner) => Some(ParentRegion {
+                    op: if side == Before { parent } else { partner },
+                    region: item.region,
+                }),
+                None => regions[parent as usize],
+            }
         }));
     }
     regions

@@ -11,6 +11,7 @@ pub mod locations;
 mod names;
 mod outline;
 mod parser;
+pub mod parts;
 
 pub use outline::{Item, ItemId, ItemKind, Mention, Outline, Outliner, Parsed, Role, Slot, Target};
 pub use parser::parse as outline_mlir;

@@ -19,6 +19,8 @@ pub struct ShownLine {
     pub names: Vec<(Range<usize>, Mention)>,
     /// Each summary, and the span of the outline that it stands for.
     pub folds: Vec<(Range<usize>, Span)>,
+    /// What the compact form keeps only because there is room for it.
+    pub dimmed: Vec<Range<usize>>,
 }
 
 impl ShownLine {
@@ -30,29 +32,35 @@ impl ShownLine {
         let span = outline.line_span(line);
         let mut line = Self::default();
         line.text.reserve(span.range().len().min(LONGEST_FILLER));
-        let (mut copied, mut follows_change) = (span.start, false);
+        let mut copied = span.start;
         for word in words {
             line.push_filler(outline.slice(Span { start: copied, end: word.span.start }));
-            let start = line.text.len();
-            match &word.kind {
-                WordKind::Folded(summary) => line.push(summary.as_bytes()),
-                _ => line.push(outline.slice(word.span)),
-            }
-            let range = start..line.text.len();
-            match line.changes.last_mut() {
-                Some(run) if word.is_changed && follows_change => run.end = range.end,
-                _ if word.is_changed => line.changes.push(range.clone()),
-                _ => {}
-            }
-            match word.kind {
-                WordKind::Name(mention) => line.names.push((range, mention)),
-                WordKind::Folded(_) => line.folds.push((range, word.span)),
-                WordKind::Plain => {}
-            }
-            (copied, follows_change) = (word.span.end, word.is_changed);
+            line.push_word(outline, word);
+            copied = word.span.end;
         }
         line.push_filler(outline.slice(Span { start: copied, end: span.end }));
         line
+    }
+
+    pub(super) fn push_word(&mut self, outline: &Outline, word: &Word) {
+        let start = self.text.len();
+        match &word.kind {
+            WordKind::Folded(summary) => self.push(summary.as_bytes()),
+            _ => self.push(outline.slice(word.span)),
+        }
+        let range = start..self.text.len();
+        match self.changes.last_mut() {
+            Some(run) if word.is_changed && run.end == self.text[..start].trim_end().len() => {
+                run.end = range.end
+            }
+            _ if word.is_changed => self.changes.push(range.clone()),
+            _ => {}
+        }
+        match word.kind {
+            WordKind::Name(mention) => self.names.push((range, mention)),
+            WordKind::Folded(_) => self.folds.push((range, word.span)),
+            WordKind::Plain => {}
+        }
     }
 
     /// Adds a layer's name as a comment. Fused layers have long names, of which the start says most.
@@ -100,6 +108,7 @@ pub fn as_it_is(line: &[u8]) -> Option<&str> {
 pub fn sign(mark: Mark, side: Side, is_alone: bool) -> &'static str {
     match (mark, side) {
         (Mark::Same, _) => "  ",
+        (Mark::Repeated, _) => "= ",
         (Mark::Added, _) => "+ ",
         (Mark::Removed, _) => "- ",
         (Mark::Moved, Side::Before) => "< ",
@@ -107,5 +116,16 @@ pub fn sign(mark: Mark, side: Side, is_alone: bool) -> &'static str {
         (Mark::Changed, _) if !is_alone => "~ ",
         (Mark::Changed, Side::Before) => "~-",
         (Mark::Changed, Side::After) => "~+",
+    }
+}
+
+/// The sign of a line, with a `?` in it if only a guess puts the line where it is.
+pub fn cell_sign(cell: Cell, side: Side, is_alone: bool) -> &'static str {
+    match (cell.mark, side) {
+        (Mark::Added, _) if cell.is_guess => "+?",
+        (Mark::Removed, _) if cell.is_guess => "-?",
+        (Mark::Changed, Side::Before) if cell.is_guess => "?-",
+        (Mark::Changed, Side::After) if cell.is_guess => "?+",
+        (mark, _) => sign(mark, side, is_alone),
     }
 }

@@ -2,12 +2,17 @@
 
 use std::ops::Range;
 
-use super::line::{ShownLine, sign};
+use bstr::ByteSlice;
+
+use super::line::{ShownLine, cell_sign};
 use crate::diff::Side::{After, Before};
-use crate::diff::{Diff, Row, Side};
+use crate::diff::{Diff, Mark, Row, Side, is_constant};
+use crate::text::plural;
 
 /// Unchanged rows that stay around each change.
 pub const CONTEXT: usize = 3;
+/// A shorter run takes little more room than the line that says it is folded.
+pub const SHORTEST_FOLD: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entry {
@@ -52,9 +57,12 @@ pub fn entries(rows: &[Row], shown: &[bool], is_unified: bool) -> Vec<Entry> {
     for (at, row) in rows.iter().enumerate() {
         let entry = |only| Entry::Row { row: at as u32, only };
         let is_split = shown[at] && is_unified && row.is_change();
-        let is_pair =
-            row[Before].zip(row[After]).is_some_and(|(old, new)| old.counterpart == Some(new.line));
-        if !is_split || is_pair {
+        let group = row.group();
+        let is_pair = group.is_none()
+            && row[Before]
+                .zip(row[After])
+                .is_some_and(|(old, new)| old.counterpart == Some(new.line));
+        if !is_split || is_pair || (at > 0 && rows[at - 1].group() != group) {
             entries.append(&mut arrivals);
         }
         match entries.last_mut() {
@@ -72,6 +80,90 @@ pub fn entries(rows: &[Row], shown: &[bool], is_unified: bool) -> Vec<Entry> {
     entries
 }
 
+/// Whether two changed rows that follow each other would be taken for one change if nothing set them apart.
+pub fn divides_groups(above: &Row, below: &Row) -> bool {
+    above.group() != below.group() && above.is_change() && below.is_change()
+}
+
+/// Whether moving by group stops at a row: at each group's main op, and at each run of other changes.
+pub fn is_stop(diff: &Diff, row: usize, is_left_out: impl Fn(usize) -> bool) -> bool {
+    let rows = &diff.rows;
+    let has_change = |run: &mut dyn Iterator<Item = &Row>| {
+        run.take_while(|other| other.group() == rows[row].group()).any(Row::is_change)
+    };
+    let continues_run = |above: usize| {
+        rows[above].is_change() && rows[above].group().is_none() && !is_left_out(above)
+    };
+    let starts_change = match rows[row].group() {
+        Some(_) => {
+            diff.leads_group(row)
+                && (has_change(&mut rows[row..].iter())
+                    || has_change(&mut rows[..row].iter().rev()))
+        }
+        None => rows[row].is_change() && !row.checked_sub(1).is_some_and(continues_run),
+    };
+    starts_change && !is_left_out(row)
+}
+
+/// The runs of rows that have only constants whose values stayed, unless constants are all that changed.
+pub fn constant_runs(diff: &Diff) -> Vec<Range<usize>> {
+    let is_plain_constant = |row: &Row| {
+        let is_plain = |side: Side| {
+            row[side].is_none_or(|cell| {
+                let outline = &diff.outlines[side];
+                let other = cell
+                    .compared_line()
+                    .map(|line| dense_literal(diff.outlines[side.other()].line(line)));
+                cell.mark != Mark::Changed
+                    && outline.owner(cell.line).is_some_and(|item| is_constant(outline, item))
+                    && other.is_none_or(|other| other == dense_literal(outline.line(cell.line)))
+            })
+        };
+        is_plain(Before) && is_plain(After)
+    };
+    let are_constants: Vec<bool> = diff.rows.iter().map(is_plain_constant).collect();
+    let has_other_change = diff
+        .rows
+        .iter()
+        .zip(&are_constants)
+        .any(|(row, is_constant)| !is_constant && row.is_change());
+    let (mut runs, mut start) = (Vec::new(), 0);
+    for run in are_constants.chunk_by(|a, b| a == b).filter(|_| has_other_change || diff.is_empty())
+    {
+        runs.extend((run[0] && run.len() >= SHORTEST_FOLD).then_some(start..start + run.len()));
+        start += run.len();
+    }
+    runs
+}
+
+/// What happened in rows whose only changes are to constants, as in "18 constants replaced".
+pub fn fates_of_constants(rows: &[Row]) -> String {
+    let fate = |row: &Row| match row
+        .0
+        .map(|cell| cell.map(|cell| (cell.mark, cell.counterpart.is_some())))
+    {
+        [Some((Mark::Removed, false)), _] => "removed",
+        [_, Some((Mark::Added, false))] => "added",
+        [_, Some((Mark::Added, true))] => "replaced",
+        [_, Some((Mark::Moved, _))] => "moved here",
+        [Some((Mark::Moved | Mark::Removed, _)), None] => "moved away",
+        _ => "",
+    };
+    let counts = ["replaced", "removed", "added", "moved here", "moved away"]
+        .into_iter()
+        .filter_map(|wanted| {
+            let count = rows.iter().filter(|row| fate(row) == wanted).count();
+            (count > 0).then(|| format!("{} {wanted}", plural(count, "constant")))
+        });
+    counts.collect::<Vec<_>>().join(", ")
+}
+
+/// Dialects spell their constants in different ways, but all of them write a tensor's values like this.
+fn dense_literal(line: &[u8]) -> Option<&[u8]> {
+    let literal = &line[line.find("dense")?..];
+    Some(&literal[..literal.find_byte(b'>')?])
+}
+
 /// The start of a diff as plain lines with their signs, from near a line of the side before.
 pub fn preview(diff: &Diff, near: Option<u32>, most_lines: usize) -> String {
     let first = near
@@ -86,7 +178,7 @@ pub fn preview(diff: &Diff, near: Option<u32>, most_lines: usize) -> String {
         let cell = row[side]?;
         Some(format!(
             "{}{}",
-            sign(cell.mark, side, true),
+            cell_sign(cell, side, true),
             ShownLine::new(diff, side, cell).text.trim_start()
         ))
     };
@@ -99,4 +191,15 @@ pub fn preview(diff: &Diff, near: Option<u32>, most_lines: usize) -> String {
 /// The side of a row to show where there is room for one.
 pub fn main_side(row: &Row, only: Option<Side>) -> Side {
     only.unwrap_or(if row[After].is_some() { After } else { Before })
+}
+
+/// The piece of a bracket that stands at a row, if its group has more than one. `neighbours` are the rows listed around it.
+pub fn bracket(row: &Row, neighbours: [Option<&Row>; 2]) -> Option<&'static str> {
+    let group = row.group()?;
+    match neighbours.map(|other| other.and_then(Row::group) == Some(group)) {
+        [false, false] => None,
+        [false, true] => Some("╭"),
+        [true, true] => Some("│"),
+        [true, false] => Some("╰"),
+    }
 }

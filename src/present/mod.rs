@@ -2,6 +2,7 @@
 
 pub mod attributes;
 pub mod chart;
+pub mod compact;
 pub mod diagnostics;
 pub mod divergence;
 pub mod graph;

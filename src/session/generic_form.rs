@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::diff::Side;
+use crate::diff::{Side, Sides};
 use crate::engine::protocol::ViewStyle;
 use crate::sync::both;
 use crate::timeline::{Comparison, Snapshot};
@@ -31,16 +31,16 @@ impl Fallback {
     }
 }
 
-/// Compares two states in one form: the style that is asked for, unless the later state is invalid.
-pub fn compare(
+/// Prints two states in one form: the style that is asked for, unless the later state is invalid.
+pub fn print_alike(
     style: ViewStyle,
     print: impl Fn(Side, ViewStyle) -> Result<Arc<Snapshot>> + Sync,
-) -> Result<Comparison> {
+) -> Result<Sides<Arc<Snapshot>>> {
     let (before, after) = both(|| print(Side::Before, style), || print(Side::After, style));
     let after = after?;
     let before = match Fallback::for_state(&after) {
         Some(_) => print(Side::Before, style.in_generic_form())?,
         None => before?,
     };
-    Ok(Comparison::new(before, after))
+    Ok(Sides([before, after]))
 }

@@ -1,10 +1,12 @@
 //! Follows ops through a route's steps, and says which step made each.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
 use crate::debug::lineage::{History, StepLineage, blame};
+use crate::debug::transition::Transition;
 use crate::engine::protocol::OpId;
 use crate::timeline::stepper::{Stepper, Visit};
 use crate::timeline::{Outcome, Route, Walk};
@@ -64,9 +66,7 @@ impl Lineage {
 
     /// Gives the ops of a walk that holds a state as text the IDs that tracing found for them.
     pub fn label(&self, walk: &mut Walk, state: usize) {
-        if let Some(text) = walk.text() {
-            text.label(self.history.labels(state));
-        }
+        self.history.label(walk, state);
     }
 
     fn push_last_id(&mut self, outcome: Option<&Outcome>) {
@@ -95,14 +95,38 @@ pub fn retrace(
     for (state, outcome) in outcomes.iter().enumerate().skip(first) {
         if route.action(state).is_some() {
             let (again, step) = StepLineage::of_step(&mut walk, route, state)?;
-            ensure!(
-                has_text
-                    || again.is_none_or(|again| again.report.last_id == outcome.report.last_id),
-                "{} gives another result each time, so its ops cannot be traced",
-                route.label(state)
-            );
+            ensure_repeatable(route, state, outcome, again)?;
             traced(state, step);
         }
     }
+    Ok(())
+}
+
+/// Runs again the steps between two states. The walk holds the first, and the step to the last gave `outcome`.
+pub fn trace_between(
+    walk: &mut Walk,
+    route: &Route,
+    states: RangeInclusive<usize>,
+    outcome: &Outcome,
+) -> Result<Transition> {
+    let (mut transition, mut again) = (Transition::start(walk)?, None);
+    for state in states.start() + 1..=*states.end() {
+        again = transition.run(walk, route, state)?;
+    }
+    ensure_repeatable(route, *states.end(), outcome, again)?;
+    Ok(transition)
+}
+
+fn ensure_repeatable(
+    route: &Route,
+    state: usize,
+    first: &Outcome,
+    again: Option<Outcome>,
+) -> Result<()> {
+    ensure!(
+        route.has_text() || again.is_none_or(|again| again.report.last_id == first.report.last_id),
+        "{} gives another result each time, so its ops cannot be traced",
+        route.label(state)
+    );
     Ok(())
 }

@@ -6,6 +6,7 @@
 pub mod answers;
 pub mod eval;
 pub mod export;
+pub mod following;
 pub mod generic_form;
 pub mod lineage;
 mod observer;

@@ -1,22 +1,13 @@
-//! One line on what a step did, from the ops and the values before and after it.
+//! One line on what a step did, from the counts of ops and values before and after it.
+//!
+//! Counts cannot tell which op became which, so this never says that. A diff's rules do.
 
 use std::cmp::Reverse;
 
+use crate::diff::is_minor_name;
 use crate::engine::protocol::Inventory;
 
 const MOST_NAMED: usize = 2;
-/// These come and go with other ops, and say little.
-const MINOR: [&str; 9] = [
-    "yield",
-    "return",
-    "constant",
-    "const",
-    "Const",
-    "fetch",
-    "poison",
-    "no_value",
-    "pseudo_const",
-];
 
 /// Ops of one name that one module has more of than another. The most telling sort first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -30,11 +21,11 @@ struct Surplus {
 /// Says what a step did. The step must have changed the module.
 pub fn summary(before: &Inventory, after: &Inventory) -> String {
     let ops = match (listed(before, after), listed(after, before)) {
-        (Some(gone), Some(new)) => format!("{gone} became {new}"),
+        (Some(gone), Some(new)) => format!("removed {gone}; added {new}"),
         (Some(gone), None) => format!("removed {gone}"),
         (None, Some(new)) => format!("added {new}"),
         (None, None) => {
-            "kept its ops, and changed their types, attributes, operands or order".into()
+            "has as many ops of each kind, with other types, attributes, operands or order".into()
         }
     };
     let count = |module: &Inventory, kind: &str| module.values.get(kind).copied().unwrap_or(0);
@@ -43,7 +34,7 @@ pub fn summary(before: &Inventory, after: &Inventory) -> String {
         kinds.max_by_key(|(_, count)| **count).map(|(kind, _)| kind.clone())
     };
     match (fell(before, after), fell(after, before)) {
-        (Some(old), Some(new)) => format!("{ops}; {old} became {new}"),
+        (Some(old), Some(new)) => format!("{ops}; fewer {old}, more {new}"),
         (None, Some(new)) if count(before, &new) == 0 => format!("{ops}; {new} appeared"),
         (Some(old), None) if count(after, &old) == 0 => format!("{ops}; no {old} are left"),
         _ => ops,
@@ -56,7 +47,7 @@ fn listed(module: &Inventory, other: &Inventory) -> Option<String> {
         let more = count
             .checked_sub(other.ops.get(name).copied().unwrap_or(0))
             .filter(|&more| more > 0)?;
-        let is_minor = MINOR.iter().any(|end| name.rsplit('.').next() == Some(end));
+        let is_minor = is_minor_name(name.as_bytes());
         // An op that makes a region or a loop says more than those inside it.
         let is_structure = ["scf.", "affine.for", "tf_device.", "tf_executor.", "linalg."]
             .iter()

@@ -156,6 +156,11 @@ impl Live {
         self.0.state().views.get(wanted)
     }
 
+    /// Puts a better comparison of the same two snapshots in the place of one that was made here.
+    pub fn replace(&self, wanted: &Wanted, old: &Arc<Comparison>, new: Comparison) {
+        self.0.state().views.replace(wanted, old, new);
+    }
+
     /// Asks something of a state. This waits for a worker, so it is not for the screen's thread.
     pub fn inspect<T>(
         &self,

@@ -27,5 +27,5 @@ pub use live::{Live, Progress};
 pub use outcome::{Outcome, Status};
 pub use route::{Key, Route, Source};
 pub use snapshot::{Comparison, ExportedText, Snapshot};
-pub use viewer::Wanted;
+pub use viewer::{Identity, Wanted};
 pub use walk::Walk;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Outcome, Route};
 use crate::diff::{Diff, Side, Sides};
-use crate::engine::protocol::{Diagnostic, OpId, Position, PrintedOp, Texts, View};
+use crate::engine::protocol::{Diagnostic, HiddenOp, OpId, Position, PrintedOp, Texts, View};
 use crate::ir::Outline;
 use crate::ir::layout::Head;
 use crate::language::{Language, MLIR};
@@ -16,6 +16,7 @@ pub struct Snapshot {
     pub is_invalid: bool,
     /// The ops that an engine printed, in text order. Any other text has none.
     ops: Vec<PrintedOp>,
+    hidden_ops: Vec<HiddenOp>,
     texts: Texts,
 }
 
@@ -55,13 +56,13 @@ impl Snapshot {
     }
 
     fn of_view(language: &'static Language, view: View) -> anyhow::Result<Self> {
-        let View { text, ops, texts, is_invalid } = view;
+        let View { text, ops, hidden_ops, texts, is_invalid } = view;
         anyhow::ensure!(
             text.len() <= crate::ir::MAX_TEXT_BYTES,
             "the module's text is too large to show"
         );
         let outline = Arc::new(language.outline(text.into_vec()));
-        Ok(Self { language, outline, is_invalid, ops, texts })
+        Ok(Self { language, outline, is_invalid, ops, hidden_ops, texts })
     }
 
     /// Whether it is the input as the user wrote it, so that its lines are those of the file.
@@ -71,6 +72,16 @@ impl Snapshot {
 
     pub fn printed_ops(&self) -> &[PrintedOp] {
         &self.ops
+    }
+
+    pub fn hidden_ops(&self) -> &[HiddenOp] {
+        &self.hidden_ops
+    }
+
+    /// Every op, printed or hidden, with its line or that of the op that hides it.
+    pub fn ops_with_lines(&self) -> impl Iterator<Item = (OpId, u32)> {
+        let hidden = self.hidden_ops.iter().map(|op| (op.id, op.line));
+        self.ops.iter().map(|op| (op.id, op.line)).chain(hidden)
     }
 
     /// The op that a line belongs to. A block's label belongs to the op around it.
@@ -129,6 +140,10 @@ impl Comparison {
         let compare = if before.language == after.language { Diff::new } else { Diff::unpaired };
         let diff = compare(before.outline.clone(), after.outline.clone());
         Self { snapshots: Sides([before, after]), diff }
+    }
+
+    pub fn has_snapshots_of(&self, other: &Self) -> bool {
+        Side::BOTH.iter().all(|&side| Arc::ptr_eq(&self.snapshots[side], &other.snapshots[side]))
     }
 
     pub fn changes_language(&self) -> bool {

@@ -56,6 +56,15 @@ impl Views {
         self.made.get(&wanted.identity()).cloned()
     }
 
+    /// Does nothing if the old comparison has been dropped or made again since.
+    pub fn replace(&mut self, wanted: &Wanted, old: &Arc<Comparison>, new: Comparison) {
+        if let Some(Ok(made)) = self.made.get_mut(&wanted.identity())
+            && Arc::ptr_eq(made, old)
+        {
+            *made = Arc::new(new);
+        }
+    }
+
     pub fn forget_all(&mut self) {
         *self = Self { generation: self.generation + 1, ..Self::default() };
     }

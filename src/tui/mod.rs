@@ -40,6 +40,8 @@ pub enum Opening {
         destination: Destination,
         /// If there are any, these words name a second run to compare the input with.
         others: Vec<String>,
+        /// The name of a layer, op or function to follow.
+        followed: Option<String>,
     },
     Tour,
     StartScreen,
@@ -78,8 +80,9 @@ pub fn run(startup: Startup, opening: Opening) -> Result<()> {
 pub fn open(app: &mut App, opening: Opening) {
     commands::ask_for_trust(app);
     match opening {
-        Opening::Input { destination, others } => {
+        Opening::Input { destination, others, followed } => {
             state::visit::begin(app, destination);
+            followed.into_iter().for_each(|name| app.doc.follow_named(name));
             if !others.is_empty() {
                 app.doc.when_settled = Some(Box::new(|app| {
                     views::compare::open(app, others, |app, error| app.report(&error))

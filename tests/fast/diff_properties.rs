@@ -1,7 +1,9 @@
 //! Renaming alone gives an empty diff, and any one mutation gives a diff.
 
 use fastrand::Rng;
-use passwalk::diff::{Diff, Mark, Side};
+use passwalk::diff::{Descent, Diff, ItemLink, Mark, Side, Sides};
+use passwalk::ir::ItemKind;
+use passwalk::present::compact::compact;
 use passwalk::present::line::ShownLine;
 
 use crate::diff::diff;
@@ -193,7 +195,12 @@ fn mutate(blocks: &mut [Block], rng: &mut Rng) {
 /// Every line has one row, in order.
 fn assert_complete(made: &Diff, context: &str) {
     for side in Side::BOTH {
-        let lines = made.rows.iter().filter_map(|row| row[side]).map(|cell| cell.line);
+        let lines = made
+            .rows
+            .iter()
+            .filter_map(|row| row[side])
+            .filter(|cell| cell.mark != Mark::Repeated)
+            .map(|cell| cell.line);
         assert!(lines.eq(0..made.outlines[side].line_count()), "{context}");
     }
 }
@@ -285,4 +292,86 @@ fn broken_text_is_compared_without_a_panic() {
         }
         assert!(diff(&broken, &broken).is_empty(), "seed {seed}");
     }
+}
+
+/// Lineage that is right about little, as a wrong guess could be.
+fn random_descent(made: &Diff, rng: &mut Rng) -> Descent {
+    let ops = Sides::from_fn(|side| {
+        let outline = &made.outlines[side];
+        Vec::from_iter(outline.ids().filter(|&id| outline.item(id).kind == ItemKind::Op))
+    });
+    let mut descent = Descent::default();
+    for &from in &ops[Side::Before] {
+        match (made.partner(Side::Before, from), rng.u8(..8)) {
+            (Some(to), 0..4) => descent.kept.push(Sides([from, to])),
+            (Some(to), 4) => descent.links.push(ItemLink { from, to, is_guess: rng.bool() }),
+            (_, count) => descent.links.extend((5..count).map(|_| ItemLink {
+                from,
+                to: *rng.choice(&ops[Side::After]).unwrap(),
+                is_guess: rng.bool(),
+            })),
+        }
+    }
+    descent
+}
+
+#[test]
+fn no_lineage_makes_a_diff_hide_a_change() {
+    for seed in 0..1500 {
+        let (original, mut maker) = module(seed);
+        let mut functions = original.clone();
+        mutate(&mut functions[0], &mut maker.rng);
+        let [before, after] = [(&original, 1), (&functions, 2)].map(|(functions, naming)| {
+            Printer::print(functions, seed % 2 == 0, maker.names, seed + naming)
+        });
+        let (by_text, context) = (diff(&before, &after), format!("seed {seed}\n{before}\n{after}"));
+        let [old, new] = by_text.outlines.0.clone();
+        let made = Diff::by_lineage(old, new, &random_descent(&by_text, &mut maker.rng));
+        assert_complete(&made, &context);
+        let is_seen = !made.is_empty() && made.rows.iter().any(|row| row.is_change());
+        assert!(is_seen || functions == original, "{context}");
+    }
+}
+
+#[test]
+fn the_compact_form_has_every_changed_word() {
+    let mut checked = 0;
+    for seed in 0..600 {
+        let (mut functions, mut maker) = module(seed);
+        let before = Printer::print(&functions, seed % 2 == 0, maker.names, seed);
+        (0..4).for_each(|_| mutate(&mut functions[0], &mut maker.rng));
+        let mut after = Printer::print(&functions, seed % 2 == 0, maker.names, seed);
+        let at = maker.rng.usize(..after.len());
+        after.insert_str(
+            at,
+            maker.rng.choice(["", "<{", "}>", " : ", "(", " = ", "->", " loc("]).unwrap(),
+        );
+        let made = diff(&before, &after);
+        for (side, cell) in made
+            .rows
+            .iter()
+            .flat_map(|row| Side::BOTH.map(|side| Some((side, row[side]?))))
+            .flatten()
+        {
+            let words = &made.words(side, cell)[side];
+            let changed = |line: ShownLine| {
+                let text = line.changes.iter().flat_map(|change| line.text[change.clone()].chars());
+                let mut letters: Vec<char> =
+                    text.filter(|letter| !" \"".contains(*letter)).collect();
+                letters.sort_unstable();
+                letters
+            };
+            let whole = changed(ShownLine::new(&made, side, cell));
+            let short = compact(
+                &made.outlines[side],
+                cell.line,
+                words,
+                Some("net/layer/Op"),
+                maker.rng.usize(..70),
+            );
+            assert_eq!(changed(short), whole, "seed {seed}, line {}\n{before}\n{after}", cell.line);
+            checked += usize::from(!whole.is_empty());
+        }
+    }
+    assert!(checked > 500, "only {checked} lines had a change");
 }

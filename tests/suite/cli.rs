@@ -76,12 +76,8 @@ fn a_change_inside_a_large_constant_is_seen() {
     );
     desk.write("in.mlir", format!("func.func @f() -> tensor<1000xf32> {{\n%0 = {constant}\n%1 = tosa.reciprocal %0 : (tensor<1000xf32>) -> tensor<1000xf32>\nreturn %1 : tensor<1000xf32>\n}}"));
     let out = desk.passwalk("diff in.mlir -p tosa-layerwise-constant-fold").exits(0).out;
-    assert!(
-        out.contains("dense<…4000 bytes [-#")
-            && out.contains("dense<…4000 bytes {+#")
-            && out.len() < 1000,
-        "{out}"
-    );
+    let digests = Vec::from_iter(out.split("dense<…4000 bytes #").skip(1).map(|rest| &rest[..16]));
+    assert!(digests.len() == 2 && digests[0] != digests[1] && out.len() < 1000, "{out}");
 }
 
 #[test]

@@ -408,7 +408,10 @@ fn dumps_of_functions_keep_the_aliases_of_their_module() {
         ["build.log".into(), format!("{live} --engine {}", llvm_tool("mlir-opt").display())]
     {
         let diff = desk.passwalk(&format!("diff {input}")).exits(0).out;
-        assert!(diff.contains("[#map1, #map1, #map1]") && diff.contains("#map(%arg0)"), "{diff}");
+        assert!(
+            diff.contains("[#map1, #map1, #map1]") && diff.contains("affine.apply #map"),
+            "{diff}"
+        );
         // The module's next dump calls that map `#map`, which changes no op.
         let counts = |input: &str| desk.passwalk(&format!("diff {input} --step 3 --json")).json();
         assert_eq!(counts(&input)["diffs"][0]["changed"], 0);

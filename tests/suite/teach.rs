@@ -67,9 +67,9 @@ fn each_step_says_what_it_did() {
     let desk = desk_with("bare_matmul.mlir");
     let steps = desk.passwalk("steps in.mlir --recipe matmul --json").exits(0).json();
     let said = |at: usize| steps["steps"][at]["summary"].as_str().unwrap();
-    assert!(said(1).contains("tensors became memrefs"), "{}", said(1));
+    assert!(said(1).contains("fewer tensors, more memrefs"), "{}", said(1));
     assert!(
-        said(2).contains("2 linalg.generic became") && said(2).contains("5 scf.for"),
+        said(2).contains("removed 2 linalg.generic") && said(2).contains("5 scf.for"),
         "{}",
         said(2)
     );

@@ -115,7 +115,7 @@ fn states_without_a_checkpoint_are_replayed() {
     screen
         .press("}")
         .shows("71 inline")
-        .shows("4 removed")
+        .shows("3 removed")
         .press("a loop-invariant-code-motion enter $");
     let expected = desk
         .passwalk(&format!(

@@ -34,7 +34,7 @@ fn desk() -> Desk {
 fn visit_at(desk: &Desk, file: &str, passes: &str, destination: Destination) -> Screen {
     let mut screen = Screen::start(&desk.path(file), passes, LARGE);
     screen.app.store = Some(Store::below(&desk.path("state")));
-    tui::open(&mut screen.app, Opening::Input { destination, others: Vec::new() });
+    tui::open(&mut screen.app, Opening::Input { destination, others: Vec::new(), followed: None });
     screen.send(crossterm::event::Event::FocusGained);
     screen.settle();
     screen

@@ -8,14 +8,14 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::{Result, ensure};
 
-use crate::cli::diff_text::write_diff;
+use crate::cli::diff_text::{write_diff, write_rows, write_rules};
 use crate::cli::output::{self, BOLD, DIM, Styled};
 use crate::cli::{Passed, Passes};
 use crate::diff::Diff;
 use crate::engine::protocol::ViewStyle;
 use crate::input::Input;
 use crate::ir::Outline;
-use crate::session::answers::diff::{DiffRecord, Diffs, PendingDiff, StepDiff};
+use crate::session::answers::diff::{DiffRecord, Diffs, Layout, PendingDiff};
 use crate::session::{Workers, chosen_state};
 
 #[derive(clap::Args)]
@@ -23,7 +23,7 @@ pub struct Args {
     /// MLIR text or bytecode, a model, a log, a folder of dumps, or - for standard input
     pub input: PathBuf,
     /// A second file of IR text, to compare with the first without an engine
-    #[arg(conflicts_with_all = ["pipeline", "recipe", "engine", "case", "flags", "step", "generic", "locations"])]
+    #[arg(conflicts_with_all = ["pipeline", "recipe", "engine", "case", "flags", "step", "generic", "locations", "follow", "layout", "rules"])]
     pub after: Option<PathBuf>,
     #[command(flatten)]
     pub passes: Passes,
@@ -39,9 +39,27 @@ pub struct Args {
     /// Compare locations too
     #[arg(long)]
     pub locations: bool,
-    /// Print the numbers of ops as one JSON object
+    /// Only this layer, op, @function or %value, with all that it came from and becomes
+    #[arg(long, value_name = "TEXT", conflicts_with = "layout")]
+    pub follow: Option<String>,
+    /// How to tell which op became which
+    #[arg(long, value_enum, default_value_t)]
+    pub layout: LayoutChoice,
+    /// Print only what each step did, by its rules
+    #[arg(long, conflicts_with = "layout")]
+    pub rules: bool,
+    /// Print the numbers of ops and the rules as one JSON object
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum LayoutChoice {
+    /// Trace each pass, and set each op beside the ops that replaced it
+    #[default]
+    Lineage,
+    /// Compare only the texts, which is quicker
+    Text,
 }
 
 /// How far the passes may run ahead of the printing. Each step in hand is a process and a thread.
@@ -52,7 +70,7 @@ type Queue = SyncSender<JoinHandle<Result<Shown>>>;
 
 enum Shown {
     Text(Vec<u8>),
-    Record(DiffRecord),
+    Record(Option<DiffRecord>),
 }
 
 pub fn run(args: &Args) -> Result<Passed> {
@@ -61,7 +79,7 @@ pub fn run(args: &Args) -> Result<Passed> {
         let mut diffs = Vec::new();
         for making in in_order {
             match join(making)? {
-                Shown::Record(record) => diffs.push(record),
+                Shown::Record(record) => diffs.extend(record),
                 Shown::Text(text) => std::io::stdout().write_all(&text)?,
             }
         }
@@ -96,7 +114,12 @@ fn compare_files(args: &Args, after: &Path, queue: Queue) -> Result<Passed> {
     let _ = queue.send(thread::spawn(move || {
         let diff = Diff::new(join(old)?, join(new)?);
         if json {
-            return Ok(Shown::Record(DiffRecord { step: 1, counts: diff.counts, pass: None }));
+            return Ok(Shown::Record(Some(DiffRecord {
+                step: 1,
+                counts: diff.counts,
+                rules: None,
+                pass: None,
+            })));
         }
         let mut text = Styled::new(Vec::new());
         if !diff.is_empty() {
@@ -112,7 +135,8 @@ fn compare_steps(args: &Args, queue: Queue) -> Result<Passed> {
     ensure!(args.step != Some(0), "step 0 is the input, so it has no diff");
     let mut session = args.passes.open(&args.input, Workers::One)?;
     let style = ViewStyle { generic: args.generic, locations: args.locations };
-    let (json, context) = (args.json, args.context);
+    let (json, context) = (args.json, (!args.rules).then_some(args.context));
+    session.follows_ops = args.layout == LayoutChoice::Lineage;
     let enqueue = |pending: PendingDiff| {
         let show = move || match json {
             true => pending.record().map(Shown::Record),
@@ -120,6 +144,9 @@ fn compare_steps(args: &Args, queue: Queue) -> Result<Passed> {
         };
         queue.send(thread::spawn(show)).is_ok()
     };
+    if args.follow.is_some() {
+        session.only_case()?;
+    }
     let mut passed = true;
     for case in session.cases.clone() {
         let (route, loaded) = session.load(case)?;
@@ -129,19 +156,29 @@ fn compare_steps(args: &Args, queue: Queue) -> Result<Passed> {
             !loaded.succeeded() || first <= last,
             "there are no passes: give -p, --recipe, or a second file to compare with"
         );
+        let layout = match (args.follow.as_ref().filter(|_| loaded.succeeded()), args.layout) {
+            (Some(text), _) => Layout::Following(session.follow(&route, text)?.into()),
+            (None, LayoutChoice::Lineage) => Layout::Lineage,
+            (None, LayoutChoice::Text) => Layout::Text,
+        };
         passed &= loaded.succeeded()
             && session.advance(&route, 1..=first - 1)?.is_none()
-            && session.diff_steps(&route, first..=last, case, style, enqueue)?;
+            && session.diff_steps(&route, first..=last, case, style, &layout, enqueue)?;
     }
     Ok(passed)
 }
 
-fn step_text(pending: &PendingDiff, context: usize) -> Result<Vec<u8>> {
+/// Without a `context`, no line of IR is written.
+fn step_text(pending: &PendingDiff, context: Option<usize>) -> Result<Vec<u8>> {
     let status = pending.outcome.status();
     let case = pending.case.map(|number| format!("case {number}, ")).unwrap_or_default();
     let mut heading = format!("{case}step {}: {}: ", pending.state, pending.step.title());
     let mut text = Styled::new(Vec::new());
-    let Some(StepDiff { diff, is_hidden }) = pending.diff()? else {
+    let step = pending.diff()?;
+    if pending.is_left_out(step.as_ref()) {
+        return Ok(text.out);
+    }
+    let Some(step) = step else {
         let unseen = if pending.outcome.report.locations_changed {
             " (only locations changed; see --locations)"
         } else {
@@ -151,9 +188,14 @@ fn step_text(pending: &PendingDiff, context: usize) -> Result<Vec<u8>> {
         return Ok(text.out);
     };
     heading.extend(pending.outcome.went_wrong().then_some("failed, "));
-    heading.extend(is_hidden.then_some("seen only in generic form, "));
-    text.line(BOLD, &format!("{heading}{}", diff.counts))?;
-    write_diff(&mut text, &diff, context)?;
+    heading.extend(step.is_hidden.then_some("seen only in generic form, "));
+    text.line(BOLD, &format!("{heading}{}", step.counts()))?;
+    step.rules().iter().try_for_each(|rules| write_rules(&mut text, rules))?;
+    match (context, &step.narrowed) {
+        (None, _) => {}
+        (Some(_), Some(part)) => write_rows(&mut text, &step.diff, &part.rows)?,
+        (Some(context), None) => write_diff(&mut text, &step.diff, context)?,
+    }
     text.out.push(b'\n');
     Ok(text.out)
 }

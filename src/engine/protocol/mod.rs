@@ -170,9 +170,17 @@ pub struct View {
     pub text: Bytes,
     /// In text order. Empty unless the module was loaded with identities.
     pub ops: Vec<PrintedOp>,
+    /// The ops that custom syntax leaves out, each with the line of the op that holds it.
+    pub hidden_ops: Vec<HiddenOp>,
     pub texts: Texts,
     /// Invalid IR is always printed in generic form.
     pub is_invalid: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct HiddenOp {
+    pub id: OpId,
+    pub line: u32,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

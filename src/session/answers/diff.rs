@@ -6,14 +6,17 @@ use std::sync::{Arc, Mutex};
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::diff::{Counts, Diff, Sides};
+use crate::debug::following::Narrowed;
+use crate::debug::transition::Transition;
+use crate::diff::{Counts, Diff, Rules, Side, Sides};
 use crate::engine::protocol::ViewStyle;
 use crate::pipeline::Step;
 use crate::session::Session;
+use crate::session::following::Followed;
 use crate::session::generic_form::{self, Fallback};
 use crate::sync::lock;
-use crate::timeline::stepper::{StepRun, Stepper};
-use crate::timeline::{Outcome, Route, Snapshot, Status, Walk};
+use crate::timeline::stepper::{Stepper, Visit};
+use crate::timeline::{Comparison, Outcome, Route, Snapshot, Status, Walk};
 
 #[derive(Serialize)]
 pub struct Diffs {
@@ -25,6 +28,9 @@ pub struct DiffRecord {
     pub step: usize,
     #[serde(flatten)]
     pub counts: Counts,
+    /// Only a diff that is laid out by lineage has them.
+    #[serde(flatten)]
+    pub rules: Option<Rules>,
     /// The diff of two files has none.
     #[serde(flatten)]
     pub pass: Option<PassRecord>,
@@ -38,6 +44,15 @@ pub struct PassRecord {
     pub hidden_by_custom_syntax: bool,
 }
 
+/// How the diffs of steps are laid out. All but `Text` need a session that follows its ops.
+#[derive(Clone)]
+pub enum Layout {
+    Text,
+    Lineage,
+    /// By lineage, and narrowed to what is followed.
+    Following(Arc<Followed>),
+}
+
 /// A step that has run, with what is needed to make its diff.
 pub struct PendingDiff {
     /// The case's number, if the file has several.
@@ -48,12 +63,15 @@ pub struct PendingDiff {
     style: ViewStyle,
     /// `None` if the step left the text as it was, or left none.
     modules: Option<Sides<SharedModule>>,
+    transition: Option<Transition>,
+    followed: Option<Arc<Followed>>,
 }
 
 pub struct StepDiff {
     pub diff: Diff,
     /// Whether custom syntax hides the change.
     pub is_hidden: bool,
+    pub narrowed: Option<Narrowed>,
 }
 
 /// A state of the module, which the diffs on both sides of it share.
@@ -74,9 +92,19 @@ impl Session {
         states: RangeInclusive<usize>,
         case: usize,
         style: ViewStyle,
+        layout: &Layout,
         mut take: impl FnMut(PendingDiff) -> bool,
     ) -> Result<bool> {
-        let mut before = Module::of(&mut self.walk, style)?;
+        let (mut tracing, followed) = match layout {
+            Layout::Text => (None, None),
+            Layout::Lineage => (Some(Transition::start(&mut self.walk)?), None),
+            Layout::Following(followed) => (None, Some(followed)),
+        };
+        let module_at = |walk: &mut Walk, state: usize| {
+            followed.iter().for_each(|followed| followed.history.label(walk, state));
+            Module::of(walk, style)
+        };
+        let mut before = module_at(&mut self.walk, states.start() - 1)?;
         // A log may lack its first states.
         let is_shown = |state| {
             route
@@ -87,17 +115,37 @@ impl Session {
         };
         let (mut has_before, mut has_passed) = ((0..*states.start()).any(is_shown), true);
         let mut stepper = Stepper::new(route, states);
-        while let Some(StepRun { state, outcome }) = stepper.run_next(&mut self.walk) {
+        while let Some(Visit { state, outcome }) = match &mut tracing {
+            Some(tracing) => {
+                stepper.visit_by(|route, state| tracing.run(&mut self.walk, route, state))?
+            }
+            None => stepper.visit(&mut self.walk),
+        } {
+            let Some(outcome) = outcome else { continue };
             self.observer.diagnostics(route, state, &outcome);
             let mut modules = None;
             if outcome.report.changed || (style.locations && outcome.report.locations_changed) {
-                let after = Module::of(&mut self.walk, style)?;
+                let after = module_at(&mut self.walk, state)?;
                 let both = Sides([std::mem::replace(&mut before, after.clone()), after]);
                 modules = std::mem::replace(&mut has_before, true).then_some(both);
             }
             has_passed &= !outcome.went_wrong();
             let (case, step) = (self.case_number(case), route.plan.steps[state - 1].clone());
-            if !take(PendingDiff { case, state, step, outcome, style, modules }) {
+            let known = followed.and_then(|followed| {
+                Transition::of_history(&followed.history, route, state - 1..=state)
+            });
+            let (transition, followed) =
+                (tracing.as_mut().map(Transition::split_off).or(known), followed.cloned());
+            if !take(PendingDiff {
+                case,
+                state,
+                step,
+                outcome,
+                style,
+                modules,
+                transition,
+                followed,
+            }) {
                 break;
             }
         }
@@ -117,27 +165,59 @@ impl PendingDiff {
         }
     }
 
-    /// Counts in the style that was asked for.
-    pub fn record(&self) -> Result<DiffRecord> {
+    /// Whether something is followed, and the step neither touches that nor failed.
+    pub fn is_left_out(&self, diff: Option<&StepDiff>) -> bool {
+        let is_touched =
+            diff.and_then(|diff| diff.narrowed.as_ref()).is_some_and(|part| part.is_touched);
+        self.followed.is_some() && !is_touched && !self.outcome.went_wrong()
+    }
+
+    /// Counts in the style that was asked for. `None` for a step that does not touch what is followed.
+    pub fn record(&self) -> Result<Option<DiffRecord>> {
         let compared = self.compare(self.style)?;
+        let is_hidden = compared.as_ref().is_some_and(|compared| compared.is_hidden);
+        let generic = if is_hidden && self.followed.is_some() { self.diff()? } else { None };
+        if self.is_left_out(generic.as_ref().or(compared.as_ref())) {
+            return Ok(None);
+        }
         let pass = PassRecord {
             case: self.case.unwrap_or(1),
             pass: self.step.name(),
             status: self.outcome.status(),
-            hidden_by_custom_syntax: compared.as_ref().is_some_and(|compared| compared.is_hidden),
+            hidden_by_custom_syntax: is_hidden,
         };
-        let counts = compared.map(|compared| compared.diff.counts).unwrap_or_default();
-        Ok(DiffRecord { step: self.state, counts, pass: Some(pass) })
+        let counts = compared.as_ref().map(StepDiff::counts).unwrap_or_default();
+        let rules = compared.and_then(|compared| compared.rules().cloned());
+        Ok(Some(DiffRecord { step: self.state, counts, rules, pass: Some(pass) }))
     }
 
     fn compare(&self, style: ViewStyle) -> Result<Option<StepDiff>> {
         let Some(modules) = &self.modules else { return Ok(None) };
-        let comparison =
-            generic_form::compare(style, |side, style| Module::snapshot(&modules[side], style))?;
+        let snapshots = generic_form::print_alike(style, |side, style| {
+            Module::snapshot(&modules[side], style)
+        })?;
+        let comparison = match &self.transition {
+            Some(transition) => transition.compare(snapshots),
+            None => {
+                Comparison::new(snapshots[Side::Before].clone(), snapshots[Side::After].clone())
+            }
+        };
         // A log has each state in one form only.
         let is_hidden = self.step.recorded().is_none()
             && Fallback::of(&comparison, true) == Some(Fallback::HiddenChange);
-        Ok(Some(StepDiff { diff: comparison.diff, is_hidden }))
+        let narrowed =
+            self.followed.as_ref().map(|followed| followed.following.narrow(&comparison));
+        Ok(Some(StepDiff { diff: comparison.diff, is_hidden, narrowed }))
+    }
+}
+
+impl StepDiff {
+    pub fn counts(&self) -> Counts {
+        self.narrowed.as_ref().map_or(self.diff.counts, |part| part.counts)
+    }
+
+    pub fn rules(&self) -> Option<&Rules> {
+        self.narrowed.as_ref().map_or(self.diff.rules.as_ref(), |part| part.rules.as_ref())
     }
 }
 

@@ -114,6 +114,6 @@ impl TextModule {
             .located
             .filter(|_| with_locations)
             .map_or_else(|| self.outline.text.clone(), |located| located.0);
-        View { text: text.into(), ops, texts, is_invalid: false }
+        View { text: text.into(), ops, texts, ..View::default() }
     }
 }

@@ -5,7 +5,7 @@ use regex::bytes::RegexBuilder;
 use super::{inspect, step};
 use crate::diff::Side;
 use crate::present::listing::{self, Entry};
-use crate::tui::state::{App, Focus, Panes, Prompt};
+use crate::tui::state::{App, Focus, LongLines, Panes, Prompt};
 
 pub fn move_by(app: &mut App, lines: isize) {
     match app.focus {
@@ -40,16 +40,17 @@ pub fn next_pane(app: &mut App, by: usize) {
     app.focus = [Focus::Code, Focus::Steps, Focus::Diagnostics][(app.focus as usize + by) % 3];
 }
 
-/// Goes to the start of the next run of changed rows, going round at the end.
+/// Goes to the next group or run of changed rows, going round at the end.
 pub fn to_change(app: &mut App, forward: bool) {
     let Some(comparison) = app.doc.code.comparison.clone() else { return };
     let rows = &comparison.diff.rows;
-    let starts_run =
-        |&row: &usize| rows[row].is_change() && (row == 0 || !rows[row - 1].is_change());
+    let folds = &app.doc.code.folds;
+    let is_stop =
+        |&row: &usize| listing::is_stop(&comparison.diff, row, |row| folds.passes_over(row));
     let here = app.doc.code.cursor.row.min(rows.len().saturating_sub(1));
     let found = match forward {
-        true => (here + 1..rows.len()).chain(0..rows.len()).find(starts_run),
-        false => (0..rows.len()).chain(0..here).rfind(starts_run),
+        true => (here + 1..rows.len()).chain(0..rows.len()).find(is_stop),
+        false => (0..rows.len()).chain(0..here).rfind(is_stop),
     };
     let Some(row) = found else {
         return app.say("nothing changed here; } goes to the next step that changed something");
@@ -191,15 +192,25 @@ pub fn fold_functions(app: &mut App) {
 
 pub fn fold_unchanged(app: &mut App) {
     app.doc.code.folds.shows_unchanged ^= true;
-    app.doc.code.folds.opened.clear();
+    app.doc.code.folds.close_opened();
     app.doc.code.needs_listing = true;
     app.say(if app.doc.code.folds.shows_unchanged {
         "showing every line"
     } else {
-        "folding long runs of unchanged lines"
+        "folding long runs of unchanged lines and of constants"
     });
 }
 
 pub fn toggle_split(app: &mut App) {
     app.wants_split = Some(!app.wants_split.unwrap_or(app.layout.panes != Panes::Unified));
+}
+
+pub fn cycle_long_lines(app: &mut App) {
+    let (next, effect) = match app.doc.code.long_lines {
+        LongLines::Compact => (LongLines::Wrapped, "wrapping long lines"),
+        LongLines::Wrapped => (LongLines::Cut, "cutting long lines; < and > scroll"),
+        LongLines::Cut => (LongLines::Compact, "one op a line, and all of it under the cursor"),
+    };
+    app.doc.code.long_lines = next;
+    app.say(effect);
 }

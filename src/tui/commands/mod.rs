@@ -6,6 +6,7 @@ mod dispatch;
 mod edit;
 mod export;
 mod files;
+mod follow;
 mod help;
 mod inspect;
 mod install;

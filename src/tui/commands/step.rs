@@ -113,7 +113,7 @@ pub fn escape(app: &mut App) {
     if app.view.list().is_some() {
         app.close_view();
         app.doc.code.forget_place();
-    } else if !app.tasks.cancel(TaskKind::Reduce) {
+    } else if app.doc.follower.take().is_none() && !app.tasks.cancel(TaskKind::Reduce) {
         app.doc.lineage.when_traced = None;
         app.doc.live.cancel();
     }

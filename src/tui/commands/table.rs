@@ -1,12 +1,12 @@
 //! Every command. The keys, the help, the palette and `docs/keys.md` all come from here.
 
 use super::{
-    browse, dispatch, edit, export, files, help, inspect, install, learn, quant, reduce, start,
-    step, suggest, trace,
+    browse, dispatch, edit, export, files, follow, help, inspect, install, learn, quant, reduce,
+    start, step, suggest, trace,
 };
 use crate::engine::Ability::{self, HoldOps, Reprint, RunPasses, TraceRewrites};
 use crate::tui::state::{App, Effect};
-use crate::tui::views::View;
+use crate::tui::views::{View, rules};
 
 pub struct Section {
     pub title: &'static str,
@@ -86,8 +86,8 @@ pub const SECTIONS: &[Section] = &[
         command(&["pageup", "ctrl-u", "ctrl-b"], "page-up", "Move up a page", |app| browse::page(app, -1)),
         command(&["home", "g"], "top", "Move to the top", |app| browse::move_by(app, isize::MIN)),
         command(&["end", "G"], "bottom", "Move to the bottom", |app| browse::move_by(app, isize::MAX)),
-        command(&["]"], "next-change", "Go to the next change in the diff", |app| browse::to_change(app, true)),
-        command(&["["], "previous-change", "Go to the previous change", |app| browse::to_change(app, false)),
+        command(&["]"], "next-change", "Go to the next group or change in the diff", |app| browse::to_change(app, true)),
+        command(&["["], "previous-change", "Go to the previous one", |app| browse::to_change(app, false)),
         command(&["!"], "next-diagnostic", "Go to the op of the next diagnostic", inspect::next_diagnostic),
         command(&["/"], "search", "Search the IR", browse::search),
         command(&["n"], "next-match", "Go to the next match, or else change", |app| browse::to_match(app, true)),
@@ -104,11 +104,11 @@ pub const SECTIONS: &[Section] = &[
         command(&["enter"], "open", "Open a fold, a constant or a diagnostic", browse::open),
         command(&["space"], "fold-region", "Fold or unfold this region", browse::fold_region),
         command(&["Z"], "fold-functions", "Fold or unfold every function", browse::fold_functions),
-        command(&["z"], "fold-unchanged", "Fold or unfold the lines that did not change", browse::fold_unchanged),
+        command(&["z"], "fold-unchanged", "Fold or unfold unchanged lines and constants", browse::fold_unchanged),
         command(&["L"], "locations", "Show or hide locations", |app| app.doc.style.locations ^= true),
         command(&["P"], "generic-form", "Switch between custom and generic form", |app| app.doc.style.generic ^= true).needs(Reprint),
         command(&["v"], "split", "Switch between side by side and unified", browse::toggle_split),
-        command(&["w"], "wrap", "Wrap long lines, or cut them", |app| app.doc.code.wraps ^= true),
+        command(&["w"], "wrap", "Show long lines compact, wrapped or cut", browse::cycle_long_lines),
         command(&[">"], "scroll-right", "Scroll to the right", |app| app.doc.code.skip += 20),
         command(&["<"], "scroll-left", "Scroll to the left", |app| app.doc.code.skip = app.doc.code.skip.saturating_sub(20)),
         command(&["O"], "step-details", "Show this step's diagnostics and output in full", inspect::details),
@@ -116,6 +116,9 @@ pub const SECTIONS: &[Section] = &[
     ]).about_ir(),
     section("Debugging", &[
         command(&["W"], "why", "Tell where this op came from and what it became", trace::why),
+        command(&["*"], "follow", "Follow this op through every step, or stop", follow::toggle),
+        command(&["^"], "follow-named", "Follow a layer, op or function by its name", follow::by_name),
+        command(&[";"], "rules", "List what this step did by its rules, or stop", rules::toggle),
         command(&["B"], "blame", "Show or hide the step that made each line", trace::blame),
         command(&["F"], "find", "Count an op, dialect, type or symbol at every step", trace::find),
         command(&["p"], "open-step", "Step through this pass's patterns, or stop", trace::open_step).needs(TraceRewrites),
@@ -167,6 +170,10 @@ pub const SECTIONS: &[Section] = &[
         command(&["ctrl-c"], "interrupt", "Cancel the run, or else quit", files::interrupt),
         command(&["q"], "quit", "Quit", files::quit),
     ]),
+    section("In the list of rules", &[
+        command(&["]"], "next-example", "Go to the next example of this rule", |app| rules::shift_example(app, 1)),
+        command(&["["], "previous-example", "Go to the previous example", |app| rules::shift_example(app, -1)),
+    ]).only_in(|view| matches!(view, View::Rules(_))),
     section("In the quantization view", &[
         command(&["tab"], "next-page", "Turn between tensors, weights, layers, findings and outputs", |app| quant::turn_page(app, 1)),
         command(&["shift-tab"], "previous-page", "The same, backwards", |app| quant::turn_page(app, 4)),

@@ -6,18 +6,25 @@ use ratatui::text::Line;
 use ratatui::widgets::Widget;
 
 use super::{ends, row, span, title};
+use crate::text::shortened;
 use crate::tui::state::{App, Phase};
 
 pub fn draw(app: &App, screen: &mut Buffer) {
     let (theme, tour, area) = (&app.theme, &app.doc.tour, app.layout.note);
     let summary =
         app.doc.summary().filter(|_| app.view.shows_step() && tour.phase != Phase::Asking);
-    ends(
-        app.layout.summary,
-        span(format!(" {}", summary.unwrap_or_default()), theme.dim.italic()).into(),
-        Line::default(),
-        screen,
-    );
+    let followed = app.doc.follower.as_ref().map(|follower| {
+        let state = if follower.following.is_some() { "" } else { " (tracing…)" };
+        span(
+            format!(
+                " following {}{state} ",
+                shortened(follower.name(), usize::from(area.width) / 3)
+            ),
+            theme.accent,
+        )
+    });
+    let summary = span(format!(" {}", summary.unwrap_or_default()), theme.dim.italic());
+    ends(app.layout.summary, summary.into(), Line::from_iter(followed), screen);
     let next = match tour.phase {
         Phase::Asking => ". shows it",
         Phase::Away => ". goes back to the tour",

@@ -172,6 +172,9 @@ impl Theme {
             (Mark::Changed, Side::Before) => MarkStyle { word: self.removed.word, ..self.changed },
             (Mark::Changed, Side::After) => MarkStyle { word: self.added.word, ..self.changed },
             (Mark::Moved, _) => self.moved,
+            (Mark::Repeated, _) => {
+                MarkStyle { sign: self.dim, line: Style::new(), word: self.removed.word }
+            }
         }
     }
 

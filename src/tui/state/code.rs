@@ -8,11 +8,12 @@ use rustc_hash::FxHashMap;
 
 use super::anchor::Anchor;
 use super::folds::Folds;
-use super::viewport::{Geometry, Placed};
-use super::wrap::WrappedLine;
+use super::viewport::{Geometry, LineKey, Placed};
+use super::wrap::{LongLines, WrappedLine};
 use super::{Layout, Panes};
+use crate::debug::following::Following;
 use crate::diff::Side::{After, Before};
-use crate::diff::{Side, Sides};
+use crate::diff::{Counts, Rules, Side, Sides};
 use crate::engine::protocol::{Diagnostic, OpId, Severity};
 use crate::ir::ItemId;
 use crate::present::listing::{self, Entry};
@@ -52,7 +53,7 @@ pub struct CodeView {
     pub flagged: Sides<FxHashMap<u32, Severity>>,
     pub search: Option<Regex>,
     pub folds: Folds,
-    pub wraps: bool,
+    pub long_lines: LongLines,
     pub shows_blame: bool,
     pub blame_width: usize,
     /// How many characters are scrolled out to the left.
@@ -65,13 +66,16 @@ pub struct CodeView {
     pub(super) top: usize,
     /// How far down the screen the cursor is, which stepping keeps.
     pub(super) cursor_height: usize,
+    /// Whether all that is listed fits the screen with no line left compact.
+    pub(super) fits_whole: bool,
     has_user_moved: bool,
     anchor: Option<Anchor>,
     target: Option<CursorTarget>,
     input: Option<Key>,
     outcome: Option<Arc<Outcome>>,
+    following: Option<Arc<Following>>,
     pub(super) geometry: Geometry,
-    pub(super) lines: FxHashMap<(Side, u32), Rc<WrappedLine>>,
+    pub(super) lines: FxHashMap<LineKey, Rc<WrappedLine>>,
 }
 
 impl Default for CodeView {
@@ -88,7 +92,7 @@ impl Default for CodeView {
             flagged: Sides::default(),
             search: None,
             folds: Folds::default(),
-            wraps: true,
+            long_lines: LongLines::default(),
             shows_blame: false,
             blame_width: 0,
             skip: 0,
@@ -97,11 +101,13 @@ impl Default for CodeView {
             needs_centring: false,
             top: 0,
             cursor_height: usize::MAX,
+            fits_whole: false,
             has_user_moved: false,
             anchor: None,
             target: None,
             input: None,
             outcome: None,
+            following: None,
             geometry: Geometry::default(),
             lines: FxHashMap::default(),
         }
@@ -114,23 +120,44 @@ impl CodeView {
         shown: Option<Result<Arc<Comparison>, String>>,
         input: Key,
         outcome: Option<&Arc<Outcome>>,
+        following: Option<&Arc<Following>>,
         layout: &Layout,
     ) {
         self.is_waiting = shown.is_none();
         self.problem = shown.clone().and_then(Result::err);
         let comparison = shown.and_then(Result::ok);
-        let is_new = comparison.as_ref().map(Arc::as_ptr)
-            != self.comparison.as_ref().map(Arc::as_ptr)
-            || outcome.map(Arc::as_ptr) != self.outcome.as_ref().map(Arc::as_ptr);
-        (self.comparison, self.outcome) = (comparison, outcome.cloned());
+        let has_new_outcome = outcome.map(Arc::as_ptr) != self.outcome.as_ref().map(Arc::as_ptr);
+        let has_new_rows =
+            comparison.as_ref().map(Arc::as_ptr) != self.comparison.as_ref().map(Arc::as_ptr);
+        let has_new_subject =
+            following.map(Arc::as_ptr) != self.following.as_ref().map(Arc::as_ptr);
+        let old = std::mem::replace(&mut self.comparison, comparison);
+        (self.outcome, self.following) = (outcome.cloned(), following.cloned());
         let Some(comparison) = self.comparison.clone() else {
             self.entries.clear();
             return self.placed.clear();
         };
 
-        let is_reshaped = self.fit(layout, is_new);
+        if has_new_rows || has_new_subject {
+            self.folds.narrowed = following.map(|following| following.narrow(&comparison));
+            self.folds.constants = listing::constant_runs(&comparison.diff);
+            self.needs_listing = true;
+        }
+        let is_reshaped = self.fit(layout, has_new_rows);
+        let laid_out_again =
+            old.filter(|old| has_new_rows && !has_new_outcome && old.has_snapshots_of(&comparison));
+        let is_new = (has_new_rows || has_new_outcome) && laid_out_again.is_none();
         if is_new {
             self.place_cursor(&comparison, input);
+        } else if let Some(old) = laid_out_again {
+            self.keep_place(&old, &comparison);
+        }
+        if has_new_subject {
+            self.folds.close_opened();
+            self.folds.opened.push(self.cursor.row..self.cursor.row + 1);
+        }
+        if is_new || has_new_subject {
+            self.leave_folded_rows(&comparison);
         }
         let has_target = self.target.is_some();
         self.go_to_target(&comparison);
@@ -139,6 +166,18 @@ impl CodeView {
         if is_new && !has_target {
             self.bring_change_into_view(&comparison);
         }
+    }
+
+    /// Of the comparison on screen, or of its part that is followed.
+    pub fn counts(&self) -> Option<Counts> {
+        let whole = self.comparison.as_ref()?.diff.counts;
+        Some(self.folds.narrowed.as_ref().map_or(whole, |part| part.counts))
+    }
+
+    /// `None` until the comparison on screen is laid out by lineage.
+    pub fn rules(&self) -> Option<&Rules> {
+        let whole = &self.comparison.as_ref()?.diff.rules;
+        self.folds.narrowed.as_ref().map_or(whole, |part| &part.rules).as_ref()
     }
 
     /// The index of the entry that holds the cursor.
@@ -286,7 +325,7 @@ impl CodeView {
         if self.input.replace(input) != Some(input) {
             self.folds.forget_regions();
         }
-        self.folds.opened.clear();
+        self.folds.close_opened();
         self.flag_lines(comparison);
         let rows = &comparison.diff.rows;
         self.cursor = Cursor { row: 0, side: After };
@@ -311,10 +350,52 @@ impl CodeView {
             self.folds
                 .opened
                 .push(row.saturating_sub(listing::CONTEXT)..row + listing::CONTEXT + 1);
-        } else if let Some(row) = rows.iter().position(|row| row.is_change()) {
+        } else if let Some(row) =
+            (0..rows.len()).find(|&row| rows[row].is_change() && !self.folds.passes_over(row))
+        {
             self.cursor = Cursor { row, side: listing::main_side(&rows[row], None) };
             self.needs_centring = true;
             self.anchor_at_cursor();
+        }
+    }
+
+    /// The two comparisons have the same lines in other rows.
+    fn keep_place(&mut self, old: &Comparison, new: &Comparison) {
+        let row_after = |row: usize, side: Option<Side>| {
+            let row = old.diff.rows.get(row).or(old.diff.rows.last())?;
+            let side = listing::main_side(row, side.filter(|&side| row[side].is_some()));
+            new.diff.row_of(side, row[side]?.line)
+        };
+        self.cursor.row = row_after(self.cursor.row, Some(self.cursor.side)).unwrap_or(0);
+        self.folds.move_opened(|row| row_after(row, None).unwrap_or(0));
+        self.folds.opened.push(self.cursor.row..self.cursor.row + 1);
+        if self.has_user_moved {
+            self.folds.open(new, self.cursor.row..self.cursor.row + 1);
+        }
+    }
+
+    /// A cursor that is not on what is followed goes there. One that the user never moved leaves a run of constants.
+    fn leave_folded_rows(&mut self, comparison: &Comparison) {
+        let (rows, here) = (&comparison.diff.rows, self.cursor.row);
+        if here >= rows.len() || !self.folds.passes_over(here) {
+            return;
+        }
+        if self.has_user_moved && self.folds.narrowed.as_ref().is_none_or(|part| part.rows[here]) {
+            return self.folds.open(comparison, here..here + 1);
+        }
+        let mut shown = (0..rows.len()).filter(|&row| !self.folds.passes_over(row));
+        let change = shown.clone().find(|&row| {
+            listing::is_stop(&comparison.diff, row, |row| self.folds.passes_over(row))
+        });
+        let is_op = |&row: &usize| {
+            let (side, outlines) =
+                (listing::main_side(&rows[row], None), &comparison.diff.outlines);
+            let item = rows[row][side].and_then(|cell| outlines[side].owner(cell.line));
+            item.is_some_and(|item| outlines[side].item(item).region_count == 0)
+        };
+        if let Some(row) = change.or_else(|| shown.find(is_op)) {
+            self.cursor = Cursor { row, side: listing::main_side(&rows[row], None) };
+            self.needs_centring = true;
         }
     }
 

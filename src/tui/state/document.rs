@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use super::decoded::Decoded;
 use super::diagnostics::DiagnosticList;
+use super::following::Follower;
 use super::lineage::LineageTracker;
+use super::lineage_layout::LineageLayout;
 use super::op_counts::OpCounts;
 use super::pictures::{Columns, GraphView, Picture};
 use super::pipeline::PipelineEditor;
@@ -67,6 +69,8 @@ pub struct Document {
 
     pub decoded: Decoded,
     pub lineage: LineageTracker,
+    pub(super) lineage_layout: LineageLayout,
+    pub follower: Option<Follower>,
     pub tally: Option<Tally>,
     pub op_counts: OpCounts,
     pub quant: QuantResults,
@@ -106,6 +110,8 @@ impl Document {
             graph: None,
             decoded: Decoded::default(),
             lineage: LineageTracker::default(),
+            lineage_layout: LineageLayout::default(),
+            follower: None,
             tally: None,
             op_counts: OpCounts::default(),
             quant: QuantResults::default(),
@@ -159,6 +165,7 @@ impl Document {
         self.write_pending_export(tasks);
         self.decoded.schedule(&self.code, tasks);
         let is_reading_log = self.is_reading_log();
+        self.schedule_following(tasks);
         self.lineage.schedule(&self.run, is_reading_log, tasks);
         if let Some(tally) = &mut self.tally {
             tally.schedule(&self.run, tasks);

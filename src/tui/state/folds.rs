@@ -1,22 +1,26 @@
-//! Which rows are folded away: runs without changes, and regions that the user closed.
+//! Which rows are folded away: runs without changes, runs of constants, what is not followed, and regions that the user closed.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
+use crate::debug::following::Narrowed;
 use crate::diff::Side;
 use crate::ir::ItemId;
-use crate::present::listing::{self, CONTEXT};
+use crate::present::listing::{self, CONTEXT, SHORTEST_FOLD};
 use crate::timeline::Comparison;
-
-/// A shorter run takes little more room than the line that says it is folded.
-const SHORTEST_FOLD: usize = 4;
 
 #[derive(Default)]
 pub struct Folds {
     pub shows_unchanged: bool,
     /// The rows of the current comparison that the user has unfolded.
     pub opened: Vec<Range<usize>>,
+    /// The part of the current comparison that is followed, if something is.
+    pub narrowed: Option<Narrowed>,
+    /// The runs of constants in the current comparison that are folded until they are opened.
+    pub constants: Vec<Range<usize>>,
+    /// The rows that were shown on purpose, and not only as the context of another.
+    asked_for: Vec<Range<usize>>,
     /// Ops whose regions are closed, by identity, so that they stay closed from step to step.
     closed: FxHashSet<u64>,
 }
@@ -26,7 +30,9 @@ impl Folds {
     pub fn shown(&self, comparison: &Comparison, height: usize) -> Vec<bool> {
         let diff = &comparison.diff;
         let mut shown = vec![true; diff.rows.len()];
-        if !self.shows_unchanged && !diff.is_empty() && diff.rows.len() > height {
+        if let Some(narrowed) = &self.narrowed {
+            shown.clone_from(&narrowed.rows);
+        } else if !self.shows_unchanged && !diff.is_empty() && diff.rows.len() > height {
             shown = listing::near_changes(diff, CONTEXT);
             for range in &self.opened {
                 shown[range.start..range.end.min(diff.rows.len())].fill(true);
@@ -36,10 +42,37 @@ impl Folds {
                 run.fill(true);
             }
         }
+        if !self.shows_unchanged && shown.iter().filter(|&&is_shown| is_shown).count() > height {
+            self.constants.iter().for_each(|rows| shown[rows.clone()].fill(false));
+        }
+        for rows in &self.asked_for {
+            shown[rows.start..rows.end.min(diff.rows.len())].fill(true);
+        }
         for (_, rows) in self.closed_regions(comparison) {
             shown[rows].fill(false);
         }
         shown
+    }
+
+    /// Whether moving from change to change passes over a row.
+    pub fn passes_over(&self, row: usize) -> bool {
+        let run = self.constants.partition_point(|rows| rows.end <= row);
+        let is_constant = self.constants.get(run).is_some_and(|rows| rows.contains(&row));
+        (is_constant && !self.shows_unchanged)
+            || self.narrowed.as_ref().is_some_and(|part| !part.rows[row])
+    }
+
+    pub fn close_opened(&mut self) {
+        self.opened.clear();
+        self.asked_for.clear();
+    }
+
+    /// Keeps open the same lines, when `row_after` gives each row's place in a new layout.
+    pub fn move_opened(&mut self, row_after: impl Fn(usize) -> usize) {
+        for rows in self.opened.iter_mut().chain(&mut self.asked_for) {
+            let ends = [row_after(rows.start), row_after(rows.end.saturating_sub(1))];
+            *rows = ends[0].min(ends[1])..ends[0].max(ends[1]) + 1;
+        }
     }
 
     /// Makes sure that a row is shown, with its context.
@@ -57,7 +90,8 @@ impl Folds {
         {
             self.closed.remove(key);
         }
-        self.opened.push(rows);
+        self.opened.push(rows.clone());
+        self.asked_for.push(rows);
     }
 
     pub fn toggle(&mut self, comparison: &Comparison, side: Side, item: ItemId) {

@@ -45,6 +45,10 @@ impl LineageTracker {
         self.outcomes.len()
     }
 
+    pub fn last_outcome(&self) -> Option<&Arc<Outcome>> {
+        self.outcomes.last()
+    }
+
     pub fn is_whole(&self) -> bool {
         self.length() > 0 && self.known.history.0.len() == self.length()
     }

@@ -32,12 +32,16 @@ impl Document {
         Sides([base.min(state), base.max(state)])
     }
 
-    /// What the diff on screen amounts to.
+    /// What the diff on screen amounts to: its rules, or until those are known its counts of ops.
     pub fn summary(&self) -> Option<String> {
         let [before, after] = self.compared(self.state).0;
         let inventory = |state| self.op_counts.inventory(&self.run, state);
         let has_changed = (before + 1..=after).any(|state| self.run.has_new_module(state));
-        has_changed.then(|| Some(summary(inventory(before)?, inventory(after)?)))?
+        match self.code.rules() {
+            Some(rules) => rules.headline(),
+            None if self.follower.is_some() || !has_changed => None,
+            None => Some(summary(inventory(before)?, inventory(after)?)),
+        }
     }
 
     /// The selected step's comparison, if it is ready.
@@ -60,17 +64,21 @@ impl Document {
         if self.run.outcome(0).is_none() {
             return;
         }
-        let listed = &self.steps.listed;
-        let here = listed.partition_point(|&state| state < self.state);
-        let around = (1..=LOOK_AHEAD)
-            .flat_map(|distance| [Some(here + distance), here.checked_sub(distance)])
-            .filter_map(|at| listed.get(at?).copied())
-            .filter(|&state| self.run.has_module(state))
-            .map(|state| self.wanted(state));
-        self.live.want([self.wanted(self.state)].into_iter().chain(around).collect());
+        let states = [self.state].into_iter().chain(self.neighbours());
+        self.live.want(states.map(|state| self.wanted(state)).collect());
     }
 
-    fn wanted(&self, state: usize) -> Wanted {
+    /// The listed states around the selected one that have a module, the nearest first.
+    pub(super) fn neighbours(&self) -> impl Iterator<Item = usize> {
+        let listed = &self.steps.listed;
+        let here = listed.partition_point(|&state| state < self.state);
+        (1..=LOOK_AHEAD)
+            .flat_map(move |distance| [Some(here + distance), here.checked_sub(distance)])
+            .filter_map(|at| listed.get(at?).copied())
+            .filter(|&state| self.run.has_module(state))
+    }
+
+    pub(super) fn wanted(&self, state: usize) -> Wanted {
         let compared = self.compared(state);
         let mut states = Sides(compared.0.map(|state| self.run.earliest_alike(state)));
         // An export's text is only ever the side after, since later steps go on from the MLIR.

@@ -38,6 +38,9 @@ fn advance(app: &mut App) {
         callback(app);
     }
     app.doc.lineage.advance(&app.doc.run, &app.doc.live);
+    if let Some(name) = app.doc.advance_following() {
+        app.say(format!("no longer following {name}, since the input has changed"));
+    }
     tally::advance(app);
     if app.view.is_stale(&app.doc) {
         app.close_view();
@@ -55,6 +58,9 @@ fn advance(app: &mut App) {
 /// Works out what is on screen. Nothing here starts a task, writes a file or runs a callback.
 fn derive(app: &mut App) {
     lay_out(app);
+    if app.view.move_cursor(&mut app.doc) {
+        lay_out(app);
+    }
     // The cursor's place is known only at the end, and what was decoded at its old place took room.
     if app.doc.decoded.follow_cursor(&app.doc.code) {
         lay_out(app);
@@ -91,7 +97,9 @@ fn lay_out(app: &mut App) {
     doc.code.is_text = doc.run.route.has_text_at(doc.state);
     doc.code.shows_last_good = !doc.run.has_module(doc.state) && view.shows_step();
     let outcome = outcome.filter(|_| view.shows_step());
-    doc.code.show(comparison, doc.run.route.source.key, outcome.as_ref(), layout);
+    let follower = doc.follower.as_ref().filter(|_| view.shows_step());
+    let following = follower.and_then(|follower| follower.following.as_ref());
+    doc.code.show(comparison, doc.run.route.source.key, outcome.as_ref(), following, layout);
 }
 
 /// Starts the tasks that the state now calls for, and stops those that it no longer does.
@@ -99,6 +107,7 @@ fn schedule(app: &mut App) {
     let App { doc, view, tasks, layout, .. } = app;
     if view.shows_step() {
         doc.request_comparisons();
+        doc.schedule_lineage_layout(tasks);
     }
     view.schedule(doc, tasks);
     doc.schedule(layout, tasks);

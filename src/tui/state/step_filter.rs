@@ -25,7 +25,8 @@ impl Document {
 
     /// Each way to narrow the list is one condition here.
     fn is_filtered_out(&self, state: usize) -> bool {
-        self.steps.hides_unchanged && self.is_known_unchanged(state)
+        (self.steps.hides_unchanged && self.is_known_unchanged(state))
+            || self.leaves_followed_alone(state)
     }
 
     /// A step that is disabled or has not run may yet change something, and an export has a result of its own.

@@ -2,10 +2,12 @@
 
 use std::rc::Rc;
 
-use super::wrap::WrappedLine;
+use super::wrap::{LongLines, WrappedLine};
 use super::{CodeView, Layout, Panes};
 use crate::diff::Side::After;
-use crate::diff::{Mark, Side, Sides};
+use crate::diff::{Cell, Mark, Side, Sides};
+use crate::language::MLIR;
+use crate::present::compact::compact;
 use crate::present::line::ShownLine;
 use crate::present::listing::{self, Entry};
 use crate::timeline::Comparison;
@@ -29,7 +31,15 @@ pub struct Geometry {
     width: usize,
     height: usize,
     skip: usize,
-    wraps: bool,
+    long_lines: LongLines,
+}
+
+/// What a line that has been made ready for the screen is filed under.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct LineKey {
+    side: Side,
+    row: u32,
+    is_whole: bool,
 }
 
 impl CodeView {
@@ -71,8 +81,13 @@ impl CodeView {
         self.blame_width = if self.shows_blame { (whole / 4).clamp(4, WIDEST_BLAME) } else { 0 };
         let width = whole.saturating_sub(self.gutter_width());
         let height = usize::from(layout.code.height.saturating_sub(1));
-        let geometry =
-            Geometry { panes: layout.panes, width, height, skip: self.skip, wraps: self.wraps };
+        let geometry = Geometry {
+            panes: layout.panes,
+            width,
+            height,
+            skip: self.skip,
+            long_lines: self.long_lines,
+        };
         let is_reshaped = std::mem::replace(&mut self.geometry, geometry) != geometry;
         if is_new || is_reshaped || self.lines.len() > MOST_REMEMBERED_LINES {
             self.lines.clear();
@@ -123,6 +138,10 @@ impl CodeView {
         let shown = self.folds.shown(comparison, self.geometry.height);
         self.entries =
             listing::entries(&comparison.diff.rows, &shown, self.geometry.panes != Panes::Split);
+        // What fits the screen as it is gains nothing by the compact form.
+        let (count, height) = (self.entries.len(), self.geometry.height);
+        self.fits_whole = count <= height && self.geometry.long_lines == LongLines::Compact;
+        self.fits_whole = self.fits_whole && self.entry_above(count, height) == 0;
     }
 
     fn margin(&self) -> usize {
@@ -185,25 +204,45 @@ impl CodeView {
         else {
             return placed;
         };
-        let Geometry { panes, width, height, skip, wraps } = self.geometry;
-        let row = &comparison.diff.rows[*row as usize];
+        let is_split = self.geometry.panes == Panes::Split;
+        let cells = &comparison.diff.rows[*row as usize];
+        let is_whole = self.fits_whole
+            || *row as usize == self.cursor.row && only.is_none_or(|only| only == self.cursor.side);
         for side in Side::BOTH
             .into_iter()
-            .filter(|&side| panes == Panes::Split || side == listing::main_side(row, *only))
+            .filter(|&side| is_split || side == listing::main_side(cells, *only))
         {
-            let Some(cell) = row[side] else { continue };
-            let line = self.lines.entry((side, cell.line)).or_insert_with(|| {
-                let most_rows =
-                    if cell.mark == Mark::Changed { height } else { MOST_CONTEXT_ROWS.min(height) };
-                let mut line = ShownLine::new(&comparison.diff, side, cell);
-                if let Some(layer) = comparison.snapshots[side].layer_at(cell.line) {
-                    line.add_layer(layer);
-                }
-                Rc::new(WrappedLine::new(line, width, skip, if wraps { most_rows } else { 1 }))
-            });
+            let Some(cell) = cells[side] else { continue };
+            let line = self.lines.entry(LineKey { side, row: *row, is_whole });
+            let line =
+                line.or_insert_with(|| self.geometry.fit(comparison, side, cell, is_whole).into());
             placed.height = placed.height.max(line.pieces.len());
             placed.lines[side] = Some(line.clone());
         }
         placed
+    }
+}
+
+impl Geometry {
+    fn fit(&self, comparison: &Comparison, side: Side, cell: Cell, is_whole: bool) -> WrappedLine {
+        let Self { width, height, skip, long_lines, .. } = *self;
+        let (diff, snapshot) = (&comparison.diff, &comparison.snapshots[side]);
+        let layer = snapshot.layer_at(cell.line);
+        let is_compact = long_lines == LongLines::Compact && !is_whole;
+        if is_compact && skip == 0 && snapshot.language == MLIR {
+            let words = &diff.words(side, cell)[side];
+            let line =
+                compact(&diff.outlines[side], cell.line, words, layer, width.saturating_sub(1));
+            return WrappedLine::new(line, width, skip, 1..=height);
+        }
+        let mut line = ShownLine::new(diff, side, cell);
+        layer.iter().for_each(|layer| line.add_layer(layer));
+        let rows = match long_lines {
+            LongLines::Cut => 1..=1,
+            _ if is_compact => 1..=height,
+            _ if is_whole || cell.mark == Mark::Changed => height..=height,
+            _ => MOST_CONTEXT_ROWS.min(height)..=height,
+        };
+        WrappedLine::new(line, width, skip, rows)
     }
 }

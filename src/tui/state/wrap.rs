@@ -1,10 +1,21 @@
 //! Breaks a line of IR into the pieces that fit a pane.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use unicode_width::UnicodeWidthChar;
 
 use crate::present::line::ShownLine;
+
+/// What becomes of a line that is wider than its pane.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum LongLines {
+    /// Only the cursor's line is whole.
+    #[default]
+    Compact,
+    Wrapped,
+    Cut,
+}
 
 pub struct WrappedLine {
     pub line: ShownLine,
@@ -16,19 +27,22 @@ pub struct WrappedLine {
 
 impl WrappedLine {
     /// Leaves out the first `skip` characters, and keeps the last column free for an ellipsis.
-    pub fn new(line: ShownLine, width: usize, skip: usize, most_rows: usize) -> Self {
-        let text = &line.text;
+    /// It takes more than the fewest `rows` only to show a changed word.
+    pub fn new(line: ShownLine, width: usize, skip: usize, rows: RangeInclusive<usize>) -> Self {
+        let (text, last_change) = (&line.text, line.changes.last().map_or(0, |change| change.end));
+        let most_rows =
+            |start: usize| if start < last_change { *rows.end() } else { *rows.start() };
         let width = width.saturating_sub(1).max(2);
         let mut start = text.char_indices().nth(skip).map_or(text.len(), |(at, _)| at);
         let indent = text[start..].bytes().take_while(|&byte| byte == b' ').count();
         let hang = (indent + 4).min(width / 3);
         let mut pieces = Vec::new();
-        while pieces.is_empty() || (start < text.len() && pieces.len() < most_rows) {
+        while pieces.is_empty() || (start < text.len() && pieces.len() < most_rows(start)) {
             let mut length = fitting_length(
                 &text[start..],
                 if pieces.is_empty() { width } else { width - hang },
             );
-            if start + length < text.len() && pieces.len() + 1 < most_rows {
+            if start + length < text.len() && pieces.len() + 1 < most_rows(start + length) {
                 let space =
                     text[start..start + length].rfind(' ').filter(|&space| space > length / 2);
                 length = space.map_or(length, |space| space + 1);

@@ -5,6 +5,7 @@
 pub mod compare;
 pub mod quant;
 pub mod rewrites;
+pub mod rules;
 pub mod start;
 
 use std::ops::{Deref, DerefMut};
@@ -47,6 +48,7 @@ views! {
     Steps(StepsView),
     Start(start::StartView),
     Rewrites(rewrites::RewritesView),
+    Rules(rules::RulesView),
     Compare(compare::CompareView),
     Quant(quant::QuantView),
 }
@@ -113,6 +115,11 @@ pub trait ViewBehaviour {
     /// Sentences that stand above the diagnostics.
     fn findings(&self) -> Arc<Vec<String>> {
         Arc::default()
+    }
+
+    /// Moves the cursor in the IR that has just been put on screen. Returns whether it did.
+    fn move_cursor(&mut self, _doc: &mut Document) -> bool {
+        false
     }
 
     /// Works out whatever else the view draws, once the layout is known.

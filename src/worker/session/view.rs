@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use bstr::ByteSlice;
 use melior::ir::AttributeLike;
 use melior::ir::operation::OperationLike;
-use passwalk::engine::protocol::{Bytes, PrintFlags, PrintedOp, Texts, View, ViewStyle};
+use passwalk::engine::protocol::{Bytes, HiddenOp, PrintFlags, PrintedOp, Texts, View, ViewStyle};
 use passwalk::ir::literal;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -15,6 +15,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use crate::edge::constant::Constant;
 use crate::edge::maps::ByAddress;
 use crate::edge::module::PrintObserver;
+use crate::edge::ops::address_of;
 use crate::ir::locations::Origins;
 use crate::session::Session;
 
@@ -60,7 +61,25 @@ pub fn view(session: &mut Session, style: ViewStyle) -> View {
         ops.push(PrintedOp { id: op.id, line: line.saturating_sub(lines_removed), origin });
     }
     ops.sort_by_key(|op| op.line);
-    View { text: Bytes::from(text), ops, texts, is_invalid }
+    let has_hidden = ops.len() < op_count;
+    let hidden_ops =
+        if has_hidden { hidden_ops(session, &lines, lines_removed) } else { Vec::new() };
+    View { text: Bytes::from(text), ops, hidden_ops, texts, is_invalid }
+}
+
+fn hidden_ops(session: &Session, lines: &ByAddress<u32>, lines_removed: u32) -> Vec<HiddenOp> {
+    let (mut records, mut hidden) = (session.census.ops.iter(), Vec::new());
+    session.module.for_each_op(|op| {
+        let Some(record) = records.next().filter(|op| !lines.contains_key(&op.address)) else {
+            return;
+        };
+        let mut holders = std::iter::successors(op.parent_operation(), |op| op.parent_operation());
+        let line = holders.find_map(|holder| lines.get(&address_of(holder)));
+        hidden.extend(
+            line.map(|line| HiddenOp { id: record.id, line: line.saturating_sub(lines_removed) }),
+        );
+    });
+    hidden
 }
 
 /// The whole of a withheld constant, as numbers where MLIR can print them.

@@ -11,7 +11,7 @@ use ratatui::widgets::Widget;
 use super::letter;
 use crate::diff::{Cell, Side};
 use crate::ir::{Mention, Role};
-use crate::present::line::sign;
+use crate::present::line::cell_sign;
 use crate::text::shortened;
 use crate::timeline::Comparison;
 use crate::tui::draw::{row, span};
@@ -64,7 +64,7 @@ impl CodeLine<'_> {
                     flag.map_or(span(" ", Style::new()), |&severity| {
                         span(letter(severity), theme.severity(severity).reversed())
                     }),
-                    span(sign(self.cell.mark, self.side, is_alone), mark_style.sign),
+                    span(cell_sign(self.cell, self.side, is_alone), mark_style.sign),
                     span(if code.skip > 0 { "…" } else { " " }, theme.dim),
                 ],
                 _ => vec![span(" ".repeat(gutter + self.line.hang), Style::new())],
@@ -127,6 +127,7 @@ impl CodeLine<'_> {
             .iter()
             .for_each(|(range, style)| paint(range, *style));
         line.folds.iter().for_each(|(range, _)| paint(range, theme.dim.italic()));
+        line.dimmed.iter().for_each(|range| paint(range, theme.dim));
         line.changes.iter().for_each(|range| paint(range, changed));
         if let Some(item) =
             self.app.doc.code.cursor_item().filter(|_| self.app.doc.code.cursor.side == self.side)

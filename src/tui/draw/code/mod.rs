@@ -14,7 +14,7 @@ use super::{divider, span};
 use crate::diff::Side;
 use crate::diff::Side::{After, Before};
 use crate::engine::protocol::Severity;
-use crate::present::listing::Entry;
+use crate::present::listing::{self, Entry};
 use crate::text::{plural, printable};
 use crate::timeline::Comparison;
 use crate::tui::state::{App, Panes};
@@ -74,6 +74,12 @@ pub fn draw(app: &App, screen: &mut Buffer) {
                 draw_gap(app, comparison, rows, placed.entry == cursor, area, screen);
             }
             Entry::Row { row, .. } => {
+                let row_at = |entry: Option<usize>| match code.entries.get(entry?)? {
+                    Entry::Row { row, .. } => Some(&comparison.diff.rows[*row as usize]),
+                    Entry::Gap(_) => None,
+                };
+                let neighbours = [placed.entry.checked_sub(1), Some(placed.entry + 1)].map(row_at);
+                let bracket = listing::bracket(&comparison.diff.rows[*row as usize], neighbours);
                 for side in Side::BOTH {
                     let Some((line, cell)) =
                         placed.lines[side].as_ref().zip(comparison.diff.rows[*row as usize][side])
@@ -92,6 +98,11 @@ pub fn draw(app: &App, screen: &mut Buffer) {
                     }
                     .draw(area, screen);
                 }
+                let sides = if layout.panes == Panes::Split { &Side::BOTH[..] } else { &[Before] };
+                for (bracket, &side) in bracket.iter().cycle().zip(sides).filter(|_| code.skip == 0)
+                {
+                    draw_bracket(app, bracket, band(columns[side]), screen);
+                }
             }
         }
         y += placed.height;
@@ -107,6 +118,16 @@ fn message(app: &App, text: &str, pane: Rect, screen: &mut Buffer) {
     Paragraph::new(text).wrap(Wrap { trim: false }).render(pane.inner(Margin::new(2, 2)), screen);
 }
 
+/// Draws a row's piece of its group's bracket, in the last column of the gutter.
+fn draw_bracket(app: &App, piece: &str, band: Rect, screen: &mut Buffer) {
+    let column = band.columns().nth(app.doc.code.gutter_width() - 1).unwrap_or_default();
+    for (index, cell) in column.positions().enumerate() {
+        let is_end =
+            if piece == "╭" { index == 0 } else { index + 1 == usize::from(band.height) };
+        screen[cell].set_symbol(if is_end { piece } else { "│" }).set_style(app.theme.accent);
+    }
+}
+
 fn draw_gap(
     app: &App,
     comparison: &Comparison,
@@ -115,10 +136,31 @@ fn draw_gap(
     area: Rect,
     screen: &mut Buffer,
 ) {
-    let rows = &comparison.diff.rows[rows.start as usize..rows.end as usize];
-    let (text, style) = match rows.iter().filter(|row| row.is_change()).count() {
+    let (range, folds) = (rows.start as usize..rows.end as usize, &app.doc.code.folds);
+    let rows = &comparison.diff.rows[range.clone()];
+    let changes = rows.iter().filter(|row| row.is_change()).count();
+    let are_constants = |run: &Range<usize>| run.start <= range.start && range.end <= run.end;
+    let others = folds.narrowed.as_ref().filter(|part| !part.rows[range.clone()].contains(&true));
+    let (text, style) = match changes {
+        _ if others.is_some() => (plural(rows.len(), "other line"), app.theme.dim),
+        0 if folds.constants.iter().any(are_constants) => {
+            (plural(rows.len(), "constant"), app.theme.dim)
+        }
         0 => (plural(rows.len(), "unchanged line"), app.theme.dim),
-        changes => (
+        _ if range
+            .clone()
+            .all(|row| folds.passes_over(row) || !comparison.diff.rows[row].is_change()) =>
+        {
+            (
+                format!(
+                    "{} folded: {}",
+                    plural(rows.len(), "line"),
+                    listing::fates_of_constants(rows)
+                ),
+                app.theme.severity(Severity::Warning),
+            )
+        }
+        _ => (
             format!("{} folded, {changes} with changes", plural(rows.len(), "line")),
             app.theme.severity(Severity::Warning),
         ),

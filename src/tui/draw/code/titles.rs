@@ -104,7 +104,7 @@ fn summary(app: &App) -> String {
             "only locations changed; L shows them".into()
         }
         true if is_single_step && outcome.product.is_some() => "O shows the result".into(),
-        _ => comparison.diff.counts.to_string(),
+        _ => app.doc.code.counts().unwrap_or_default().to_string(),
     };
     match (!outcome.went_wrong(), comparison.snapshots[After].is_invalid) {
         (true, false) => counts,

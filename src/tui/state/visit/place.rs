@@ -8,8 +8,8 @@ use crate::engine::protocol::ViewStyle;
 use crate::input::Input;
 use crate::present::quant::Page;
 use crate::tui::state::bookmark::Bookmark;
-use crate::tui::state::{App, Focus, Picture};
-use crate::tui::views::{View, quant, rewrites};
+use crate::tui::state::{App, Focus, LongLines, Picture};
+use crate::tui::views::{View, quant, rewrites, rules};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Place {
@@ -31,6 +31,7 @@ pub struct Place {
 enum OpenView {
     Steps,
     Rewrites,
+    Rules,
     /// It holds the page's name.
     Quant(String),
 }
@@ -41,7 +42,8 @@ struct Settings {
     style: ViewStyle,
     picture: Option<Picture>,
     wants_split: Option<bool>,
-    wraps: bool,
+    long_lines: LongLines,
+    followed: Option<String>,
     shows_unchanged_lines: bool,
     hides_unchanged_steps: bool,
     focus: Focus,
@@ -65,6 +67,7 @@ impl Place {
             is_op_before: code.cursor.side == Side::Before,
             open_view: match app.view {
                 View::Rewrites(_) => OpenView::Rewrites,
+                View::Rules(_) => OpenView::Rules,
                 View::Quant(_) => OpenView::Quant(doc.quant.page.name().into()),
                 _ => OpenView::Steps,
             },
@@ -72,7 +75,8 @@ impl Place {
                 style: doc.style,
                 picture: doc.picture,
                 wants_split: app.wants_split,
-                wraps: code.wraps,
+                long_lines: code.long_lines,
+                followed: doc.followed_name().map(Into::into),
                 shows_unchanged_lines: code.folds.shows_unchanged,
                 hides_unchanged_steps: doc.steps.hides_unchanged,
                 focus: app.focus,
@@ -92,13 +96,14 @@ impl Place {
         (app.wants_split, app.focus) = (settings.wants_split, settings.focus);
         app.is_zoomed = settings.is_zoomed;
         let doc = &mut app.doc;
-        (doc.style, doc.picture, doc.code.wraps) =
-            (settings.style, settings.picture, settings.wraps);
+        (doc.style, doc.picture, doc.code.long_lines) =
+            (settings.style, settings.picture, settings.long_lines);
         doc.code.folds.shows_unchanged = settings.shows_unchanged_lines;
         doc.steps.hides_unchanged = settings.hides_unchanged_steps;
         if case != doc.case {
             doc.select_case(case);
         }
+        settings.followed.iter().for_each(|name| doc.follow_named(name.clone()));
     }
 
     /// Brings back the cursor and the view, once the step's IR is on screen.
@@ -122,6 +127,7 @@ impl Place {
             OpenView::Rewrites if is_pass && app.doc.run.outcome(app.doc.state).is_some() => {
                 rewrites::open(app)
             }
+            OpenView::Rules => rules::toggle(app),
             OpenView::Quant(name) => {
                 let page = Page::ALL.into_iter().find(|page| page.name() == name);
                 quant::open_at(app, page.unwrap_or_default());

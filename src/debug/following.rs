@@ -1,0 +1,231 @@
+//! One op, layer or function, with all that it came from and becomes.
+
+use anyhow::{Result, bail};
+use bstr::ByteSlice;
+use rustc_hash::FxHashSet;
+
+use super::lineage::{History, StepLineage};
+use crate::diff::{Counts, Mark, Rules, Side, Sides, is_minor_name};
+use crate::engine::protocol::{LinkKind, OpId};
+use crate::ir::{ItemId, ItemKind, Outline, Role};
+use crate::text::nearest_hint;
+use crate::timeline::{Comparison, Snapshot};
+
+/// What the user chose to follow. It holds for as long as these ops keep their IDs.
+#[derive(Clone)]
+pub struct Subject {
+    pub name: String,
+    ops: FxHashSet<OpId>,
+    /// Whether it has regions, and so takes in whatever a later step puts into them.
+    has_contents: bool,
+}
+
+pub struct Following {
+    pub subject: Subject,
+    relatives: FxHashSet<OpId>,
+}
+
+/// The part of one comparison that is followed.
+pub struct Narrowed {
+    /// For each row, whether it has a followed op or a region around one.
+    pub rows: Vec<bool>,
+    pub is_touched: bool,
+    pub counts: Counts,
+    pub rules: Option<Rules>,
+}
+
+impl Subject {
+    /// The op on a line, with all the ops inside it.
+    pub fn at_line(snapshot: &Snapshot, line: u32) -> Option<Self> {
+        let (outline, first) = (&snapshot.outline, snapshot.op_at(line)?.line);
+        let id = outline.owner(first)?;
+        let (item, text) = (outline.item(id), |bytes: &[u8]| bytes.to_str_lossy().into_owned());
+        let name = match snapshot.layer_at(first) {
+            _ if outline.is_function(id) => format!("@{}", text(outline.symbol(id))),
+            Some(layer) => format!("{} of {layer}", text(outline.name(id))),
+            None => text(outline.name(id)),
+        };
+        let inside =
+            snapshot.ops_with_lines().filter(|(_, line)| (first..=item.last_line).contains(line));
+        Some(Self {
+            name,
+            ops: inside.map(|(id, _)| id).collect(),
+            has_contents: item.region_count > 0,
+        })
+    }
+
+    /// Reads `text` as a layer, an op's name, a function or a value. `print` is asked for states in rising order.
+    pub fn named(
+        text: &str,
+        history: &History,
+        mut print: impl FnMut(usize) -> Result<Snapshot>,
+    ) -> Result<Self> {
+        let with = |is_wanted: &dyn Fn(&str, &str) -> bool| {
+            let wanted =
+                history.births().filter(|op| is_wanted(op.name, op.layer.unwrap_or_default()));
+            let ops: FxHashSet<OpId> = wanted.map(|op| op.id).collect();
+            (!ops.is_empty()).then(|| Self { name: text.into(), ops, has_contents: false })
+        };
+        // `conv2d` means that layer, and not `conv2d_1` too.
+        let whole = format!("/{}/", text.trim_matches('/'));
+        let is_layer =
+            |_: &str, layer: &str| layer.contains(text) && format!("/{layer}/").contains(&whole);
+        if text.trim().is_empty() {
+            bail!("name a layer, an op, a @function or a %value to follow");
+        }
+        if let Some(subject) = with(&|name, _| name == text).or_else(|| with(&is_layer)) {
+            return Ok(subject);
+        }
+        let changed = (0..history.0.len()).filter(|&state| !history.0[state].is_empty());
+        // Later steps number their values again, and a bare word is more often a part of a layer's name.
+        let states = changed.take(if text.starts_with('@') { usize::MAX } else { 1 });
+        for state in states {
+            let snapshot = print(state)?;
+            let lines = lines_defining(&snapshot.outline, text);
+            if lines.len() > 1 && text.starts_with('%') {
+                bail!("{} ops define {text}: follow a layer or a function instead", lines.len());
+            }
+            if let Some(subject) = lines.first().and_then(|&line| Self::at_line(&snapshot, line)) {
+                return Ok(subject);
+            }
+        }
+        if let Some(subject) = with(&|_, layer| layer.contains(text)) {
+            return Ok(subject);
+        }
+        let names = history
+            .births()
+            .flat_map(|op| op.layer.unwrap_or_default().split('/').chain([op.name]));
+        let mut names = Vec::from_iter(names.collect::<FxHashSet<_>>());
+        names.sort_unstable();
+        bail!(
+            "no step has a layer, op, function or value named '{text}'{}",
+            nearest_hint(text, names)
+        )
+    }
+}
+
+impl Following {
+    pub fn new(subject: Subject, history: &History) -> Self {
+        let mut relatives = ancestors(&subject, history);
+        relatives.extend(descendants(&subject, history));
+        Self { subject, relatives }
+    }
+
+    pub fn has(&self, op: OpId) -> bool {
+        self.relatives.contains(&op)
+    }
+
+    /// The ops of the input that are followed, which keep their IDs whatever the passes are.
+    pub fn in_input(&self, history: &History) -> Option<Subject> {
+        let input = history.0.first()?;
+        let ops: FxHashSet<OpId> =
+            self.relatives.iter().copied().filter(|&op| input.makes(op)).collect();
+        (!ops.is_empty()).then(|| Subject { ops, ..self.subject.clone() })
+    }
+
+    pub fn narrow(&self, comparison: &Comparison) -> Narrowed {
+        let diff = &comparison.diff;
+        let followed = Sides::from_fn(|side| self.items_in(&comparison.snapshots[side]));
+        let shown = Sides::from_fn(|side| with_surroundings(&diff.outlines[side], &followed[side]));
+        let (mut rows, mut is_touched) = (vec![false; diff.rows.len()], false);
+        for (row, is_shown) in diff.rows.iter().zip(&mut rows) {
+            for side in Side::BOTH {
+                let Some(cell) = row[side] else { continue };
+                let Some(item) = diff.outlines[side].owner(cell.line) else { continue };
+                *is_shown |= shown[side][item as usize];
+                is_touched |= followed[side][item as usize] && cell.mark != Mark::Same;
+            }
+        }
+        let (counts, rules) = diff.summary_of(&followed);
+        Narrowed { rows, is_touched, counts, rules }
+    }
+
+    fn items_in(&self, snapshot: &Snapshot) -> Vec<bool> {
+        let outline = &snapshot.outline;
+        let mut followed = vec![false; outline.items.len()];
+        let lines = snapshot.ops_with_lines().filter(|(id, _)| self.has(*id));
+        lines
+            .filter_map(|(_, line)| outline.owner(line))
+            .for_each(|id| followed[id as usize] = true);
+        if self.subject.has_contents {
+            for id in outline.ids() {
+                let parent = outline.item(id).parent;
+                followed[id as usize] |= parent.is_some_and(|parent| followed[parent as usize]);
+            }
+        }
+        followed
+    }
+}
+
+/// The first line of each function or op that defines this symbol or value.
+fn lines_defining(outline: &Outline, name: &str) -> Vec<u32> {
+    let symbol = name.strip_prefix('@').unwrap_or(name).as_bytes();
+    let defines = |&id: &ItemId| match name.starts_with('%') {
+        true => outline.mentions_of(id).any(|mention| {
+            mention.role == Role::Definition && outline.slice(mention.span) == name.as_bytes()
+        }),
+        false => outline.is_declaration(id) && outline.symbol(id) == symbol,
+    };
+    outline.ids().filter(defines).map(|id| outline.item(id).line).collect()
+}
+
+fn ancestors(subject: &Subject, history: &History) -> FxHashSet<OpId> {
+    let mut found = subject.ops.clone();
+    for step in history.0.iter().skip(1).rev().filter(|step| !step.is_empty()) {
+        let made = found.iter().filter(|&&op| step.makes(op));
+        let parents: Vec<OpId> = made
+            .flat_map(|&op| {
+                // A folded constant has no other source than the ops whose work it does.
+                let bond = step.links_to(op).iter().map(|link| link.bond).min();
+                step.links_to(op)
+                    .iter()
+                    .filter(move |link| Some(link.bond) == bond)
+                    .map(|link| link.from)
+            })
+            .collect();
+        found.extend(parents);
+    }
+    found
+}
+
+fn descendants(subject: &Subject, history: &History) -> FxHashSet<OpId> {
+    let (mut found, mut living) = (FxHashSet::default(), FxHashSet::default());
+    for step in history.0.iter().filter(|step| !step.is_empty()) {
+        let earlier = living.clone();
+        living.retain(|&op| !step.removes(op));
+        living.extend(heirs(step, &earlier, LinkKind::Made));
+        living.extend(subject.ops.iter().filter(|&&op| step.makes(op)));
+        // A cast or a constant is often merged into another layer's op, which would then be followed too.
+        let is_major = |op: &OpId| !is_minor_name(history.name_of(*op).as_bytes());
+        if !living.iter().any(is_major) {
+            let major: FxHashSet<OpId> = earlier.iter().copied().filter(is_major).collect();
+            let is_lost = living.is_empty() && major.is_empty();
+            living.extend(heirs(step, if is_lost { &earlier } else { &major }, LinkKind::Absorbed));
+        }
+        found.extend(&living);
+    }
+    found
+}
+
+fn heirs(step: &StepLineage, ops: &FxHashSet<OpId>, bond: LinkKind) -> Vec<OpId> {
+    let links = ops.iter().flat_map(|&op| step.links_from(op));
+    links.filter(|link| link.bond == bond).map(|link| link.to).collect()
+}
+
+/// Adds the ops around the followed ones, and the labels of the blocks that hold any of those.
+fn with_surroundings(outline: &Outline, followed: &[bool]) -> Vec<bool> {
+    let mut shown = followed.to_vec();
+    // For each op, whether the block that is being passed through, from its end, has a shown item.
+    let mut is_block_shown = vec![None; followed.len()];
+    for id in outline.ids().rev() {
+        let item = outline.item(id);
+        let Some(parent) = item.parent.map(|parent| parent as usize) else { continue };
+        if item.kind == ItemKind::Label {
+            shown[id as usize] |= is_block_shown[parent].take() == Some(item.region);
+        } else if shown[id as usize] {
+            is_block_shown[parent] = Some(item.region);
+        }
+        shown[parent] |= shown[id as usize];
+    }
+    shown
+}

@@ -1,0 +1,179 @@
+//! Chooses, among an op's links, the one that says most: its main heir, or its main source.
+
+use std::cmp::Reverse;
+
+use bstr::ByteSlice;
+
+use super::ItemLink;
+use crate::diff::Side::{After, Before};
+use crate::diff::Sides;
+use crate::diff::pairs::Pairs;
+use crate::ir::{ItemId, ItemKind, Outline};
+
+/// Ops whose names end in these only hold a value.
+const CONSTANTS: [&str; 10] = [
+    "constant",
+    "const",
+    "Const",
+    "qconst",
+    "no_value",
+    "undef",
+    "poison",
+    "mlir.zero",
+    "const_shape",
+    "vtensor.literal",
+];
+/// These come and go with other ops, and say little about what those became.
+const HELPERS: [&str; 15] = [
+    "cast",
+    "yield",
+    "return",
+    "fetch",
+    "empty",
+    "dim",
+    "to_tensor",
+    "to_buffer",
+    "shape_of",
+    "Identity",
+    "convert",
+    "to_extent_tensor",
+    "insertvalue",
+    "extractvalue",
+    "stackrestore",
+];
+/// Names whose last parts start with this many equal letters are taken to be for the same work.
+const STEM: usize = 4;
+
+pub struct Leads {
+    /// For each op before that went, the link to its main heir.
+    pub heirs: Vec<Option<ItemLink>>,
+    /// For each new op after, the link from its main source.
+    pub sources: Vec<Option<ItemLink>>,
+}
+
+impl Leads {
+    pub fn choose<'a>(
+        outlines: Sides<&Outline>,
+        kept: &Pairs,
+        links: impl IntoIterator<Item = &'a ItemLink>,
+    ) -> Self {
+        let Sides([before, after]) = outlines;
+        let mut links: Vec<ItemLink> = links.into_iter().copied().collect();
+        let mut sources = vec![None; after.items.len()];
+        links.sort_by_key(|link| link.to);
+        for candidates in links.chunk_by(|a, b| a.to == b.to) {
+            let rank = |link: &&ItemLink| {
+                let (old, new) = (link.from, link.to);
+                // An inlined op belongs to the call, and not to the function that it was copied from.
+                let is_local = function_name(before, old) == function_name(after, new);
+                let likeness = likeness(before.name(old), after.name(new));
+                let has_gone = kept.is_free(Before, old);
+                (!link.is_guess, has_gone, is_local, !is_minor(before, old), likeness, old)
+            };
+            if kept.is_free(After, candidates[0].to) {
+                sources[candidates[0].to as usize] = best(candidates, rank);
+            }
+        }
+
+        let mut heirs = vec![None; before.items.len()];
+        links.sort_by_key(|link| link.from);
+        for candidates in links.chunk_by(|a, b| a.from == b.from) {
+            let old = candidates[0].from;
+            let last_candidate = match before.item(old).region_count {
+                0 => ItemId::MAX,
+                _ => end_of_first_run(after, candidates),
+            };
+            let rank = |link: &&ItemLink| {
+                let new = link.to;
+                let likeness = likeness(before.name(old), after.name(new));
+                let is_own = sources[new as usize].is_some_and(|link: ItemLink| link.from == old);
+                let is_outer = Reverse(after.ancestry(new).count());
+                let is_local = function_name(before, old) == function_name(after, new);
+                let kind = (likeness == Likeness::Same, !is_minor(after, new), is_local);
+                // A lowering puts its helpers first.
+                let place = (is_outer, likeness, new <= last_candidate, new);
+                (!link.is_guess, kept.is_free(After, new), kind, is_own, place)
+            };
+            if kept.is_free(Before, old) {
+                heirs[old as usize] = best(candidates, rank);
+            }
+        }
+        Self { heirs, sources }
+    }
+
+    /// The links whose two ops have chosen each other, in the order of the text before.
+    pub fn pairs(&self) -> impl Iterator<Item = ItemLink> {
+        self.heirs.iter().flatten().copied().filter(|link| {
+            self.sources[link.to as usize].is_some_and(|source| source.from == link.from)
+        })
+    }
+}
+
+pub fn is_constant(outline: &Outline, id: ItemId) -> bool {
+    outline.item(id).kind == ItemKind::Op && is_constant_name(outline.name(id))
+}
+
+pub fn is_minor(outline: &Outline, id: ItemId) -> bool {
+    is_minor_name(outline.name(id))
+}
+
+/// Whether ops of this name only hold a value or help another op.
+pub fn is_minor_name(name: &[u8]) -> bool {
+    is_constant_name(name) || HELPERS.iter().any(|end| ends_with_word(name, end))
+}
+
+fn is_constant_name(name: &[u8]) -> bool {
+    CONSTANTS.iter().any(|end| ends_with_word(name, end)) || name.starts_with(b"torch.constant.")
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Likeness {
+    Unlike,
+    Similar,
+    Same,
+}
+
+fn likeness(old: &[u8], new: &[u8]) -> Likeness {
+    fn stem(name: &[u8]) -> &[u8] {
+        let last = name.rsplit_str(".").next().unwrap_or_default();
+        &last[..last.len().min(STEM)]
+    }
+    match old == new {
+        true => Likeness::Same,
+        false if stem(old).eq_ignore_ascii_case(stem(new)) => Likeness::Similar,
+        false => Likeness::Unlike,
+    }
+}
+
+fn ends_with_word(name: &[u8], word: &str) -> bool {
+    let rest = name.strip_suffix(word.as_bytes());
+    rest.is_some_and(|rest| matches!(rest.last(), None | Some(b'.' | b'_')))
+}
+
+fn function_name(outline: &Outline, id: ItemId) -> Option<&[u8]> {
+    outline.function_of(id).map(|function| outline.symbol(function))
+}
+
+/// Most ops have one link, which then needs no ranking.
+fn best<'a, Rank: Ord>(
+    candidates: &'a [ItemLink],
+    rank: impl Fn(&&'a ItemLink) -> Rank,
+) -> Option<ItemLink> {
+    match candidates {
+        [only] => Some(*only),
+        _ => candidates.iter().max_by_key(rank).copied(),
+    }
+}
+
+/// Where a region became blocks, the last heir before the region's own ops. `heirs` are in text order.
+fn end_of_first_run(after: &Outline, heirs: &[ItemLink]) -> ItemId {
+    let mut heirs = heirs.iter().map(|link| link.to).skip_while(|&id| is_minor(after, id));
+    let Some(mut last) = heirs.next() else { return ItemId::MAX };
+    for next in heirs {
+        if (after.item(last).end..next).any(|id| after.item(id).kind == ItemKind::Op) {
+            break;
+        }
+        last = next;
+    }
+    last
+}

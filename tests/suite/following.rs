@@ -1,0 +1,110 @@
+//! Following narrows every step to one op, layer or function.
+
+use crate::lowering::convolutions;
+use crate::support::Desk;
+use crate::support::screen::Screen;
+use crate::{desk_with, sample};
+
+const LOWERING: &str = "cse,one-shot-bufferize{bufferize-function-boundaries},convert-linalg-to-loops,convert-scf-to-cf,convert-arith-to-llvm";
+
+const TWO_FUNCTIONS: &str = "func.func @sum(%a: i32) -> i32 {
+  %0 = arith.addi %a, %a : i32
+  return %0 : i32
+}
+func.func @root(%a: f32) -> f32 {
+  %0 = math.sqrt %a : f32
+  return %0 : f32
+}";
+
+#[test]
+fn a_layer_is_followed_to_the_llvm_dialect_and_no_other_with_it() {
+    let desk = Desk::new();
+    desk.write("in.mlir", convolutions(12));
+    let diff = desk.passwalk("diff in.mlir --recipe cpu --follow conv_1").exits(0).out;
+    for rule in [
+        "1× tf.Conv2D → mhlo.convolution",
+        "1× mhlo.convolution → stablehlo.convolution",
+        "1× arith.mulf → llvm.fmul",
+    ] {
+        assert!(diff.contains(rule), "no {rule} in:\n{diff}");
+    }
+    assert!(
+        !diff.contains("Relu") && !diff.contains("maximum") && !diff.contains(": unchanged"),
+        "{diff}"
+    );
+
+    let last = desk.passwalk("run in.mlir --recipe cpu --follow conv_1").exits(0).out;
+    assert_eq!(last.matches("llvm.fmul").count(), 1, "{last}");
+    assert!(last.contains("llvm.func @main") && last.contains("other lines"), "{last}");
+    desk.passwalk("diff in.mlir --recipe cpu --follow cnov_1")
+        .exits(2)
+        .says("named 'cnov_1'")
+        .says("conv_1");
+}
+
+#[test]
+fn an_op_that_a_later_step_makes_is_followed_back_to_the_input() {
+    let desk = desk_with("bare_matmul.mlir");
+    let first = desk
+        .passwalk(&format!("run in.mlir -p '{LOWERING}' --step 0 --follow llvm.fmul"))
+        .exits(0)
+        .out;
+    assert!(first.contains("linalg.matmul") && !first.contains("linalg.fill"), "{first}");
+}
+
+#[test]
+fn a_function_is_followed_through_the_steps_that_touch_it() {
+    let desk = Desk::new();
+    desk.write("in.mlir", TWO_FUNCTIONS);
+    let passes = "-p convert-math-to-llvm,convert-arith-to-llvm,convert-func-to-llvm";
+    let steps = |words: &str| {
+        let found = desk.passwalk(&format!("diff in.mlir {passes} {words} --json")).exits(0).json();
+        let diffs = found["diffs"].as_array().unwrap().iter();
+        diffs
+            .map(|diff| (diff["step"].as_u64().unwrap(), diff["added"].as_u64().unwrap()))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(steps("--follow @sum"), [(2, 1), (3, 2)]);
+    assert_eq!(steps("--follow root"), [(1, 1), (3, 2)]);
+    assert_eq!(steps("--follow @sum --engine mlir-opt-22"), [(2, 1), (3, 2)]);
+    desk.passwalk(&format!("diff in.mlir {passes} --follow %0")).exits(2).says("2 ops define %0");
+}
+
+#[test]
+fn one_key_follows_the_cursors_op_and_the_list_has_only_its_steps() {
+    let mut screen = Screen::open(&sample("bare_matmul.mlir"), LOWERING, (200, 50));
+    screen
+        .press("0 / linalg.matmul enter esc *")
+        .shows("following linalg.matmul")
+        .hides("linalg.fill")
+        .hides(" cse");
+    screen.press("right").shows("After: 2 one-shot-bufferize").hides("linalg.fill");
+    screen
+        .press("right")
+        .shows("1× linalg.matmul → scf.for")
+        .shows("arith.mulf")
+        .shows("other line")
+        .hides("linalg.fill");
+    screen.press("$").shows("llvm.fmul").press("esc").hides("following").shows(" cse");
+}
+
+#[test]
+fn following_outlasts_an_edit_of_the_pipeline() {
+    let mut screen = Screen::open(&sample("bare_matmul.mlir"), LOWERING, (200, 50));
+    screen.press("right right / arith.mulf enter esc *").shows("following arith.mulf");
+    screen.press("0 a linalg-generalize-named-ops enter").shows("following arith.mulf");
+    screen.shows("1× linalg.matmul → linalg.generic").hides("linalg.fill");
+}
+
+#[test]
+fn a_name_that_no_step_has_is_refused_in_the_workbench() {
+    let desk = Desk::new();
+    let mut screen =
+        Screen::open(&desk.write("in.mlir", TWO_FUNCTIONS), "convert-math-to-llvm", (120, 40));
+    screen.press("^ nothing enter").shows("no step has a layer").hides("following");
+    screen
+        .press("^ @root enter")
+        .shows("following @root")
+        .shows("llvm.intr.sqrt")
+        .hides("arith.addi");
+}

@@ -1,0 +1,231 @@
+//! A lowering can be read: each op stands beside what it became, and a step is said by its rules.
+
+use passwalk::diff::Side;
+
+use crate::support::Desk;
+use crate::support::screen::Screen;
+use crate::{desk_with, sample};
+
+const CONSTANTS: &str = "func.func @f(%x: i32) -> (i32, i32) {
+  %c0 = arith.constant 0 : i32
+  %c2 = arith.constant 2 : i32
+  %c3 = arith.constant 3 : i32
+  %a = arith.muli %c2, %c3 : i32
+  %b = arith.addi %x, %c0 : i32
+  return %a, %b : i32, i32
+}";
+
+const LOOP: &str = "func.func @f(%m: memref<8xf32>, %from: index, %to: index, %by: index) {
+  scf.for %i = %from to %to step %by {
+    %v = memref.load %m[%i] : memref<8xf32>
+    %w = arith.addf %v, %v : f32
+    memref.store %w, %m[%i] : memref<8xf32>
+  }
+  return
+}";
+
+/// A TensorFlow function of so many layers, each with a constant and a convolution.
+pub fn convolutions(count: usize) -> String {
+    let tensor = "tensor<1x8x8x2xf32>";
+    let weights = (0..count).map(|at| {
+        format!("%w{at} = \"tf.Const\"() {{value = dense<{at}.5> : tensor<1x1x2x2xf32>}} : () -> tensor<1x1x2x2xf32> loc(\"net/conv_{at}/kernel\")\n")
+    });
+    let layers = (0..count).map(|at| {
+        format!(
+            "%c{at} = \"tf.Conv2D\"(%r{at}, %w{at}) {{padding = \"SAME\", strides = [1, 1, 1, 1]}} : ({tensor}, tensor<1x1x2x2xf32>) -> {tensor} loc(\"net/conv_{at}/Conv2D\")\n\
+             %r{} = \"tf.Relu\"(%c{at}) : ({tensor}) -> {tensor} loc(\"net/relu_{at}/Relu\")\n",
+            at + 1
+        )
+    });
+    let body: String = weights.chain(layers).collect();
+    format!(
+        "func.func @main(%r0: {tensor}) -> {tensor} {{\n{body}return %r{count} : {tensor}\n}}\n"
+    )
+}
+
+/// The runs of lines that blank lines or unchanged ones set apart.
+fn groups(diff: &str) -> Vec<String> {
+    let lines: Vec<&str> = diff.lines().filter(|line| !line.starts_with(['#', 's', '@'])).collect();
+    let is_change = |line: &&str| !line.is_empty() && !line.starts_with(' ');
+    let runs = lines.chunk_by(|a, b| is_change(a) == is_change(b));
+    runs.filter(|run| is_change(&run[0])).map(|run| run.join("\n")).collect()
+}
+
+fn group_with(diff: &str, text: &str) -> String {
+    groups(diff)
+        .into_iter()
+        .find(|group| group.contains(text))
+        .unwrap_or_else(|| panic!("no {text} in:\n{diff}"))
+}
+
+#[test]
+fn a_dead_constant_does_not_change_into_a_folded_one() {
+    let desk = Desk::new();
+    desk.write("in.mlir", CONSTANTS);
+    let diff = desk.passwalk("diff in.mlir -p canonicalize").exits(0).out;
+    assert_eq!(group_with(&diff, "constant 0"), "-     %c0_i32 = arith.constant 0 : i32");
+    let folded = group_with(&diff, "constant 6");
+    assert!(folded.contains("arith.muli") && folded.contains("-?    %c2_i32"), "{diff}");
+
+    let mut screen = Screen::open(&desk.path("in.mlir"), "canonicalize", (200, 50));
+    let text = screen.shows("1× arith.muli → arith.constant").text();
+    let row_of = |wanted: &str| text.lines().find(|row| row.contains(wanted)).unwrap();
+    assert!(
+        row_of("constant 6").contains("arith.muli") && !row_of("constant 0").contains("constant 6"),
+        "{text}"
+    );
+}
+
+#[test]
+fn one_op_stands_beside_many_and_only_the_words_that_differ_are_marked() {
+    let desk = Desk::new();
+    desk.write("in.mlir", LOOP);
+    let diff =
+        desk.passwalk("diff in.mlir -p finalize-memref-to-llvm,convert-arith-to-llvm").exits(0).out;
+    let load = group_with(&diff, "memref.load-]");
+    assert!(
+        load.contains("llvm.getelementptr")
+            && load.contains("{+llvm.load+}")
+            && !load.contains("store"),
+        "{diff}"
+    );
+    let sum = group_with(&diff, "llvm.fadd+}");
+    assert_eq!((sum.matches("[-").count(), sum.matches("{+").count()), (1, 1), "{sum}");
+}
+
+#[test]
+fn a_region_that_became_blocks_keeps_its_body_in_place() {
+    let desk = Desk::new();
+    desk.write("in.mlir", LOOP);
+    let found = desk.passwalk("diff in.mlir -p convert-scf-to-cf --json").exits(0).json();
+    let (step, rule) = (&found["diffs"][0], &found["diffs"][0]["rules"][0]);
+    assert_eq!(
+        (&step["removed"], &step["added"], &step["moved"]),
+        (&1.into(), &5.into(), &0.into())
+    );
+    assert_eq!(
+        (&rule["from"], &rule["to"], &rule["count"]),
+        (&"scf.for".into(), &"cf.cond_br".into(), &1.into())
+    );
+    assert_eq!(rule["also_made"][0], serde_json::json!({"op": "cf.br", "count": 2}));
+    assert!(step["untouched"].as_array().unwrap().iter().any(|ops| ops["op"] == "arith.addf"));
+}
+
+#[test]
+fn an_op_that_another_was_merged_into_is_repeated_beside_it() {
+    let desk = Desk::new();
+    desk.write(
+        "in.mlir",
+        "func.func @f(%a: i32) -> i32 {
+      %0 = arith.addi %a, %a : i32
+      %1 = arith.muli %0, %a : i32
+      %2 = arith.addi %a, %a : i32
+      %3 = arith.subi %1, %2 : i32
+      return %3 : i32
+    }",
+    );
+    let diff = desk.passwalk("diff in.mlir -p cse").exits(0).out;
+    assert!(diff.contains("# 1× arith.addi → an existing arith.addi"), "{diff}");
+    assert!(
+        diff.contains("-     %2 = arith.addi %arg0, %arg0 : i32\n=     %0 = arith.addi"),
+        "{diff}"
+    );
+}
+
+#[test]
+fn counts_alone_claim_no_cause_and_rules_say_what_changed() {
+    let desk = desk_with("bare_matmul.mlir");
+    let passes = "-p 'one-shot-bufferize{bufferize-function-boundaries},convert-linalg-to-loops'";
+    assert!(!desk.passwalk(&format!("steps in.mlir {passes}")).exits(0).out.contains("became"));
+    let rules = desk.passwalk(&format!("diff in.mlir {passes} --rules")).exits(0).out;
+    for rule in [
+        "1× tensor.empty → memref.alloc",
+        "1× func.func changed its types\n",
+        "1× linalg.matmul → scf.for; also made",
+    ] {
+        assert!(rules.contains(rule), "no {rule} in:\n{rules}");
+    }
+    assert!(!rules.contains('%'), "{rules}");
+}
+
+#[test]
+fn the_cursor_keeps_its_place_when_the_layout_arrives() {
+    let mut screen =
+        Screen::start(&sample("bare_matmul.mlir"), "linalg-generalize-named-ops", (200, 50));
+    screen.wait_for(|app| {
+        app.doc.code.comparison.as_ref().is_some_and(|shown| !shown.diff.is_empty())
+    });
+    assert!(screen.app.doc.code.rules().is_none(), "the first frame waited for tracing");
+    // A key also takes in what has arrived, so the cursor is moved directly.
+    let code = &mut screen.app.doc.code;
+    code.move_to_entry(code.cursor_entry() + 4, Side::After);
+    let place = (code.cursor.side, code.cursor_line());
+    screen.settle();
+    screen.shows("1× linalg.matmul → linalg.generic");
+    assert_eq!((screen.app.doc.code.cursor.side, screen.app.doc.code.cursor_line()), place);
+}
+
+#[test]
+fn brackets_move_by_group_and_rules_step_through_their_examples() {
+    let desk = Desk::new();
+    let path = desk.write("in.mlir", convolutions(30));
+    let mut screen = Screen::open(&path, "xla-legalize-tf", (200, 50));
+    screen
+        .shows("30 constants replaced")
+        .is_on("convolution")
+        .press("]")
+        .is_on("maximum")
+        .press("]")
+        .is_on("convolution");
+    let text = screen.text();
+    assert!(
+        text.lines()
+            .filter(|row| row.contains("tf.Conv2D(") && row.contains("mhlo.convolution("))
+            .count()
+            >= 5,
+        "{text}"
+    );
+    assert!(text.matches(" = tf.").count() + text.matches(" = mhlo.").count() >= 30, "{text}");
+
+    screen
+        .press(";")
+        .shows("30× tf.Conv2D → mhlo.convolution")
+        .shows("example 1/30")
+        .shows("untouched: 1 func.func");
+    screen
+        .press("] ]")
+        .shows("example 3/30")
+        .shows("net/conv_2/Conv2D")
+        .press("[ [ [")
+        .shows("example 30/30");
+    screen.press("right").is_on("tf.Relu").shows("also made").press("right").is_on("tf.Const");
+    screen.press("esc").shows("Steps");
+}
+
+#[test]
+fn a_pinned_step_is_laid_out_through_all_the_steps_between() {
+    let passes = "linalg-generalize-named-ops,one-shot-bufferize{bufferize-function-boundaries},convert-linalg-to-loops";
+    let mut screen = Screen::open(&sample("bare_matmul.mlir"), passes, (200, 50));
+    screen.press("0 c $ ;").shows("1× linalg.fill → scf.for").shows("1× linalg.matmul → scf.for");
+}
+
+#[test]
+fn a_changed_word_at_the_end_of_a_long_line_is_on_screen() {
+    let desk = Desk::new();
+    let filler: String = (0..30).map(|at| format!("a{at} = \"unchanged\", ")).collect();
+    let dump = |pass: &str, last: &str| {
+        let ops: String = (0..3)
+            .map(|at| format!("  %{at} = \"x.op{at}\"() {{{filler}z = {last}}} : () -> i32\n"))
+            .collect();
+        format!("// -----// IR Dump After {pass} ({pass}) //----- //\nmodule {{\n{ops}}}\n\n")
+    };
+    let path = desk.write("in.log", dump("one", "1111") + &dump("two", "2222"));
+    for size in [(80, 24), (200, 50)] {
+        let text = Screen::open(&path, "", size).press("$ g").text();
+        assert_eq!(
+            (text.matches("z = 1111").count(), text.matches("z = 2222").count()),
+            (3, 3),
+            "{text}"
+        );
+    }
+}

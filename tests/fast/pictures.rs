@@ -1,11 +1,16 @@
 //! What the chart and the graph say, without a screen.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use passwalk::diff::Side;
 use passwalk::present::chart::{DialectCounts, Scale, main_dialects, stack};
-use passwalk::present::graph::{Aspect, Graph, scope_of};
+use passwalk::present::graph::{Aspect, Drawing, Graph, scope_of};
 use passwalk::timeline::{Comparison, Snapshot};
+
+use crate::seeded::rounds;
+
+type Edges = BTreeSet<(usize, usize)>;
 
 fn graph_of(body: &str, aspect: Aspect) -> (Graph, Comparison) {
     let text = format!("func.func @f() {{\n{body}\n}}");
@@ -13,6 +18,87 @@ fn graph_of(body: &str, aspect: Aspect) -> (Graph, Comparison) {
     let scope = scope_of(&snapshot.outline, 0, aspect).unwrap();
     let graph = Graph::new(&snapshot.outline, Side::After, scope, aspect);
     (graph, Comparison::new(snapshot.clone(), snapshot))
+}
+
+/// Follows the strokes with the eye of a reader, from each arrowhead back to a node.
+fn edges_as_read(drawing: &Drawing) -> Edges {
+    let glyph = |[x, y]: [isize; 2]| {
+        let row = drawing.rows.get(y as usize);
+        row.and_then(|row| row.get(x as usize)).copied().unwrap_or(' ')
+    };
+    let node_at = |[x, y]: [isize; 2]| {
+        drawing.boxes.iter().position(|placed| {
+            (placed.at[0]..placed.at[0] + placed.width).contains(&(x as usize))
+                && (placed.at[1]..placed.at[1] + placed.label.lines.len()).contains(&(y as usize))
+        })
+    };
+    let arms = [
+        ("│┊↓↑┘└┤├┴┼", [0, -1]),
+        ("│┊↓↑┐┌┤├┬┼", [0, 1]),
+        ("─┈┘┐┤┴┬┼", [-1, 0]),
+        ("─┈└┌├┴┬┼", [1, 0]),
+    ];
+    let mut edges = Edges::new();
+    let width = drawing.rows.iter().map(Vec::len).max().unwrap_or(0) as isize;
+    for head in (0..drawing.rows.len() as isize).flat_map(|y| (0..width).map(move |x| [x, y])) {
+        assert!(glyph(head) == ' ' || node_at(head).is_none(), "a wire runs through a node");
+        let target = match glyph(head) {
+            '↺' => {
+                node_at([head[0] - 1, head[1]]).inspect(|&node| _ = edges.insert((node, node)))
+            }
+            '↓' => node_at([head[0], head[1] + 1]),
+            '↑' => node_at([head[0], head[1] - 1]),
+            _ => continue,
+        };
+        let (mut seen, mut open) = (BTreeSet::from([head]), vec![head]);
+        while let Some(at) = open.pop() {
+            for (_, [right, down]) in arms.iter().filter(|arm| arm.0.contains(glyph(at))) {
+                let mut next = [at[0] + right, at[1] + down];
+                while *down == 0 && "│┊".contains(glyph(next)) {
+                    next[0] += right;
+                }
+                let is_pointed_at = matches!((glyph(at), down), ('↓', 1) | ('↑', -1));
+                match node_at(next) {
+                    Some(source) if !is_pointed_at => _ = edges.insert((source, target.unwrap())),
+                    Some(_) => {}
+                    None => {
+                        assert_ne!(glyph(next), ' ', "a wire ends in the air at {next:?}");
+                        open.extend(seen.insert(next).then_some(next));
+                    }
+                }
+            }
+        }
+    }
+    edges
+}
+
+#[test]
+fn the_edges_that_a_reader_sees_are_those_of_the_function() {
+    for round in 0..rounds(150) {
+        let mut rng = fastrand::Rng::with_seed(round);
+        let (count, aspect) = (rng.usize(2..16), [Aspect::Data, Aspect::Blocks][rng.usize(..2)]);
+        let (mut edges, mut body) = (Edges::new(), String::new());
+        for node in 0..count {
+            let name = "x".repeat(rng.usize(1..20));
+            if aspect == Aspect::Blocks {
+                let targets = Vec::from_iter((0..rng.usize(..3)).map(|_| rng.usize(..count)));
+                edges.extend(targets.iter().map(|&target| (node, target)));
+                let targets = Vec::from_iter(targets.iter().map(|target| format!("^bb{target}")));
+                body +=
+                    &format!("^bb{node}:\n  \"t.{name}\"()[{}] : () -> ()\n", targets.join(", "));
+            } else {
+                let sources =
+                    Vec::from_iter((0..rng.usize(..4).min(node)).map(|_| rng.usize(..node)));
+                edges.extend(sources.iter().map(|&source| (source, node)));
+                let sources = Vec::from_iter(sources.iter().map(|source| format!("%{source}")));
+                body += &format!("  %{node} = \"t.{name}\"({}) : () -> i32\n", sources.join(", "));
+            }
+        }
+        let (graph, comparison) = graph_of(&body, aspect);
+        let drawing = Drawing::new(&graph, &comparison, &Vec::from_iter(0..count));
+        let picture = Vec::from_iter(drawing.rows.iter().map(String::from_iter)).join("\n");
+        assert_eq!(edges_as_read(&drawing), edges, "round {round}:\n{body}\n{picture}");
+    }
 }
 
 #[test]
@@ -42,8 +128,9 @@ fn a_constant_shows_its_value() {
             "6 : i32",
         ),
         ("torch.constant.str \"1.0e+00\"", "\"1.0e+00\""),
-        // These have numbers, but are no constants.
+        // These are no constants, so their result's type comes first.
         ("tensor.empty() {value = 3 : i32} : tensor<4xf32>", "4xf32"),
+        ("arith.cmpi slt, %a, %b : index", "i1"),
         ("shape.cstr_construct 3 : i32", "i32"),
     ];
     for (op, expected) in cases {

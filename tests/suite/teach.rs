@@ -127,5 +127,5 @@ fn the_graph_puts_a_constant_just_above_its_user_and_adds_no_edge() {
     let graph = text.split_once("Dataflow").unwrap().1;
     let row_of = |name| graph.lines().position(|row| row.contains(name)).unwrap();
     assert_eq!(row_of("arith.constant"), row_of("math.sin"), "{graph}");
-    assert_eq!(graph.matches('↓').count(), 5, "{graph}");
+    assert_eq!(graph.matches('↓').count(), 6, "{graph}");
 }

@@ -3,6 +3,8 @@
 mod constant;
 mod dot;
 mod layout;
+mod levels;
+mod wires;
 
 use rustc_hash::FxHashMap;
 
@@ -276,6 +278,11 @@ fn wrapped_name(line: &str) -> Option<&str> {
 /// Custom syntax puts an op's result type last, if it shows it at all.
 fn result_type(line: &str) -> Option<String> {
     let spelling = *types::find(line.split(" loc(").next()?).last()?;
+    // The one type that a comparison shows is that of its operands.
+    let is_comparison = |name: &&str| line.contains(*name);
+    if [".cmpi ", ".cmpf ", ".icmp ", ".fcmp "].iter().any(is_comparison) {
+        return (!spelling.contains('<')).then(|| "i1".into());
+    }
     let is_load = line.contains(".load ") && spelling.starts_with("memref<");
     let element = spelling.split(',').next()?.trim_end_matches('>').rsplit('x').next();
     Some(element.filter(|_| is_load).map_or_else(|| compact(spelling), Into::into))

@@ -15,7 +15,8 @@ const LEGEND: &str = "Signs
   Inside  ● pattern   ○ fold or other change   ↶ undone   · no match
   Runs    = same IR   ≠ other IR   ✗ failed   ? no IR to compare
   Scales  + set or changed by this step
-          ! under 20 dB, or wrong on its face";
+          ! under 20 dB, or wrong on its face
+  Graph   ┬ one value with several users   ─│─ two that only cross";
 
 /// The keys of a command that has more than fit here go on in its next row.
 const KEYS_WIDTH: usize = 14;

@@ -72,7 +72,11 @@ fn a_file_reopens_on_its_step_op_and_view() {
     screen.shows("back at step 4 (cse)").shows("hidden").shows("Dataflow").is_on("muli %arg1");
     assert_eq!(screen.app.wants_split, Some(false));
 
-    leave(screen.press("M S '3 canon' enter p"));
+    let last_line = screen.press("M G").app.doc.code.cursor_line();
+    leave(&mut screen);
+    assert_eq!(visit(&desk, PASSES).app.doc.code.cursor_line(), last_line);
+
+    leave(visit(&desk, PASSES).press("S '3 canon' enter p"));
     assert!(visit(&desk, PASSES).app.view.list().is_some());
     let mode = |path: &PathBuf| path.metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!(Vec::from_iter(state_files(&desk).iter().map(mode)), [0o600]);

@@ -22,6 +22,9 @@ pub struct Place {
     pub base: Option<String>,
     op: Option<Bookmark>,
     is_op_before: bool,
+    /// Whether the cursor is where the op ends, as on the brace that closes its region.
+    #[serde(default)]
+    is_at_end: bool,
     open_view: OpenView,
     settings: Settings,
 }
@@ -64,6 +67,10 @@ impl Place {
             step: step_name(doc.state),
             base: doc.base.map(step_name),
             op: op.map(|(shown, item)| Bookmark::new(&shown.diff.outlines[code.cursor.side], item)),
+            is_at_end: op.is_some_and(|(shown, item)| {
+                let item = shown.diff.outlines[code.cursor.side].item(item);
+                item.line < item.last_line && code.cursor_line() == Some(item.last_line)
+            }),
             is_op_before: code.cursor.side == Side::Before,
             open_view: match app.view {
                 View::Rewrites(_) => OpenView::Rewrites,
@@ -116,7 +123,8 @@ impl Place {
         let shown = app.doc.code.comparison.clone();
         let line_in = |side: Side| {
             let outline = &shown.as_ref()?.diff.outlines[side];
-            Some((side, outline.item(self.op.as_ref()?.find(outline)?).line))
+            let item = outline.item(self.op.as_ref()?.find(outline)?);
+            Some((side, if self.is_at_end { item.last_line } else { item.line }))
         };
         let found = sides.into_iter().find_map(line_in);
         if let Some((side, line)) = found {

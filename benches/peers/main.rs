@@ -111,14 +111,30 @@ fn main() {
         &dump_and_diff,
         &|| screen::first_diff(&desk, lowering),
     );
+    let diff = |words: &str| ours(&format!("diff kernels.mlir -p '{lowering}' {words}"));
+    let by_text = diff("--layout text");
     row(
-        "Every diff",
+        "Every diff, by text",
         "dump folder, GNU diff",
         5,
         Target::Faster(1.5),
         &dump_and_diff,
-        &ours(&format!("diff kernels.mlir -p '{lowering}'")),
+        &by_text,
     );
+    row("Every diff, by lineage", "the same by text", 5, Target::AtMost(1.5), &by_text, &diff(""));
+    let steps = desk.passwalk(&format!("steps kernels.mlir -p '{lowering}' --json")).json();
+    let changed =
+        steps["steps"].as_array().unwrap().iter().filter(|step| step["status"] == "changed");
+    let one_step = |step: &serde_json::Value| {
+        let words = format!("--step {}", step["index"]);
+        let (by_text, by_lineage) = (diff(&format!("{words} --layout text")), diff(&words));
+        let fastest = |run: &dyn Fn() -> f64| run().min(run());
+        (fastest(&by_lineage) / fastest(&by_text), step["index"].clone(), by_text, by_lineage)
+    };
+    let (_, worst, by_text, by_lineage) =
+        changed.map(one_step).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+    let job = format!("One diff by lineage, at its worst step ({worst})");
+    row(&job, "the same by text", 7, Target::AtMost(1.5), &by_text, &by_lineage);
     row(
         "Two files of `chain 50000`",
         "git diff --histogram",

@@ -40,11 +40,6 @@ impl Word {
             _ => None,
         }
     }
-
-    /// A plain word that is only this part of it.
-    pub fn within(&self, span: Span) -> Self {
-        Self { span, kind: WordKind::Plain, ..*self }
-    }
 }
 
 pub fn marked(

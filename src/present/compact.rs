@@ -6,8 +6,8 @@ use unicode_width::UnicodeWidthStr;
 
 use super::line::ShownLine;
 use crate::diff::{Word, texts_of};
+use crate::ir::Outline;
 use crate::ir::parts::{Part, PartKind, parts};
-use crate::ir::{Outline, Span};
 
 /// So many words stay on each side of a changed one, when the rest of its part is left out.
 const WORDS_AROUND_CHANGE: usize = 2;
@@ -129,11 +129,8 @@ impl Builder<'_> {
     }
 
     fn push_word(&self, line: &mut ShownLine, at: usize) {
-        let word = &self.words[at];
-        match self.is_quoted_name(at) {
-            true => line.push_word(self.outline, &word.within(unquoted(word.span))),
-            false if self.left_out.contains(&at) => {}
-            false => line.push_word(self.outline, word),
+        if !self.left_out.contains(&at) {
+            line.push_word(self.outline, &self.words[at]);
         }
     }
 
@@ -203,10 +200,6 @@ impl Builder<'_> {
         let is_empty = value.len() <= 2 && EMPTY_VALUES.contains(&&value.concat()[..]);
         is_empty || matches!(value, [_, b"<", b"none", b">"])
     }
-}
-
-fn unquoted(span: Span) -> Span {
-    Span { start: span.start + 1, end: span.end - 1 }
 }
 
 /// The layers of a model share the start of their names, so that is what is cut.

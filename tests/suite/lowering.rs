@@ -180,12 +180,12 @@ fn brackets_move_by_group_and_rules_step_through_their_examples() {
     let text = screen.text();
     assert!(
         text.lines()
-            .filter(|row| row.contains("tf.Conv2D(") && row.contains("mhlo.convolution("))
+            .filter(|row| row.contains("tf.Conv2D") && row.contains("mhlo.convolution("))
             .count()
             >= 5,
         "{text}"
     );
-    assert!(text.matches(" = tf.").count() + text.matches(" = mhlo.").count() >= 30, "{text}");
+    assert!(text.matches(" = \"tf.").count() + text.matches(" = mhlo.").count() >= 30, "{text}");
 
     screen
         .press(";")

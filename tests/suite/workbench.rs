@@ -232,7 +232,7 @@ fn invalid_ir_is_shown_in_generic_form_beside_the_last_good() {
         .shows("failed and left invalid IR")
         .is_on("\"linalg.matmul\"")
         .shows("expected add/mul op in the body");
-    screen.shows("\"linalg.yield\"").shows("\"llvm.fmul\"").press("left").hides("\"linalg");
+    screen.shows("\"arith.mulf\"").shows("\"llvm.fmul\"").press("left").hides("\"linalg");
 }
 
 #[test]

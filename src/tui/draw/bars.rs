@@ -230,6 +230,7 @@ fn step_hints(app: &App) -> Vec<Hint> {
         ),
         (app.doc.tour.is_guided, ".", "go on"),
         (has_steps, "←→", "step"),
+        (app.doc.follower.is_some(), "*", "stop following"),
         (app.is_zoomed, "_", "all panes"),
         (app.doc.steps.hides_unchanged, "-", "all steps"),
         (app.doc.tour.is_guided, "Y", "explain"),
@@ -239,6 +240,7 @@ fn step_hints(app: &App) -> Vec<Hint> {
             app.doc.run.progress.running.is_some()
                 && code.search.is_none()
                 && app.doc.base.is_none()
+                && app.doc.follower.is_none()
                 && !app.is_zoomed,
             "Esc",
             "cancel",
@@ -287,6 +289,8 @@ fn step_hints(app: &App) -> Vec<Hint> {
         (app.doc.pipeline.can_undo(), "u", "undo"),
         (app.doc.pipeline.has_unsaved_edits, "s", "save"),
         (has_steps && !has_failed, "W", "why"),
+        (has_changes && app.doc.follower.is_none(), "*", "follow"),
+        (has_changes, ";", "rules"),
         (is_pass && !has_failed, "p", "patterns"),
         (!app.doc.tour.is_guided, "Y", "explain"),
         (true, "x", "export"),

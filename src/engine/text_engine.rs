@@ -41,13 +41,18 @@ pub trait ModuleText {
     fn print(&self, with_locations: bool, inlines_aliases: bool) -> Result<Vec<u8>>;
 }
 
+pub type LazyText = Arc<dyn Fn() -> Result<Vec<u8>> + Send + Sync>;
+
 /// The module after one step of a log. It is read only when it is needed.
 #[derive(Clone)]
 pub struct Dump {
-    pub text: Arc<dyn Fn() -> Result<Vec<u8>> + Send + Sync>,
+    pub text: LazyText,
+    /// If the step left invalid IR, which is dumped in generic form: the module before it, in custom form.
+    pub custom_before: Option<LazyText>,
     /// Whether the log lacks it, so that the text is the last that is known.
     pub is_missing: bool,
     pub is_unchanged: bool,
+    pub moves_locations: bool,
 }
 
 /// What a log says of one step.

@@ -20,37 +20,70 @@ pub fn has_any(text: &[u8]) -> bool {
 
 /// Finds each ` loc(…)` of a line that is not an attribute's value. The op's location comes last.
 pub fn in_line(line: &[u8]) -> Vec<Range<usize>> {
-    let (mut lexer, mut found) = (Lexer::new(line), Vec::new());
-    while let Some(token) = lexer.next() {
-        let start = token.span.start as usize;
-        let is_keyword = token.kind == TokenKind::Word && line[start..].starts_with(b"loc(");
-        if is_keyword && line[..start].ends_with(b" ") && !line[..start].ends_with(b"= ") {
-            let mut depth = 0;
-            let mut closes = |kind: TokenKind| {
-                depth += i32::from(kind == TokenKind::Punct(b'('))
-                    - i32::from(kind == TokenKind::Punct(b')'));
-                depth == 0
-            };
-            found.extend(
-                lexer.find(|token| closes(token.kind)).map(|end| start - 1..end.span.end as usize),
-            );
+    let (mut lexer, mut found, mut next) = (Lexer::new(line), Vec::new(), 0);
+    // Most of a line needs no lexing, and a log has millions of them.
+    while let Some(at) = memchr::memchr3(b'"', b'(', b'/', &line[next..]).map(|at| next + at) {
+        let is_location = line[..=at].ends_with(b" loc(") && !line[..at].ends_with(b"= loc");
+        next = at + 1;
+        if line[at] == b'(' && !is_location {
+            continue;
         }
+        lexer.seek(at as u32);
+        let mut depth = 0;
+        let last = lexer.find(|token| {
+            depth += i32::from(token.kind == TokenKind::Punct(b'('))
+                - i32::from(token.kind == TokenKind::Punct(b')'));
+            depth == 0
+        });
+        let Some(last) = last else { break };
+        next = last.span.end as usize;
+        found.extend(is_location.then(|| at - " loc".len()..next));
     }
     found
 }
 
 /// Removes the locations from a text, and leaves every line at its number.
 pub fn without(text: &[u8]) -> Vec<u8> {
-    let mut out = Vec::with_capacity(text.len());
-    for line in text.lines_with_terminator() {
+    take_out(text, |_, _| ())
+}
+
+/// Like [`without`], and tells of each location's line and of what stood in its parentheses.
+pub fn take_out(text: &[u8], mut note: impl FnMut(u32, Range<usize>)) -> Vec<u8> {
+    let (mut out, mut start) = (Vec::with_capacity(text.len()), 0);
+    for (number, line) in (0..).zip(text.lines_with_terminator()) {
         let mut copied = 0;
         for location in in_line(line) {
             out.extend_from_slice(&line[copied..location.start]);
+            note(number, start + location.start + " loc(".len()..start + location.end - 1);
             copied = location.end;
         }
         out.extend_from_slice(&line[copied..]);
+        start += line.len();
     }
     out
+}
+
+/// The locations that one is made of: a name's child, a callee and its caller, or those that were fused.
+pub fn parts(location: &[u8]) -> Vec<&[u8]> {
+    let (mut lexer, mut parts) = (Lexer::new(location), Vec::new());
+    let (mut depth, mut start) = (0, 0);
+    while let Some(token) = lexer.next() {
+        match token.kind {
+            TokenKind::Punct(b'<') => skip_metadata(&mut lexer),
+            TokenKind::Punct(b'(' | b'[') => depth += 1,
+            TokenKind::Punct(b')' | b']') => depth -= 1,
+            _ => {}
+        }
+        match (depth, lexer.text(token)) {
+            (1, b"(" | b"[") => start = token.span.end as usize,
+            (1, b"," | b"at") | (0, b")" | b"]") => {
+                parts.push(location[start..token.span.start as usize].trim_ascii());
+                start = token.span.end as usize;
+            }
+            _ => {}
+        }
+    }
+    parts
 }
 
 /// Takes the name of the op that has the location, or nothing if that is unknown.

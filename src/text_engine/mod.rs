@@ -3,6 +3,7 @@
 //! `log` reads steps out of dumps. `module` answers requests about one step's text. `tool` runs a
 //! program so that it writes such dumps, and then uses the other two.
 
+mod abbreviation;
 pub mod log;
 pub mod module;
 pub mod tool;

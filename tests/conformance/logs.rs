@@ -95,3 +95,29 @@ fn tflites_dump_folder_opens() {
     };
     assert_eq!([kernel_count("dumps"), kernel_count("converted.tflite")], [1, 1]);
 }
+
+#[test]
+fn tritons_logs_are_read_with_their_aliases_and_their_lineage() {
+    let (desk, folder) = (Desk::new(), crate::corpus().join("../faults/own-compiler"));
+    let ask = |command: &str, log: &str, more: &str| {
+        desk.passwalk(&format!("{command} '{}' {more}", folder.join(log).display()))
+    };
+    let listed = ask("steps", "triton_matmul.log", "--json").json();
+    assert_eq!([&steps(&listed)[0]["pass"], &steps(&listed)[0]["status"]], ["inline", "unknown"]);
+    let diff = ask("diff", "triton_matmul.log", "--step 19").out;
+    assert!(diff.contains("xf32, #mma>") && !diff.contains("xf32, #ttg.blocked<"), "{diff}");
+    let fate = |op: &str| ask("why", "triton_matmul.log", &format!("--step 0 --op {op}")).out;
+    assert!(fate("arith.addf").contains("(triton-combine): merged this op into tt.dot\n"));
+    assert!(
+        fate("scf.for")
+            .contains("replaced this op with 2 cf.br, arith.cmpi, cf.cond_br, arith.addi")
+    );
+    let product = ask("why", "triton_matmul.log", "--op llvm.inline_asm --json").json();
+    let from_dot = product["ops"].as_array().unwrap().iter().map(|op| &op["made_from"][0]);
+    assert_eq!(from_dot.filter(|op| op["name"] == "tt.dot" && op["guess"] == false).count(), 2);
+
+    let failed = &ask("diff", "triton_failed.log", "--step 16 --json").json()["diffs"][0];
+    assert_eq!([&failed["added"], &failed["removed"], &failed["changed"]], [2, 0, 1]);
+    let made = ask("why", "triton_failed.log", "--op arith.extf --json").json();
+    assert_eq!(made["ops"][0]["created_by"]["index"], 16);
+}

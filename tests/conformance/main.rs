@@ -16,6 +16,7 @@ mod parser;
 mod quantization;
 mod rewrites;
 mod targets;
+mod text_lineage;
 mod tflite_files;
 mod xla;
 mod zoo;

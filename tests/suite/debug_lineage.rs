@@ -13,7 +13,7 @@ pub const MATMUL: &str = "func.func @f(%a: memref<4x4xf32>, %b: memref<4x4xf32>)
   return
 }";
 
-fn texts(op: &Value) -> Vec<String> {
+pub fn texts(op: &Value) -> Vec<String> {
     let text = |event: &Value| format!("{} {}", event["index"], event["text"].as_str().unwrap());
     op["history"].as_array().unwrap().iter().map(text).collect()
 }

@@ -45,7 +45,7 @@ pub const FAILING_PIPELINE: &str =
     "builtin.module(symbol-dce,func.func(canonicalize,tosa-to-linalg,cse),cse)";
 
 /// Leaves the module in `in.mlir` and the log in `build.log`.
-fn logged(module: &str, pipeline: &str, flags: &str) -> Desk {
+pub fn logged(module: &str, pipeline: &str, flags: &str) -> Desk {
     let desk = Desk::new();
     desk.write("in.mlir", module);
     let ran = desk.mlir_opt(&format!("in.mlir --pass-pipeline='{pipeline}' {flags}"));

@@ -35,6 +35,7 @@ mod running;
 mod teach;
 mod tensorflow;
 mod terminal;
+mod text_lineage;
 mod tflite;
 mod tools;
 mod workbench;

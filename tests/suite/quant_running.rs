@@ -253,3 +253,22 @@ fn recipes_that_were_saved_with_the_passes_for_16x8_or_a_blocklist_still_run() {
         desk.passwalk("quant in.mlir --recipe old.toml --input x.npy --json").exits(0).json();
     assert!(output_sqnr(&found) > 35.0);
 }
+
+#[test]
+fn a_fused_layer_is_shown_by_its_product_and_still_answers_to_its_old_name() {
+    let (desk, old_name) = (outlier(), "net/gate/Relu@__inference_call_7");
+    let location = format!(r#"loc(fused["{old_name}", "net/dense_2/MatMul@__inference_call_7"])"#);
+    desk.write("in.mlir", desk.read("in.mlir").replace(r#"loc("dense_2")"#, &location));
+    let quant =
+        |words: &str| desk.passwalk(&format!("quant {words} --input x.npy --json")).exits(0);
+    let shown = quant(INT8).out;
+    assert!(shown.contains(r#""net/dense_2/MatMul""#) && !shown.contains("Relu"), "{shown}");
+    assert!(!shown.contains("__inference"));
+    assert!(output_sqnr(&quant(&format!("{INT8} --keep-float {old_name}")).json()) > 35.0);
+    let passes = format!(
+        "calibrate,tfl-prepare-quantize{{post-training-quantize quantize-signed}},keep-float{{layers=\"{old_name}\"}},\
+        tfl-quantize{{locs-blocklist=\"keep-float:\"}},tfl-post-quantize{{emit-quant-adaptor-ops}},tfl-post-quantize-remove-qdq"
+    );
+    desk.write("old.toml", format!("format = 1\nengine = 'tensorflow'\npasses = '{passes}'"));
+    assert!(output_sqnr(&quant("in.mlir --recipe old.toml").json()) > 35.0);
+}

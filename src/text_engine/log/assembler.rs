@@ -68,8 +68,12 @@ impl StepAssembler {
             self.steps.last().map_or(self.input.op_count, |last| last.op_count).is_some();
         let has_result = sweep.whole.is_some() || !sweep.results.is_empty();
         if has_result {
+            let before =
+                self.module.clone().filter(|it| sweep.has_failed && !it.has_generic_dump());
             let change = self.apply(&mut sweep, &mut step)?;
             (step.op_count, step.is_partial) = (Some(self.op_count), self.is_partial());
+            step.custom_before =
+                before.filter(|_| self.module.as_ref().is_some_and(Module::has_generic_dump));
             step.moves_locations = change == Change::OnlyLocations;
             match is_known {
                 true if change == Change::Ir => step.verdict = Verdict::Changed,

@@ -4,7 +4,6 @@
 //! `Dump`. `order` sorts the dumps of single functions into passes, and `assembler` makes steps of
 //! those. A step holds only where its text is: `module` puts that together when it is asked for.
 
-mod abbreviation;
 mod assembler;
 mod builder;
 mod change;

@@ -7,13 +7,13 @@ use anyhow::Result;
 use bstr::ByteSlice;
 use rustc_hash::FxHashMap;
 
-use super::abbreviation::abbreviated;
 use super::dump::Text;
 use super::prefix::Prefix;
 use super::scan::scan;
 use super::spelling::Spelling;
 use crate::ir::aliases;
 use crate::ir::layout::{Head, indentation, opens_region};
+use crate::text_engine::abbreviation::abbreviated;
 
 /// The ops that one pass left.
 pub type Pieces = Arc<[Arc<Text>]>;
@@ -52,6 +52,12 @@ impl Module {
         patches.pop_if(|last| are_same_ops(last, &pieces));
         patches.push(pieces);
         Self { whole: self.whole.clone(), patches }
+    }
+
+    /// Whether any of its latest dumps is in generic form.
+    pub fn has_generic_dump(&self) -> bool {
+        let latest = self.patches.last().map_or(self.whole.as_slice(), |pieces| pieces);
+        latest.iter().any(|text| text.summary.is_generic)
     }
 
     /// The module as a compiler would print it whole, with its aliases.

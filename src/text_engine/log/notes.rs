@@ -23,6 +23,10 @@ const BY_PARTS: Note = Note(
     "the log shows only the functions after this pass; its other changes appear with the next dump of the module",
 );
 
+const RESTATED: Note = gap(
+    "its dump is in generic form, so each op with the same operands, types and numbers as before is shown as it was written then; keywords and what custom syntax leaves out cannot be compared, and P or --generic shows the dump itself",
+);
+
 pub const fn gap(text: &'static str) -> Note {
     Note(NoteKind::Gap, text)
 }
@@ -62,6 +66,7 @@ pub fn explain(step: &mut RecordedStep, sweep: &Sweep, setting: Setting) {
         ),
         (sweep.anchor.is_empty() && sweep.inferred > 0 && !step.is_whole, BY_PARTS),
         (is_doubtful, INFERRED),
+        (step.custom_before.is_some(), RESTATED),
         (sweep.may_be_running, RUNS_PASSES),
         (
             step.name == "inline" && sweep.begun == 0 && follows_parts,

@@ -11,8 +11,9 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::builder::Builder;
 use super::dump::{Dump, Place};
-use super::header::{Header, Pass, When};
+use super::header::{Header, Pass, When, headers};
 use super::prefix::Prefix;
+use super::scan::scan;
 use super::stream::{Pipe, Stream};
 use super::{RecordedStep, Recording, folder};
 use crate::sync::lock;
@@ -45,6 +46,13 @@ impl Log {
             recording,
             text.last_dumps().pop().map_or_else(|| text.buffer.clone(), |dump| dump.rest),
         ))
+    }
+
+    /// The IR of the last dump that a tool wrote.
+    pub fn last_dump(written: &[u8]) -> Option<Vec<u8>> {
+        let (line, header) = headers(written).last()?;
+        let scanned = scan(&written[line.end..], &header.prefix, false);
+        (!scanned.is_cut).then(|| scanned.ir.into_owned())
     }
 
     /// The start of any such run.

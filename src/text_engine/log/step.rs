@@ -34,7 +34,9 @@ pub struct RecordedStep {
     pub output: Vec<u8>,
     /// The last that is known.
     pub(super) module: Module,
-    /// Whether that is from one dump of the whole module.
+    /// The module before it, if only the failure of this step made its dump generic.
+    pub(super) custom_before: Option<Module>,
+    /// Whether the module is from one dump of the whole module.
     pub is_whole: bool,
     /// Whether only the ops in this step's own dumps are sure.
     pub is_partial: bool,
@@ -51,6 +53,9 @@ impl RecordedStep {
         let step = self.clone();
         Dump {
             text: Arc::new(move || step.text()),
+            custom_before: (self.custom_before.clone())
+                .map(|before| Arc::new(move || before.text()) as _),
+            moves_locations: self.moves_locations,
             is_missing: self.op_count.is_none(),
             is_unchanged: self.verdict == Verdict::Unchanged,
         }
@@ -116,6 +121,7 @@ impl RecordedStep {
             .collect();
         Self {
             module,
+            custom_before: outer.custom_before.as_ref().map(|_| before.module.clone()),
             diagnostics,
             verdict: if has_changed { Verdict::Changed } else { outer.verdict },
             moves_locations: outer.moves_locations || inner.iter().any(|step| step.moves_locations),

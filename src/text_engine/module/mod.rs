@@ -1,16 +1,22 @@
 //! A module that is only text, from a log or from another compiler's tool. It answers what text can.
 
+mod agreement;
 mod blockers;
+mod generic_ids;
 mod lineage;
 mod parsed;
+mod restating;
 
 use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::engine::protocol::{Identities, Message, OpId, OpIds, Report, Request, request};
+use crate::engine::protocol::{
+    Delta, Identities, Message, OpId, OpIds, Report, Request, View, request,
+};
 use crate::engine::{Ability, Dump, Engine, EngineSpec, Launcher, ModuleText, TextEngine};
 use crate::ir::{aliases, locations};
+use crate::text_engine::abbreviation::abbreviated;
 pub use parsed::TextModule;
 
 pub static TEXT: LazyLock<Engine> =
@@ -34,6 +40,10 @@ pub struct TextWorker {
     /// The IDs up to this one were given out before the module came here.
     last_foreign_id: OpId,
     traced: Option<Arc<lineage::Traced>>,
+    /// Whether the text that was traced last is the one that is held.
+    holds_traced: bool,
+    /// The last dump since then that changed only locations.
+    relocated: Option<Dump>,
 }
 
 #[derive(Clone)]
@@ -47,10 +57,6 @@ impl TextWorker {
         let last_foreign_id =
             if let Identities::Inherited(inherited) = identities { inherited.last } else { 0 };
         Self { follows_ops: *identities != Identities::None, last_foreign_id, ..Self::default() }
-    }
-
-    pub fn hold_text(&mut self, text: &[u8]) {
-        self.held = Some(Held::File(text.into()));
     }
 
     /// The input of a log may be missing, and is then empty here.
@@ -71,8 +77,52 @@ impl TextWorker {
         }
     }
 
-    fn parsed(&self) -> Result<(TextModule, Arc<[OpId]>)> {
-        let module = TextModule::new(self.text()?);
+    /// Whether the dump is in generic form because its IR is invalid.
+    pub fn is_invalid(&self) -> bool {
+        matches!(&self.held, Some(Held::Dump(dump)) if dump.custom_before.is_some())
+    }
+
+    /// Takes the module in generic form, whose ops then get the IDs that they have here.
+    pub fn generic_view(&self, text: Vec<u8>, with_locations: bool) -> Result<View> {
+        if !self.follows_ops {
+            return Ok(parsed::plain_view(text, with_locations));
+        }
+        let ((custom, ids), generic) = (self.parsed()?, TextModule::new(text));
+        Ok(generic.view(&generic_ids::of(&custom, &ids, &generic), with_locations))
+    }
+
+    /// The text in the form of the step before, as far as it can be.
+    fn comparable_text(&self) -> Result<Vec<u8>> {
+        let text = self.text()?;
+        let Some(Held::Dump(Dump { custom_before: Some(before), .. })) = &self.held else {
+            return Ok(text);
+        };
+        let before = self.renamed(before()?);
+        let with_aliases = if aliases::values(&text).is_empty() { &before } else { &text };
+        Ok(abbreviated(&restating::restated(before.clone(), text.clone()), with_aliases))
+    }
+
+    fn trace(&mut self) -> Result<Delta> {
+        let relocated = self.relocated.take().map(|dump| (dump.text)()).transpose()?;
+        let relocated = relocated.zip(self.traced.as_ref()).and_then(|(text, traced)| {
+            traced.relocated(Arc::new(TextModule::new(self.renamed(text))))
+        });
+        let old = relocated.as_ref().or(self.traced.as_deref());
+        let (traced, delta) = lineage::follow(old, self.outlined()?, self.last_foreign_id);
+        (self.labels, self.traced) = (Some(traced.ids.clone()), Some(Arc::new(traced)));
+        self.holds_traced = true;
+        Ok(delta)
+    }
+
+    fn outlined(&self) -> Result<Arc<TextModule>> {
+        Ok(match self.traced.as_ref().filter(|_| self.holds_traced) {
+            Some(traced) => traced.module.clone(),
+            None => Arc::new(TextModule::new(self.comparable_text()?)),
+        })
+    }
+
+    fn parsed(&self) -> Result<(Arc<TextModule>, Arc<[OpId]>)> {
+        let module = self.outlined()?;
         let labels = self.labels.clone().filter(|labels| labels.len() == module.ops.len());
         let ids = labels.unwrap_or_else(|| {
             let salt = xxhash_rust::xxh3::xxh3_64(&module.outline.text) << 32 | UNTRACED;
@@ -88,7 +138,12 @@ impl ModuleText for TextWorker {
     }
 
     fn hold(&mut self, dump: Dump) {
-        self.labels.take_if(|_| !dump.is_unchanged);
+        let has_same_ops = dump.is_unchanged || dump.is_missing;
+        self.labels.take_if(|_| !has_same_ops);
+        self.holds_traced &= has_same_ops && !dump.moves_locations;
+        if dump.is_unchanged && dump.moves_locations {
+            self.relocated = Some(dump.clone());
+        }
         self.held = Some(Held::Dump(dump));
     }
 
@@ -121,19 +176,22 @@ impl TextEngine for TextWorker {
             Message::Prepare(prepare) => prepare.encode(String::new()),
             Message::Load(load @ request::Load(job)) => {
                 *self = Self::new(&job.identities);
-                self.hold_text(&job.bytes);
+                self.held = Some(Held::File(job.bytes[..].into()));
                 let op_count = Some(self.parsed()?.0.ops.len());
                 load.encode(Report { succeeded: true, op_count, ..Report::default() })
             }
             Message::Print(print @ request::Print(flags)) => print.encode(
                 [self.print(flags.locations, flags.local_scope)?, b"\n".into()].concat().into(),
             ),
+            Message::View(view @ request::View(style)) if style.generic && self.is_invalid() => {
+                view.encode(self.generic_view(self.text()?, style.locations)?)
+            }
             Message::View(view @ request::View(style)) if self.follows_ops => {
                 let (module, ids) = self.parsed()?;
                 view.encode(module.view(&ids, style.locations))
             }
             Message::View(view @ request::View(style)) => {
-                view.encode(parsed::plain_view(self.text()?, style.locations))
+                view.encode(parsed::plain_view(self.comparable_text()?, style.locations))
             }
             Message::Inventory(inventory) => inventory.encode(self.parsed()?.0.inventory()),
             Message::Ids(ids) => ids.encode(OpIds { ids: self.parsed()?.1.to_vec(), last: 0 }),
@@ -147,13 +205,7 @@ impl TextEngine for TextWorker {
                 let (module, ids) = self.parsed()?;
                 list.encode(blockers::list(&module, &ids, *code, *most))
             }
-            Message::Delta(request) => {
-                let module = TextModule::new(self.text()?);
-                let (traced, delta) =
-                    lineage::follow(self.traced.as_deref(), module, self.last_foreign_id);
-                (self.labels, self.traced) = (Some(traced.ids.clone()), Some(Arc::new(traced)));
-                request.encode(delta)
-            }
+            Message::Delta(request) => request.encode(self.trace()?),
             Message::Sources(sources) => {
                 let (module, ids) = self.parsed()?;
                 sources.encode(lineage::sources(&module, &ids))

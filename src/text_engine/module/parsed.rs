@@ -12,8 +12,16 @@ pub struct TextModule {
     /// The outline of the text without its locations.
     pub outline: Arc<Outline>,
     pub ops: Vec<ItemId>,
-    /// The same lines with their locations, if there are any, and where each op's own is.
-    located: Option<(Vec<u8>, Vec<Range<usize>>)>,
+    located: Option<Located>,
+}
+
+/// The same lines with their locations.
+struct Located {
+    text: Vec<u8>,
+    /// Where each op's location is.
+    of_ops: Vec<Range<usize>>,
+    /// Where those of block arguments are, in the order of the ops that hold the blocks.
+    of_arguments: Vec<(usize, Range<usize>)>,
 }
 
 pub fn plain_view(text: Vec<u8>, with_locations: bool) -> View {
@@ -27,10 +35,11 @@ pub fn plain_view(text: Vec<u8>, with_locations: bool) -> View {
 
 impl TextModule {
     pub fn new(text: Vec<u8>) -> Self {
+        let mut found = Vec::new();
         let (bare, located) = match locations::has_any(&text) {
             true => {
                 let located = aliases::locations_inlined(text);
-                (locations::without(&located), Some(located))
+                (locations::take_out(&located, |line, at| found.push((line, at))), Some(located))
             }
             false => (text, None),
         };
@@ -38,21 +47,25 @@ impl TextModule {
         let ops: Vec<ItemId> =
             outline.ids().filter(|&id| outline.item(id).kind == ItemKind::Op).collect();
         let located = located.map(|text| {
-            let starts: Vec<usize> = [0]
-                .into_iter()
-                .chain(memchr::memchr_iter(b'\n', &text).map(|end| end + 1))
-                .collect();
-            let place_of = |&op: &ItemId| {
-                let start = starts[outline.item(op).last_line as usize];
-                let line = text[start..].lines().next().unwrap_or_default();
-                let last =
-                    locations::in_line(line).pop().filter(|last| last.end == line.trim_end().len());
-                last.map_or(0..0, |last| start + last.start..start + last.end)
-            };
-            let places = ops.iter().map(place_of).collect();
-            (text, places)
+            let (mut of_ops, mut of_arguments) = (vec![0..0; ops.len()], Vec::new());
+            for (line, range) in found {
+                let mut items = outline.owner(line).into_iter().flat_map(|id| outline.ancestry(id));
+                let Some(at) = items.find_map(|id| ops.binary_search(&id).ok()) else { continue };
+                let ends_line =
+                    text[range.end + 1..].lines().next().is_none_or(|rest| rest.trim().is_empty());
+                match ends_line && outline.item(ops[at]).last_line == line {
+                    true => of_ops[at] = range,
+                    false => of_arguments.push((at, range)),
+                }
+            }
+            of_arguments.sort_by_key(|argument| argument.0);
+            Located { text, of_ops, of_arguments }
         });
         Self { outline: Arc::new(outline), ops, located }
+    }
+
+    pub fn is_generic(&self, at: usize) -> bool {
+        self.outline.text[..self.outline.item(self.ops[at]).name.start as usize].ends_with(b"\"")
     }
 
     /// With its dialect, which custom syntax leaves out for the ops of the dialect around them.
@@ -70,11 +83,19 @@ impl TextModule {
         }
     }
 
-    /// The op's location, or nothing if that is unknown.
+    /// What stands in the op's `loc(…)`, or nothing if that is unknown.
     pub fn location(&self, at: usize) -> &[u8] {
-        let location =
-            self.located.as_ref().map_or(&[][..], |(text, places)| &text[places[at].clone()]);
-        if location == b" loc(unknown)" { b"" } else { location }
+        self.located.as_ref().map_or(b"", |located| located.known(&located.of_ops[at]))
+    }
+
+    /// Those of the arguments of its blocks.
+    pub fn argument_locations(&self, at: usize) -> impl Iterator<Item = &[u8]> {
+        let of_op = self.located.iter().flat_map(move |located| {
+            let first = located.of_arguments.partition_point(|argument| argument.0 < at);
+            let arguments = located.of_arguments[first..].iter().take_while(move |it| it.0 == at);
+            arguments.map(|argument| located.known(&argument.1))
+        });
+        of_op.filter(|location| !location.is_empty())
     }
 
     pub fn frame(&self, at: usize) -> Option<Frame> {
@@ -102,7 +123,7 @@ impl TextModule {
         inventory
     }
 
-    pub fn view(self, ids: &[OpId], with_locations: bool) -> View {
+    pub fn view(&self, ids: &[OpId], with_locations: bool) -> View {
         let mut texts = Texts::default();
         let printed = |(at, &id): (usize, &OpId)| PrintedOp {
             id,
@@ -110,10 +131,16 @@ impl TextModule {
             origin: texts.add_origin(self.frame(at)),
         };
         let ops = ids.iter().enumerate().map(printed).collect();
-        let text = self
-            .located
-            .filter(|_| with_locations)
-            .map_or_else(|| self.outline.text.clone(), |located| located.0);
+        let located = self.located.as_ref().filter(|_| with_locations);
+        let text = located.map_or(&self.outline.text, |located| &located.text).clone();
         View { text: text.into(), ops, texts, ..View::default() }
+    }
+}
+
+impl Located {
+    fn known(&self, range: &Range<usize>) -> &[u8] {
+        Some(&self.text[range.clone()])
+            .filter(|&location| location != b"unknown")
+            .unwrap_or_default()
     }
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use bstr::ByteSlice;
 use rustc_hash::FxHashMap;
 use tempfile::TempDir;
@@ -164,6 +164,30 @@ impl Tool {
         let finished = self.run_with_dumps(launcher, module, script)?;
         let (recording, last_words) = Log::of_run(&module.printed(), finished.stderr)?;
         Ok(Attempt { recording, death: finished.death, last_words })
+    }
+
+    /// The whole module as the last pass left it when it failed, in generic form.
+    pub fn print_failure(
+        &self,
+        launcher: &Launcher,
+        module: &Module,
+        script: &[PassStep],
+    ) -> Result<Vec<u8>> {
+        const FLAGS: [&str; 5] = [
+            "--mlir-print-debuginfo",
+            "--mlir-print-op-generic",
+            "--mlir-print-ir-after-failure",
+            "--mlir-print-ir-module-scope",
+            "--mlir-disable-threading",
+        ];
+        let flags = FLAGS.map(String::from);
+        // The pass runs alone, so that the passes before it have reached every function.
+        let (earlier, failed) = script.split_at(script.len().saturating_sub(1));
+        let before = Module { name: module.name.clone(), folder: launcher.folder()?, ..*module };
+        std::fs::write(before.input(), self.print(launcher, module, earlier, &flags[..2])?)
+            .context("cannot write to the scratch folder")?;
+        let finished = self.run_passes(launcher, &before, failed, &flags)?;
+        Log::last_dump(&contents(&finished.stderr)?).context("the pass did not fail again")
     }
 
     /// What it prints on standard output, which must be IR.

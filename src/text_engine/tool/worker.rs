@@ -8,11 +8,11 @@ use super::run::{Module, Run, STDIN};
 use super::{Tool, contents};
 use crate::engine::protocol::{
     Bytes, Diagnostic, LoadJob, Message, PassCall, PrintFlags, Report, Request, Settings, Severity,
-    request,
+    View, request,
 };
 use crate::engine::{Death, Failure, Launcher, ModuleText, PassStep, TextEngine, TextOutcome};
 use crate::passes::Flags;
-use crate::text_engine::log::{Log, diagnostics};
+use crate::text_engine::log::{Log, Verdict, diagnostics};
 use crate::text_engine::module::TextWorker;
 
 #[derive(Clone)]
@@ -71,6 +71,15 @@ impl ToolWorker {
             }
         }
         Ok(report)
+    }
+
+    fn print_generic(&mut self, launcher: &mut Launcher) -> Result<Vec<u8>> {
+        let module = self.module.as_ref().context("no module is loaded")?;
+        let last = self.run.as_ref().and_then(|run| run.steps.get(self.done.len().checked_sub(1)?));
+        if last.is_some_and(|step| step.verdict == Verdict::Failed) {
+            return Ok(self.text.renamed(self.tool.print_failure(launcher, module, &self.done)?));
+        }
+        self.print(launcher, PrintFlags { generic: true, locations: true, ..PrintFlags::default() })
     }
 
     /// As the tool prints it, unless that cannot be told to stop here.
@@ -135,16 +144,15 @@ impl TextEngine for ToolWorker {
             Message::Print(request @ request::Print(flags)) => {
                 request.encode(Bytes::from(self.print(launcher, *flags)?))
             }
-            Message::View(request::View(style)) if style.generic => {
-                let Ok(text) = self.print(
-                    launcher,
-                    PrintFlags { generic: true, locations: true, ..PrintFlags::default() },
-                ) else {
-                    return self.text.answer(message, launcher);
+            Message::View(request @ request::View(style))
+                if style.generic || self.text.is_invalid() =>
+            {
+                let Ok(text) = self.print_generic(launcher) else {
+                    let style = style.in_generic_form();
+                    return self.text.answer(&request::View(style).into(), launcher);
                 };
-                let mut generic = self.text.clone();
-                generic.hold_text(&text);
-                generic.answer(message, launcher)
+                let view = self.text.generic_view(text, style.locations)?;
+                request.encode(View { is_invalid: self.text.is_invalid(), ..view })
             }
             Message::Bytecode(request) => {
                 let module = self.module.as_ref().context("no module is loaded")?;

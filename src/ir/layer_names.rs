@@ -50,7 +50,11 @@ impl<'a> LayerNames<'a> {
                 continue;
             }
             let stated = stated_type.take().map(Kind::of).filter(|&kind| kind != Kind::Other);
-            parts.extend(name.split(';').filter(|name| !name.is_empty()).map(|name| Part {
+            // A semicolon in a name that no converter made is only a part of that name.
+            let is_node = |part: &str| part.contains('/') || Kind::of_node(part) != Kind::Other;
+            let is_joined = name.contains(';') && name.split(';').any(is_node);
+            let names = name.split(|c| c == ';' && is_joined);
+            parts.extend(names.filter(|name| !name.is_empty()).map(|name| Part {
                 name,
                 position: recorded.len(),
                 kind: stated.unwrap_or_else(|| Kind::of_node(without_function(name))),

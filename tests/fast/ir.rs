@@ -94,6 +94,7 @@ fn a_fused_op_is_named_after_the_layer_that_does_its_work() {
         ("tfl.depthwise_conv_2d", "m/act/Relu;m/dw/depthwise;m/c9/Conv2D", "m/dw/depthwise"),
         ("tfl.conv_2d", "m/re_lu/Relu m/bn/batchnorm/add_1 m/c/convolution", "m/c/convolution"),
         ("tfl.fully_connected", "m/act/Relu;m/dense/BiasAdd", "m/dense/BiasAdd"),
+        ("tfl.add", "left;right", "left;right"),
         ("tfl.add", "m/act/Relu;m/sum/add", "m/sum/add"),
         ("tfl.relu", "m/act/Relu;m/flat/Reshape", "m/act/Relu"),
         (

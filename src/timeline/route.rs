@@ -33,7 +33,7 @@ pub struct Source {
     pub settings: Settings,
     pub key: Key,
     /// For a log: its first state.
-    pub recorded: Option<(Arc<RecordedStep>,)>,
+    pub recorded: Option<Arc<RecordedStep>>,
     /// Only the keys of steps that calibrate depend on them.
     pub samples: Option<Arc<Samples>>,
     /// What LiteRT runs the module with.
@@ -104,7 +104,7 @@ impl Source {
     }
 
     pub fn with_recording(self, recording: &Recording) -> Self {
-        let recorded = (recording.input.clone(),);
+        let recorded = recording.input.clone();
         Self { key: self.key.then(&recorded), recorded: Some(recorded), ..self }
     }
 
@@ -160,7 +160,7 @@ impl Route {
     pub fn recorded(&self, state: usize) -> Option<&RecordedStep> {
         match self.step(state) {
             Some(step) => step.recorded(),
-            None => self.source.recorded.as_ref().map(|(input,)| &**input),
+            None => self.source.recorded.as_deref(),
         }
     }
 

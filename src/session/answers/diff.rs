@@ -110,7 +110,7 @@ impl Session {
             route
                 .step(state)
                 .and_then(Step::recorded)
-                .or(route.source.recorded.as_ref().map(|first| &*first.0))
+                .or(route.source.recorded.as_deref())
                 .is_none_or(|step| step.op_count.is_some())
         };
         let (mut has_before, mut has_passed) = ((0..*states.start()).any(is_shown), true);

@@ -78,7 +78,7 @@ impl Walk {
     pub fn load(&mut self, source: &Source, follows_ops: bool) -> Outcome {
         (self.settings, self.follows_ops) = (source.settings, follows_ops);
         let identities = if follows_ops { Identities::Fresh } else { Identities::None };
-        if let Some(((input,), text)) = source.recorded.clone().zip(self.text()) {
+        if let Some((input, text)) = source.recorded.clone().zip(self.text()) {
             text.reset(&identities);
             text.hold(input.dump());
             return Outcome::of_text("the input", input.outcome(), false);

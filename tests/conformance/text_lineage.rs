@@ -82,10 +82,11 @@ fn report(tallies: [Tally; 3], fewest_steps: usize) {
             rightly_linked.right
         );
     }
-    for Tally { steps, kept, sure, .. } in tallies {
+    // Without locations, an op that a pass built again just as it was looks like the same op.
+    for (Tally { steps, kept, sure, .. }, one_in) in tallies.into_iter().zip([300, 300, 70]) {
         assert!(steps >= fewest_steps, "too few steps were compared");
         let (right, total) = (kept.right + sure.right, kept.total + sure.total);
-        assert!((total - right) * 200 <= total, "too much that is stated as fact is wrong");
+        assert!((total - right) * one_in <= total, "too much that is stated as fact is wrong");
     }
 }
 

@@ -131,9 +131,9 @@ fn invalid_ir_from_a_tool_is_compared_in_generic_form() {
     let desk = Desk::new();
     desk.write("in.mlir", AROUND_MATMUL);
     for pipeline in ["convert-arith-to-llvm", "builtin.module(func.func(convert-arith-to-llvm))"] {
-        let live = counts(&desk, &format!("in.mlir -p '{pipeline}'"));
-        assert_eq!([&live[0], &live[1]], [2, 2]);
-        assert_eq!(counts(&desk, &with_tool(pipeline)), live);
+        assert_eq!(counts(&desk, &format!("in.mlir -p '{pipeline}'")), json!([2, 2, 0]));
+        // Only the engine knows that the yield's new operand replaces the hidden old one.
+        assert_eq!(counts(&desk, &with_tool(pipeline)), json!([2, 2, 1]));
     }
     desk.write("in.mlir", MATMUL);
     let made = &why(&desk, &format!("{} --op llvm.fmul", with_tool("convert-arith-to-llvm")))[0];

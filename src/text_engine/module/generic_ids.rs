@@ -4,6 +4,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::restating::is_implied_by;
 use super::{TextModule, UNTRACED};
 use crate::engine::protocol::OpId;
 
@@ -21,9 +22,12 @@ pub fn of(custom: &TextModule, ids: &[OpId], generic: &TextModule) -> Vec<OpId> 
             && around.map(|it| shown[it]) == holder(custom, next).map(Some)
             && name.ends_with(custom.outline.name(custom.ops[next]));
         shown.push(is_next.then_some(next));
-        if is_next {
-            found.push(ids[next]);
-            next += 1;
+        // A body that a failed pass brought into view was hidden in the state before.
+        let is_implied =
+            around.is_some_and(|it| is_implied_by(generic.outline.name(generic.ops[it]), name));
+        next += usize::from(is_next);
+        if is_next && !is_implied {
+            found.push(ids[next - 1]);
         } else {
             let key = (around.map(|it| found[it]), name);
             let count = hidden_counts.entry(key).and_modify(|count| *count += 1).or_default();

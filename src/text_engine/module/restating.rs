@@ -42,6 +42,12 @@ pub fn restated(custom: Vec<u8>, generic: Vec<u8>) -> Vec<u8> {
     writer.finish()
 }
 
+/// Whether an op of this name can be in the unwritten body of an op of that name.
+pub fn is_implied_by(holder: &[u8], op: &[u8]) -> bool {
+    holder.strip_prefix(b"linalg.").is_some_and(|name| name != b"generic")
+        && BODY_DIALECTS.iter().any(|dialect| op.starts_with_str(dialect))
+}
+
 struct Writer<'a> {
     outlines: Sides<&'a Outline>,
     /// What stands in the place of a line of the generic text.
@@ -92,12 +98,11 @@ impl Writer<'_> {
             let (first, last, number) =
                 (region[0], *region.last()?, generic.item(region[0]).region);
             if number >= custom.item(op[Before]).region_count {
-                let is_usual = |&id: &ItemId| {
-                    let is_of = |dialect: &&str| generic.name(id).starts_with_str(dialect);
-                    generic.item(id).kind == ItemKind::Label || BODY_DIALECTS.iter().any(is_of)
+                let is_implied = |&id: &ItemId| {
+                    generic.item(id).kind == ItemKind::Label
+                        || is_implied_by(generic.name(op[After]), generic.name(id))
                 };
-                (generic.name(op[After]).starts_with(b"linalg.") && region.iter().all(is_usual))
-                    .then_some(())?;
+                region.iter().all(is_implied).then_some(())?;
                 unwritten.extend(region);
                 continue;
             }

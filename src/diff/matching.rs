@@ -3,7 +3,7 @@
 use std::hash::Hash;
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use similar::{Algorithm, DiffOp};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -212,12 +212,21 @@ impl Matcher<'_> {
             if gap[Before].is_empty() || gap[After].is_empty() {
                 continue;
             }
-            let keys = Sides::from_fn(|side| -> Vec<u64> {
+            let all_keys = Sides::from_fn(|side| -> Vec<u64> {
                 gap[side].iter().map(|&id| key(self, side, id)).collect()
             });
+            // A key that only one side has can pair nothing, and the search is slow past many.
+            let (mut shared, mut keys) =
+                (Sides::<Vec<ItemId>>::default(), Sides::<Vec<u64>>::default());
+            for side in Side::BOTH {
+                let theirs = FxHashSet::from_iter(&all_keys[side.other()]);
+                let items = gap[side].iter().zip(&all_keys[side]);
+                (shared[side], keys[side]) = items.filter(|(_, key)| theirs.contains(key)).unzip();
+            }
             for run in similar::capture_diff_slices(Algorithm::Myers, &keys[Before], &keys[After]) {
                 if let DiffOp::Equal { old_index, new_index, len } = run {
-                    let run = gap[Before][old_index..][..len].iter().zip(&gap[After][new_index..]);
+                    let run =
+                        shared[Before][old_index..][..len].iter().zip(&shared[After][new_index..]);
                     fresh
                         .extend(run.map(|(&a, &b)| (a, b)).filter(|&(a, b)| self.pairs.join(a, b)));
                 }

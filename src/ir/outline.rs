@@ -197,8 +197,8 @@ impl Outline {
 
     pub fn mentions_in(&self, span: Span) -> &[Mention] {
         let from = self.mentions.partition_point(|mention| mention.span.start < span.start);
-        let to = self.mentions.partition_point(|mention| mention.span.start < span.end);
-        &self.mentions[from..to]
+        let rest = &self.mentions[from..];
+        &rest[..rest.iter().take_while(|mention| mention.span.start < span.end).count()]
     }
 
     pub fn line_count(&self) -> u32 {

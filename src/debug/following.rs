@@ -9,15 +9,23 @@ use crate::diff::{Counts, Mark, Rules, Side, Sides, is_minor_name};
 use crate::engine::protocol::{LinkKind, OpId};
 use crate::ir::{ItemId, ItemKind, Outline, Role};
 use crate::text::nearest_hint;
-use crate::timeline::{Comparison, Snapshot};
+use crate::timeline::{Comparison, Key, Snapshot};
+
+/// What the user asked to follow.
+#[derive(Clone, Debug)]
+pub enum FollowRequest {
+    Named(String),
+    /// Ops of the state that has this key.
+    Ops(Subject, Key),
+}
 
 /// What the user chose to follow. It holds for as long as these ops keep their IDs.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Subject {
     pub name: String,
     ops: FxHashSet<OpId>,
     /// Whether it has regions, and so takes in whatever a later step puts into them.
-    has_contents: bool,
+    pub has_contents: bool,
 }
 
 pub struct Following {
@@ -34,6 +42,20 @@ pub struct Narrowed {
     pub rules: Option<Rules>,
 }
 
+impl FollowRequest {
+    /// `print` is asked for states in rising order.
+    pub fn resolve(
+        self,
+        history: &History,
+        print: impl FnMut(usize) -> Result<Snapshot>,
+    ) -> Result<Subject> {
+        match self {
+            Self::Named(text) => Subject::named(&text, history, print),
+            Self::Ops(subject, _) => Ok(subject),
+        }
+    }
+}
+
 impl Subject {
     /// The op on a line, with all the ops inside it.
     pub fn at_line(snapshot: &Snapshot, line: u32) -> Option<Self> {
@@ -45,11 +67,9 @@ impl Subject {
             Some(layer) => format!("{} of {layer}", text(outline.name(id))),
             None => text(outline.name(id)),
         };
-        let inside =
-            snapshot.ops_with_lines().filter(|(_, line)| (first..=item.last_line).contains(line));
         Some(Self {
             name,
-            ops: inside.map(|(id, _)| id).collect(),
+            ops: snapshot.ops_between(first, item.last_line).collect(),
             has_contents: item.region_count > 0,
         })
     }
@@ -113,6 +133,10 @@ impl Following {
 
     pub fn has(&self, op: OpId) -> bool {
         self.relatives.contains(&op)
+    }
+
+    pub fn ops(&self) -> impl Iterator<Item = OpId> {
+        self.relatives.iter().copied()
     }
 
     /// The ops of the input that are followed, which keep their IDs whatever the passes are.

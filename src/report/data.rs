@@ -4,16 +4,19 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::chart::Chart;
+use super::following::FollowTable;
+use super::layout::Layout;
 use super::lineage::LineageTable;
-use super::lines::StoredRow;
+use super::lines::{Lines, StoredRow};
 use super::quant::QuantTables;
 use super::source::{SourceData, SourceText};
-use super::{Subject, without_folders};
-use crate::diff::Counts;
+use super::{Scope, without_folders};
+use crate::diff::Side;
 use crate::engine::protocol::{Diagnostic, OpId, Severity};
 use crate::pipeline::Note;
 use crate::text::shortened;
-use crate::timeline::{Outcome, Status};
+use crate::timeline::{Comparison, Outcome, Status};
 
 /// A message may quote a constant, and weights are left out.
 const LONGEST_MESSAGE: usize = 600;
@@ -25,8 +28,10 @@ pub struct PageData<'a> {
     pub title: &'a str,
     pub version: &'static str,
     pub source: SourceData,
+    pub chart: Chart,
     pub steps: Vec<StepData>,
     pub lineage: LineageTable,
+    pub following: FollowTable,
     pub quant: Option<QuantTables>,
 }
 
@@ -36,7 +41,7 @@ pub struct StepData {
     options: Option<String>,
     groups: Option<String>,
     status: Status,
-    ops: Option<usize>,
+    pub ops: Option<usize>,
     ms: Option<f32>,
     notes: Vec<String>,
     diagnostics: Vec<DiagnosticData>,
@@ -45,7 +50,7 @@ pub struct StepData {
     stack: Option<String>,
     /// A step has these and the fields below only if it changed the module.
     pub rows: Option<Vec<StoredRow>>,
-    pub counts: Option<Counts>,
+    pub layout: Option<Layout>,
     pub generic: Option<GenericRows>,
     pub dialects: Option<BTreeMap<String, usize>>,
     pub summary: Option<String>,
@@ -54,8 +59,8 @@ pub struct StepData {
 /// A step's diff in generic form, which cannot be stored as a change to the text before it.
 #[derive(Serialize)]
 pub struct GenericRows {
-    pub before: Vec<StoredRow>,
-    pub diff: Vec<StoredRow>,
+    before: Vec<StoredRow>,
+    diff: Vec<StoredRow>,
 }
 
 #[derive(Serialize)]
@@ -72,10 +77,10 @@ struct DiagnosticData {
 
 impl StepData {
     /// `outcome` is `None` for a step that did not run.
-    pub(super) fn new(subject: &Subject, state: usize, outcome: Option<&Outcome>) -> Self {
-        let (route, step) = (subject.route, subject.route.step(state));
+    pub(super) fn new(scope: &Scope, state: usize, outcome: Option<&Outcome>) -> Self {
+        let (route, step) = (scope.route, scope.route.step(state));
         let notes =
-            subject.notes.iter().filter(|note| route.plan.state_named(&note.step) == Some(state));
+            scope.notes.iter().filter(|note| route.plan.state_named(&note.step) == Some(state));
         let note_text = |note: &Note| {
             note.ask.iter().chain([&note.text]).cloned().collect::<Vec<_>>().join(" ")
         };
@@ -100,15 +105,23 @@ impl StepData {
             diagnostics: diagnostics
                 .into_iter()
                 .take(MOST_DIAGNOSTICS)
-                .map(|diagnostic| DiagnosticData::new(diagnostic, &subject.source))
+                .map(|diagnostic| DiagnosticData::new(diagnostic, &scope.source))
                 .collect(),
             stack: stack.map(|stack| shortened(&stack, LONGEST_OUTPUT).into_owned()),
             rows: None,
-            counts: None,
+            layout: None,
             generic: None,
             dialects: None,
             summary: None,
         }
+    }
+}
+
+impl GenericRows {
+    pub fn new(comparison: &Comparison) -> Self {
+        let (mut lines, first) = (Lines::default(), &comparison.snapshots[Side::Before]);
+        let before = lines.advance(&Comparison::new(first.clone(), first.clone()));
+        Self { before, diff: lines.advance(comparison) }
     }
 }
 

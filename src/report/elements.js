@@ -3,7 +3,8 @@
 
 /**
  * A place is all that an address says, as in `#12&op=34&view=source&line=4`.
- * @typedef {{step: number, op?: number, view?: string, line?: number, column?: number}} Place
+ * `follow` is an op's ID, or "none", or empty for what the report was written to follow.
+ * @typedef {{step: number, follow?: string, op?: number, view?: string, line?: number, column?: number}} Place
  * @typedef {Node | string} Child
  */
 
@@ -11,6 +12,8 @@
 const SIGNS = new Map([
   ["+", "The step added this line"], ["-", "The step removed this line"], ["~", "The step changed the marked words of this line"],
   ["<", "The step moved this line from here"], [">", "The step moved this line to here"],
+  ["=", "This line has its own place elsewhere, and is repeated beside its relative"],
+  ["│", "These lines are one group: some ops, and the ops that the step put in their place"],
   ["◆", "This is about the selected op"], ["◇", "This is an op that the selected op came from, became or was made with"],
   ["?", "passwalk guesses this, or does not know"], ["●", "The step changed the IR"], ["·", "The step changed nothing"],
   ["✗", "The step failed"], ["!", "The step crashed"], ["○", "The step did not run"], ["¶", "The step has a note"],
@@ -30,7 +33,7 @@ const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 /** @type {(id: string) => HTMLInputElement} */
 const field = (id) => /** @type {HTMLInputElement} */ (part(id));
 
-/** @type {(node: HTMLElement, title?: string) => HTMLElement} */
+/** @type {(node: HTMLElement, title?: ?string) => HTMLElement} */
 const titled = (node, title) => (title ? Object.assign(node, { title }) : node);
 
 /** @type {(text: string) => HTMLElement} */
@@ -47,8 +50,11 @@ const address = ({ step, ...rest }) =>
 function placeOf(hash) {
   const fields = new URLSearchParams(`step=${hash.slice(1)}`);
   const [step, op, line, column] = ["step", "op", "line", "column"].map((name) => Number(fields.get(name)));
-  return { step, op, line, column, view: fields.get("view") ?? "" };
+  return { step, op, line, column, view: fields.get("view") ?? "", follow: fields.get("follow") ?? "" };
 }
+
+/** Another place, with the same op selected and the same thing followed. @type {(place: Place, changes?: Partial<Place>) => Place} */
+const near = ({ step, op, follow }, changes) => ({ step, op, follow, ...changes });
 
 /** @type {(place: Place, name: string, ...children: Child[]) => HTMLElement} */
 const link = (place, name, ...children) => Object.assign(element("a", name, ...children), { href: address(place) });

@@ -10,8 +10,8 @@ function commands(page) {
   /** @type {(direction: number, isWanted: (step: Step) => unknown, from?: number) => void} */
   const goToStep = (direction, isWanted, from = page.place.step + direction) => {
     let step = from;
-    while (steps[step] && !isWanted(steps[step])) step += direction;
-    if (steps[step]) page.go({ step, op: page.place.op });
+    while (steps[step] && !(isWanted(steps[step]) && page.isListed(step))) step += direction;
+    if (steps[step]) page.go(near(page.place, { step }));
     else page.say("There is no such step.");
   };
   /** Moves the cursor, or scrolls the pane that has the focus if that has no cursor. @type {(lines: number, pages?: number) => void} */
@@ -19,12 +19,15 @@ function commands(page) {
     const pane = document.activeElement?.closest(".pane") ?? part("code");
     const pixels = lines * LINE_PIXELS + pages * pane.clientHeight * 0.9;
     if (pane !== part("code") || !page.listing) return pane.scrollBy(0, Math.max(-pane.scrollHeight, Math.min(pixels, pane.scrollHeight)));
-    page.listing.moveTo(page.listing.cursor.row + Math.round(pixels / LINE_PIXELS));
+    page.listing.moveBy(Math.round(pixels / LINE_PIXELS), page.style);
     part("code").focus();
     page.draw();
   };
-  /** @type {(direction: number) => void} */
-  const change = (direction) => page.seek(page.listing?.changes() ?? [], direction, "Change");
+  const nextRule = () => {
+    const rules = page.rules().map(([rule]) => rule);
+    if (rules.length) page.select(rules[rules.findIndex((rule) => rule === page.rule) + 1] ?? null);
+    else page.say("There are no rules here.");
+  };
   const diagnosed = () => {
     const ops = new Set(steps[page.place.step].diagnostics.flatMap((diagnostic) => diagnostic.ops));
     page.seek(page.listing?.find((cell) => ops.has(cell.line.op), page.shows.split) ?? [], 1, "Diagnosed op");
@@ -34,9 +37,12 @@ function commands(page) {
     page.draw();
   };
   const cancel = () => {
-    const [{ step, op, view }, hasSearch] = [page.place, !!page.sought];
+    const [{ op, view }, hasSearch] = [page.place, !!page.sought];
     field("search").value = "";
-    page.go(hasSearch ? page.place : { step, op: view ? op : 0 }, view ? null : page.diff.cursor);
+    if (hasSearch || view) page.go(hasSearch ? page.place : near(page.place), page.listing === page.diff ? page.diff.cursor : null);
+    else if (page.rule) page.select(null);
+    else if (op) page.go(near(page.place, { op: 0 }), page.diff.cursor);
+    else if (page.followed) page.toggleFollowing();
   };
   return [
     [["ArrowRight", "l"], "Next step", () => goToStep(1, Boolean)],
@@ -55,22 +61,25 @@ function commands(page) {
     [["Home", "g"], "Move to the top", () => move(-Infinity)],
     [["End", "G"], "Move to the bottom", () => move(Infinity)],
     [["b"], "Move between before and after", otherSide],
-    [["]"], "Next change", () => change(1)],
-    [["["], "Previous change", () => change(-1)],
+    [["]"], "Next group or change, or the selected rule's next example", () => page.seekChange(1)],
+    [["["], "The previous one", () => page.seekChange(-1)],
+    [[";"], "Select the next of this step's rules; or click one", nextRule],
     [["!"], "The op of the next diagnostic", diagnosed],
     [["/"], "Search, in upper or lower case", () => (field("search").focus(), field("search").select())],
-    [["n"], "Next match, or else change", () => (page.sought ? page.search(1) : change(1))],
-    [["N"], "Previous match, or else change", () => (page.sought ? page.search(-1) : change(-1))],
+    [["n"], "Next match, or else change", () => (page.sought ? page.search(1) : page.seekChange(1))],
+    [["N"], "Previous match, or else change", () => (page.sought ? page.search(-1) : page.seekChange(-1))],
     [["Enter"], "Where this op came from and what it became; or click it", () => page.why()],
     [["W"], "The same in full, with every related op", () => (page.why(), page.toggleView("lineage"))],
+    [["*"], "Follow this op through every step, or stop", () => page.toggleFollowing()],
     [["O"], "This step's diagnostics in full", () => page.toggleView("diagnostics")],
-    [["e"], "The input as it was written, at this op", () => page.toggleView("source", { line: page.histories.of(page.diff.op).line })],
-    [["z"], "Fold or unfold the lines that did not change", () => page.toggle("folds")],
+    [["e"], "The input as it was written, at this op", () => page.toggleView("source", { line: historyOf(page.data.lineage, page.diff.op).line })],
+    [["z"], "Fold or unfold unchanged lines and constants", () => page.toggle("folds")],
+    [["w"], "Show long lines in full, or only under the cursor", () => page.toggle("compact")],
     [["v"], "Side by side, or unified", () => page.toggle("split")],
     [["%"], "Show or hide the chart", () => page.toggle("chart")],
     [["Q"], "Show or hide the quantization tables", () => page.toggleView("quantization")],
     [["?"], "Show or hide the keys and the signs", () => page.toggleView("keys")],
-    [["Escape"], "End the search, or go back to the IR, or close the lineage", cancel],
+    [["Escape"], "End the search, the view, the rule, the lineage or the following", cancel],
   ];
 }
 
@@ -93,7 +102,7 @@ function listen(page) {
     Object.assign(button, { onclick: run, title: `${help} (${button.dataset.key})` });
     button.hidden = button.name === "source" ? !page.data.source.lines.length : button.name === "quantization" && !page.data.quant;
   }
-  field("step").onchange = () => page.go({ step: Number(field("step").value), op: page.place.op });
+  field("step").onchange = () => page.go(near(page.place, { step: Number(field("step").value) }));
   field("search").oninput = () => page.search(0);
   field("search").onkeydown = (event) => {
     if (!["Enter", "Escape"].includes(event.key) || event.isComposing) return;

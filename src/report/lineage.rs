@@ -6,15 +6,11 @@
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::column::{Column, ranges};
 use super::source::SourceText;
-use super::without_folders;
+use super::{in_batches, without_folders};
 use crate::debug::lineage::History;
-use crate::debug::op_history::{OpEvent, OpHistory, Relatives};
-use crate::engine::protocol::OpId;
-use crate::sync::both;
-
-/// This many histories are held at a time.
-const BATCH: usize = 2048;
+use crate::debug::op_history::{OpEvent, OpHistory};
 
 #[derive(Default, Serialize)]
 pub struct LineageTable {
@@ -43,48 +39,32 @@ struct Sentence {
     place: Option<(String, u32)>,
 }
 
-/// Rows of numbers. Each has a key, and is stored as its difference from the last with that key.
-#[derive(Default, Serialize)]
-#[serde(transparent)]
-struct Column {
-    rows: Vec<Vec<i64>>,
-    #[serde(skip)]
-    last_by_key: Vec<u64>,
-}
-
 impl LineageTable {
     pub fn new(history: &History, source: &SourceText) -> Self {
         let (mut table, mut sentences, mut groups) =
             (Self::default(), FxHashMap::default(), FxHashMap::default());
-        let histories = |ops: &[OpId]| {
-            Vec::from_iter(ops.iter().filter_map(|&op| OpHistory::without_siblings(history, op)))
-        };
-        for batch in Vec::from_iter(history.all_ops()).chunks(BATCH) {
-            let (first, second) = batch.split_at(batch.len() / 2);
-            let (first, second) = both(|| histories(first), || histories(second));
-            for mut op in first.into_iter().chain(second) {
-                let parents = Vec::from_iter(op.parents.keys().copied());
-                let group = *groups.entry((op.born, parents)).or_insert_with(|| {
-                    table.sibling_groups.push(ranges(&op.siblings(history)));
-                    table.sibling_groups.rows.len() as u64 - 1
-                });
-                let mut targets = Vec::new();
-                for event in op.events {
-                    let target = event.op;
-                    let sentence =
-                        *sentences.entry(Sentence::new(event, source)).or_insert_with_key(|new| {
-                            table.sentences.push(new.clone());
-                            table.sentences.len() - 1
-                        });
-                    op.relatives.remove(&target);
-                    targets.push((sentence, target));
-                }
-                let line = op.source.and_then(|position| source.line_of(&position));
-                table.ops.push([op.op, group, line.unwrap_or(0).into()]);
-                table.events.push(targets.iter().map(|&(sentence, _)| sentence as u64));
-                table.targets.push_keyed(targets);
-                table.relatives.push(ranges(&op.relatives));
+        let ops = Vec::from_iter(history.all_ops());
+        for mut op in in_batches(&ops, |&op| OpHistory::without_siblings(history, op)).flatten() {
+            let parents = Vec::from_iter(op.parents.keys().copied());
+            let group = *groups.entry((op.born, parents)).or_insert_with(|| {
+                table.sibling_groups.push(ranges(op.siblings(history).into_keys()))
+            });
+            let mut targets = Vec::new();
+            for event in op.events {
+                let target = event.op;
+                let sentence =
+                    *sentences.entry(Sentence::new(event, source)).or_insert_with_key(|new| {
+                        table.sentences.push(new.clone());
+                        table.sentences.len() - 1
+                    });
+                op.relatives.remove(&target);
+                targets.push((sentence, target));
             }
+            let line = op.source.and_then(|position| source.line_of(&position));
+            table.ops.push([op.op, group, line.unwrap_or(0).into()]);
+            table.events.push(targets.iter().map(|&(sentence, _)| sentence as u64));
+            table.targets.push_keyed(targets);
+            table.relatives.push(ranges(op.relatives.into_keys()));
         }
         table
     }
@@ -102,27 +82,4 @@ impl Sentence {
             place: event.place.map(|place| place.to_string()).zip(line),
         }
     }
-}
-
-impl Column {
-    /// The key of each number is its place in the row.
-    fn push(&mut self, row: impl IntoIterator<Item = u64>) {
-        self.push_keyed(row.into_iter().enumerate());
-    }
-
-    fn push_keyed(&mut self, row: impl IntoIterator<Item = (usize, u64)>) {
-        let difference = |(key, number): (usize, u64)| {
-            self.last_by_key.resize(self.last_by_key.len().max(key + 1), 0);
-            number as i64 - std::mem::replace(&mut self.last_by_key[key], number) as i64
-        };
-        self.rows.push(row.into_iter().map(difference).collect());
-    }
-}
-
-/// The first ID and the length of each run of consecutive IDs, in turn.
-fn ranges(ops: &Relatives) -> Vec<u64> {
-    let ids = Vec::from_iter(ops.keys().copied());
-    ids.chunk_by(|earlier, later| earlier + 1 == *later)
-        .flat_map(|run| [run[0], run.len() as u64])
-        .collect()
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow};
 use serde::Serialize;
 
-use super::Subject;
+use super::Scope;
 use crate::engine::protocol::OpId;
 use crate::present::quant::{Page, Sheet};
 use crate::quant::{Measurement, Surveyor, file_size};
@@ -46,8 +46,8 @@ struct RowData {
 
 impl QuantTables {
     /// If they cannot be made, the only line says why. `owner` lends its cancel token.
-    pub(super) fn new(owner: &Walk, subject: &Subject, state: usize) -> Self {
-        tables(owner, subject, state).unwrap_or_else(|error| Self {
+    pub(super) fn new(owner: &Walk, scope: &Scope, state: usize) -> Self {
+        tables(owner, scope, state).unwrap_or_else(|error| Self {
             step: state,
             lines: vec![format!("{error:#}")],
             worst: None,
@@ -56,11 +56,7 @@ impl QuantTables {
     }
 }
 
-fn tables(
-    owner: &Walk,
-    &Subject { route, float, .. }: &Subject,
-    state: usize,
-) -> Result<QuantTables> {
+fn tables(owner: &Walk, &Scope { route, float, .. }: &Scope, state: usize) -> Result<QuantTables> {
     let reach = |state: usize| {
         let mut walk = owner.sibling(route.source.engine)?;
         walk.replay(route, None, state, true).map(|()| walk)

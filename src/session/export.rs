@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::{Session, chosen_state};
+use crate::debug::following::FollowRequest;
 use crate::engine::Engines;
 use crate::engine::protocol::{Inventory, PrintFlags, Target, ViewStyle};
 use crate::export::{Destination, ExportStep, Format, Product};
@@ -23,6 +24,8 @@ pub struct ExportRequest {
     pub lowers: bool,
     /// The float model that a report compares a quantized input with.
     pub float: Option<PathBuf>,
+    /// What a report follows when it is opened.
+    pub follow: Option<FollowRequest>,
     print: PrintFlags,
     /// The files that the export must not replace.
     inputs: Vec<PathBuf>,
@@ -74,6 +77,7 @@ impl ExportRequest {
             target: Target::default(),
             lowers: true,
             float: float.map(Into::into),
+            follow: None,
             print: PrintFlags { generic, locations, ..project.print },
             inputs: project.files().into_iter().chain(float.map(Into::into)).collect(),
         }

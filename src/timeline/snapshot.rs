@@ -16,6 +16,7 @@ pub struct Snapshot {
     pub is_invalid: bool,
     /// The ops that an engine printed, in text order. Any other text has none.
     ops: Vec<PrintedOp>,
+    /// These are in the order of their lines too.
     hidden_ops: Vec<HiddenOp>,
     texts: Texts,
 }
@@ -56,7 +57,8 @@ impl Snapshot {
     }
 
     fn of_view(language: &'static Language, view: View) -> anyhow::Result<Self> {
-        let View { text, ops, hidden_ops, texts, is_invalid } = view;
+        let View { text, ops, mut hidden_ops, texts, is_invalid } = view;
+        hidden_ops.sort_by_key(|op| op.line);
         anyhow::ensure!(
             text.len() <= crate::ir::MAX_TEXT_BYTES,
             "the module's text is too large to show"
@@ -82,6 +84,14 @@ impl Snapshot {
     pub fn ops_with_lines(&self) -> impl Iterator<Item = (OpId, u32)> {
         let hidden = self.hidden_ops.iter().map(|op| (op.id, op.line));
         self.ops.iter().map(|op| (op.id, op.line)).chain(hidden)
+    }
+
+    /// The ops, printed or hidden, from one line to another.
+    pub fn ops_between(&self, first: u32, last: u32) -> impl Iterator<Item = OpId> {
+        let printed = &self.ops[self.ops.partition_point(|op| op.line < first)..];
+        let hidden = &self.hidden_ops[self.hidden_ops.partition_point(|op| op.line < first)..];
+        let printed = printed.iter().take_while(move |op| op.line <= last).map(|op| op.id);
+        printed.chain(hidden.iter().take_while(move |op| op.line <= last).map(|op| op.id))
     }
 
     /// The op that a line belongs to. A block's label belongs to the op around it.

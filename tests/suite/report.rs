@@ -2,6 +2,8 @@
 
 mod behaviour;
 mod browser;
+mod following;
+mod layout;
 
 use std::cell::RefCell;
 
@@ -26,8 +28,8 @@ fn the_page_has_the_text_of_every_step() {
     desk.passwalk("export in.mlir --recipe cpu --to html -o out.html").exits(0);
     let shown = evaluate(
         &desk,
-        "press('z'); press('0'); return all('.step').map(() => {
-           const lines = texts('.row > .cell:last-child .text'); press('l'); return lines.join('\\n') })",
+        "press('z'); press('w'); press('0'); return all('.step').map(() => {
+           const lines = texts('.row > .cell:last-child:not(.mark5) .text'); press('l'); return lines.join('\\n') })",
     );
     assert_eq!(shown.as_array().unwrap().len(), 30);
     for (step, text) in shown.as_array().unwrap().iter().enumerate() {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use crate::cli::{Passed, Passes, output};
+use crate::debug::following::FollowRequest;
 use crate::engine::protocol::Target;
 use crate::export::Format;
 use crate::present::graph::dot;
@@ -34,6 +35,9 @@ pub struct Args {
     /// Where the C header goes [default: FILE with the ending .h]
     #[arg(long, value_name = "FILE")]
     pub header: Option<PathBuf>,
+    /// For html, open on this layer, op, @function or %value, with all that it came from and becomes
+    #[arg(long, value_name = "TEXT")]
+    pub follow: Option<String>,
     /// For html, the float model to compare with, if the input is quantized already
     #[arg(long, value_name = "MODEL", help_heading = "Data")]
     pub float: Option<PathBuf>,
@@ -57,10 +61,14 @@ pub fn run(args: &Args) -> Result<Passed> {
     let (case, project) = (session.only_case()?, &session.project);
     let mut request = ExportRequest::new(format, project, project.style(), args.float.as_deref());
     (request.target, request.lowers) = (target, !args.no_lower);
-    ensure!(
-        args.float.is_none() || request.kind() == ExportKind::Report,
-        "--float does not apply to {name}"
-    );
+    request.follow = args.follow.clone().map(FollowRequest::Named);
+    let report_options = [("--float", args.float.is_some()), ("--follow", args.follow.is_some())];
+    for (option, is_given) in report_options {
+        ensure!(
+            !is_given || request.kind() == ExportKind::Report,
+            "{option} does not apply to {name}"
+        );
+    }
     let destination = if args.output == Path::new("-") {
         ensure!(
             format.is_text() || !std::io::stdout().is_terminal(),

@@ -115,6 +115,7 @@ fn request(app: &App, format: Format) -> ExportRequest {
     let mut request =
         ExportRequest::new(format, &doc.project, doc.style, doc.choice.float.as_deref());
     (request.target, request.lowers) = (app.target.clone(), app.lowers_on_export);
+    request.follow = doc.follower.as_ref().map(|follower| follower.request.clone());
     request
 }
 

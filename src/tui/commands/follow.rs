@@ -1,7 +1,7 @@
 //! Commands that narrow every step to one op, layer or function.
 
-use crate::debug::following::Subject;
-use crate::tui::state::{App, FollowRequest, Follower, Prompt};
+use crate::debug::following::{FollowRequest, Subject};
+use crate::tui::state::{App, Follower, Prompt};
 
 pub fn toggle(app: &mut App) {
     if let Some(follower) = app.doc.follower.take() {

@@ -6,20 +6,12 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::{Document, TaskContext, TaskHandle, Tasks};
-use crate::debug::following::{Following, Subject};
+use crate::debug::following::{FollowRequest, Following, Subject};
 use crate::debug::lineage::History;
 use crate::debug::transition::Transition;
 use crate::diff::Sides;
 use crate::engine::protocol::ViewStyle;
 use crate::timeline::{Key, Live, Outcome, Route};
-
-/// What the user asked to follow.
-#[derive(Clone)]
-pub enum FollowRequest {
-    Named(String),
-    /// Ops of the state that has this key.
-    Ops(Subject, Key),
-}
 
 pub struct Follower {
     pub request: FollowRequest,
@@ -129,11 +121,7 @@ fn follow(
     changed: &[usize],
 ) -> Result<()> {
     let print = |state| live.inspect(route, state, |walk| walk.snapshot(ViewStyle::default()));
-    let subject = match request {
-        FollowRequest::Named(text) => Subject::named(&text, history, print)?,
-        FollowRequest::Ops(subject, _) => subject,
-    };
-    let following = Arc::new(Following::new(subject, history));
+    let following = Arc::new(Following::new(request.resolve(history, print)?, history));
     let fallback =
         following.in_input(history).map(|subject| FollowRequest::Ops(subject, route.keys[0]));
     let found = following.clone();

@@ -37,7 +37,7 @@ pub use code::CodeView;
 pub use completer::Completer;
 pub use diagnostics::{DiagnosticLine, Occurrence, Tone};
 pub use document::Document;
-pub use following::{FollowRequest, Follower};
+pub use following::Follower;
 pub use layout::{Layout, Panes};
 pub use pictures::{Columns, Picture, click_picture};
 pub use popup::{Choice, Manuals, Pager, Picker, PickerAreas, Popup, Prompt, Shortcut};

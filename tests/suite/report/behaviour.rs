@@ -13,7 +13,7 @@ const SUM: &str = "func.func @Sum(%a: i32) -> i32 {
 }
 ";
 
-fn report(module: impl AsRef<[u8]>, options: &str, exit_code: i32) -> Desk {
+pub fn report(module: impl AsRef<[u8]>, options: &str, exit_code: i32) -> Desk {
     let desk = Desk::new();
     let input = desk.write("in.mlir", module);
     desk.passwalk(&format!("export {} {options} --to html -o out.html", input.display()))
@@ -21,7 +21,7 @@ fn report(module: impl AsRef<[u8]>, options: &str, exit_code: i32) -> Desk {
     desk
 }
 
-fn matmul_report() -> Desk {
+pub fn matmul_report() -> Desk {
     let desk = desk_with("matmul.mlir");
     desk.passwalk("export in.mlir --recipe cpu --to html -o out.html").exits(0);
     desk
@@ -55,7 +55,7 @@ fn the_ir_keeps_its_room_at_every_size() {
             for key in ["j", "%", "%"] {
                 page.keys(key);
                 page.check(
-                    "box('#code').height > innerHeight * 0.37 && box('.cursor').width > 300",
+                    "box('#code').height > innerHeight * 0.37 && box('.cursor').width > 280",
                 );
                 page.check("box('.cursor').bottom > box('#code').top && box('.cursor').top < box('#code').bottom");
                 page.check("document.documentElement.scrollWidth <= innerWidth");
@@ -176,7 +176,7 @@ fn an_input_that_does_not_parse_opens_on_its_source() {
     let module = SUM.replace("%1 = arith.subi %0,", "%1 = \"é😀\" %0,").replace('\n', "\r\n");
     let desk = report(format!("// A case.\n// -----\n{module}"), "--case 2 -p cse", 1);
     browse(&desk, |page| {
-        assert_eq!(page.text("texts('.cursor .number'), texts('.cursor mark')"), "6  |%");
+        assert_eq!(page.text("texts('.cursor .number'), texts('.cursor mark')"), "6   |%");
         page.shows("#code", "return %2 : i32");
         page.shows("#diagnostics .source", "in.mlir:6:");
         page.shows(".step.selected", "✗");

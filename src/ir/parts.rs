@@ -81,6 +81,14 @@ impl Splitter<'_> {
                     kind = if is_top { kind } else { around };
                     self.push(if is_between { PartKind::Separator } else { kind }, at..end);
                 }
+                (b",", name)
+                    if is_top
+                        && kind == PartKind::Head
+                        && is_name(name)
+                        && self.word(at + 2) == b"=" =>
+                {
+                    self.push(PartKind::Separator, at..end)
+                }
                 (word, next) => {
                     kind = match word {
                         b":" if is_top && at + 1 == range.end => around,

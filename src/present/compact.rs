@@ -24,6 +24,8 @@ struct Builder<'a> {
     texts: Vec<&'a [u8]>,
     /// The indices of words that say too little to be given room.
     left_out: Vec<usize>,
+    /// The words of all results but the first, if there is no room for them.
+    other_results: Range<usize>,
     line: ShownLine,
 }
 
@@ -40,68 +42,39 @@ pub fn compact(
         add_layer(&mut whole, layer, width);
         return whole;
     }
+    let texts = texts_of(outline, words);
+    let parts = parts(&texts);
     let indent = whole.text.len() - whole.text.trim_start().len();
-    let mut builder = Builder {
-        outline,
-        words,
-        texts: texts_of(outline, words),
-        left_out: Vec::new(),
-        line: ShownLine::default(),
-    };
-    builder.line.text = " ".repeat(indent.min(width / 4));
-    let parts = parts(&builder.texts);
-    let of_kind = |kind| parts.iter().filter(move |part| part.kind == kind);
-    let is_head = |part: &&Part| matches!(part.kind, PartKind::Head | PartKind::ArgumentType);
-    let head_parts = parts.iter().filter(is_head);
-    let has_change = |part: &&Part| words[part.words.clone()].iter().any(|word| word.is_changed);
-    let opening =
-        of_kind(PartKind::Opening).map(|part| builder.width_of(&part.words)).sum::<usize>();
-    let width = width.saturating_sub(opening).max(LEAST_ROOM);
+    let line = ShownLine { text: " ".repeat(indent.min(width / 4)), ..ShownLine::default() };
+    let mut builder =
+        Builder { outline, words, texts, left_out: Vec::new(), other_results: 0..0, line };
+    let of_kinds =
+        |kinds: &[PartKind]| Vec::from_iter(parts.iter().filter(|part| kinds.contains(&part.kind)));
+    let opening = of_kinds(&[PartKind::Opening]);
+    let room = width.saturating_sub(builder.width_of(&opening)).max(LEAST_ROOM);
 
-    // The operands give way to the types, up to a third of the line.
-    let types =
-        of_kind(PartKind::ResultTypes).map(|part| builder.width_of(&part.words)).sum::<usize>();
-    let head = builder.width()
-        + head_parts.clone().map(|part| builder.width_of(&part.words)).sum::<usize>();
-    if head + types > width {
-        of_kind(PartKind::ResultTypes).for_each(|part| builder.leave_out_tensor(part));
-    }
-    let types =
-        of_kind(PartKind::ResultTypes).map(|part| builder.width_of(&part.words)).sum::<usize>();
-    let head_width = if head + types > width { width - types.min(width / 3) - 1 } else { width };
-    // Once one word of the head is left out, a later one that happens to fit would only confuse.
-    head_parts.fold(false, |is_cut, part| builder.add(part, if is_cut { 0 } else { head_width }));
-    of_kind(PartKind::ResultTypes).for_each(|part| {
-        _ = builder.add(part, if head + types > width { width - 1 } else { width })
-    });
-    let is_secondary = |part: &&Part| {
-        !is_head(part) && !matches!(part.kind, PartKind::ResultTypes | PartKind::Opening)
-    };
-    for part in parts.iter().filter(is_secondary).filter(has_change) {
+    builder.add_signature(
+        &of_kinds(&[PartKind::Head, PartKind::ArgumentType]),
+        &of_kinds(&[PartKind::ResultTypes]),
+        room,
+    );
+    let rest = of_kinds(&[
+        PartKind::Attribute,
+        PartKind::OperandTypes,
+        PartKind::Separator,
+        PartKind::Location,
+    ]);
+    let (changed, unchanged): (Vec<_>, Vec<_>) =
+        rest.into_iter().partition(|part| builder.has_change(part.words.clone()));
+    for part in changed {
         builder.add_space();
         builder.add(part, builder.width() + CHANGED_PART_WIDTH);
     }
-
     // The layer tells more than the attributes do, so it has the first claim on what is left.
     let layer_width = layer.map_or(0, |layer| layer.width() + LAYER_PREFIX);
-    let (dim_start, limit) = (builder.line.text.len(), width.saturating_sub(layer_width + 4));
-    let is_minor = |part: &&Part| {
-        matches!(part.kind, PartKind::Attribute | PartKind::Location) && !has_change(part)
-    };
-    for part in parts.iter().filter(is_minor) {
-        if builder.width() + builder.texts[part.words.start].len() + LEAST_ROOM < limit
-            && !builder.is_empty_attribute(part)
-        {
-            builder.add_space();
-            builder.add(part, limit);
-        }
-    }
-    if !builder.line.text.ends_with('…') && builder.width() + 2 <= width {
-        builder.line.text.push_str(" …");
-    }
-    builder.line.dimmed.push(dim_start..builder.line.text.len());
-    of_kind(PartKind::Opening).for_each(|part| _ = builder.add(part, usize::MAX));
-    add_layer(&mut builder.line, layer, width + opening);
+    builder.add_dimmed(&unchanged, room.saturating_sub(layer_width + 2), room);
+    opening.iter().for_each(|part| _ = builder.add(part, usize::MAX));
+    add_layer(&mut builder.line, layer, width);
     builder.line
 }
 
@@ -113,19 +86,70 @@ fn add_layer(line: &mut ShownLine, layer: Option<&str>, width: usize) {
 }
 
 impl Builder<'_> {
+    /// The operands give way to the result types, up to a third of the line.
+    fn add_signature(&mut self, head: &[&Part], types: &[&Part], room: usize) {
+        let is_crowded = |builder: &Self| {
+            builder.width() + builder.width_of(head) + builder.width_of(types) > room
+        };
+        if is_crowded(self) {
+            types.iter().for_each(|part| self.leave_out_tensor(part));
+            let results = self.name_index().map_or(&[][..], |name| &self.texts[..name - 1]);
+            self.other_results =
+                results.iter().position(|text| *text == b",").unwrap_or(results.len())
+                    ..results.len();
+        }
+        let limit =
+            if is_crowded(self) { room - self.width_of(types).min(room / 3) - 1 } else { room };
+        // Once one word is left out, a later one that happens to fit would only confuse.
+        head.iter().fold(false, |is_cut, part| self.add(part, if is_cut { 0 } else { limit }));
+        // A shape is one word, and its start is worth showing even if the pane cuts it.
+        types.iter().for_each(|part| _ = self.add(part, room + CHANGED_PART_WIDTH / 2));
+    }
+
+    /// Adds the attributes that fit before `limit`, and a sign that the line has more.
+    fn add_dimmed(&mut self, parts: &[&Part], limit: usize, room: usize) {
+        let start = self.line.text.len();
+        for part in parts
+            .iter()
+            .filter(|part| matches!(part.kind, PartKind::Attribute | PartKind::Location))
+        {
+            let has_room = self.width() + self.texts[part.words.start].len() + LEAST_ROOM < limit;
+            if has_room && !self.is_empty_attribute(part) {
+                self.add_space();
+                self.add(part, limit);
+            }
+        }
+        if !self.line.text.ends_with('…') && self.width() + 2 <= room {
+            self.line.text.push_str(" …");
+        }
+        self.line.dimmed.push(start..self.line.text.len());
+    }
+
     fn width(&self) -> usize {
         self.line.text.width()
     }
 
-    fn width_of(&self, words: &Range<usize>) -> usize {
-        words.clone().map(|at| self.piece(at).width() + usize::from(self.follows_space(at))).sum()
+    fn width_of(&self, parts: &[&Part]) -> usize {
+        parts.iter().flat_map(|part| part.words.clone()).map(|at| self.word_width(at)).sum()
     }
 
-    /// A word as it is shown.
-    fn piece(&self, at: usize) -> String {
-        let mut piece = ShownLine::default();
-        self.push_word(&mut piece, at);
-        piece.text
+    fn word_width(&self, at: usize) -> usize {
+        if self.other_results.contains(&at) {
+            return usize::from(at == self.other_results.start);
+        }
+        let mut shown = ShownLine::default();
+        self.push_word(&mut shown, at);
+        shown.text.width() + usize::from(self.follows_space(at))
+    }
+
+    fn has_change(&self, words: Range<usize>) -> bool {
+        self.words[words].iter().any(|word| word.is_changed)
+    }
+
+    /// The index of the name of an op that has results.
+    fn name_index(&self) -> Option<usize> {
+        let equals = self.texts.iter().position(|text| *text == b"=");
+        Some(equals.filter(|_| self.texts[0].starts_with(b"%"))? + 1)
     }
 
     fn push_word(&self, line: &mut ShownLine, at: usize) {
@@ -156,9 +180,9 @@ impl Builder<'_> {
     fn add(&mut self, part: &Part, limit: usize) -> bool {
         let (mut width, mut is_full) = (self.width(), false);
         for at in part.words.clone() {
-            width += self.width_of(&(at..at + 1));
+            width += self.word_width(at);
             is_full |= width > limit;
-            if is_full && !self.must_show(at, &part.words) {
+            if (is_full || self.other_results.contains(&at)) && !self.must_show(at, part) {
                 if !self.line.text.ends_with('…') {
                     self.line.text.push('…');
                 }
@@ -174,19 +198,16 @@ impl Builder<'_> {
         is_full
     }
 
-    fn must_show(&self, at: usize, part: &Range<usize>) -> bool {
-        let near = at.saturating_sub(WORDS_AROUND_CHANGE).max(part.start)
-            ..(at + WORDS_AROUND_CHANGE + 1).min(part.end);
-        let has_change = |words: Range<usize>| self.words[words].iter().any(|word| word.is_changed);
-        // An op's name follows its results, and an attribute's name leads its part.
-        let is_name = part.start == 0
-            && at > 0
-            && self.texts[at - 1] == b"="
-            && self.texts[..at - 1].iter().all(|text| *text != b"=");
-        has_change(near)
-            || is_name
-            || self.is_quoted_name(at)
-            || (at == part.start && has_change(part.clone()))
+    fn must_show(&self, at: usize, part: &Part) -> bool {
+        let Range { start, end } = part.words;
+        if part.kind == PartKind::Head {
+            let is_name = self.name_index().is_some_and(|name| at == name || at + 1 == name);
+            return self.words[at].is_changed || at == 0 || is_name || self.is_quoted_name(at);
+        }
+        let near = at.saturating_sub(WORDS_AROUND_CHANGE).max(start)
+            ..(at + WORDS_AROUND_CHANGE + 1).min(end);
+        // An attribute's name leads its part.
+        self.has_change(if at == start { start..end } else { near })
     }
 
     fn is_quoted_name(&self, at: usize) -> bool {

@@ -111,12 +111,13 @@ pub fn constant_runs(diff: &Diff) -> Vec<Range<usize>> {
         let is_plain = |side: Side| {
             row[side].is_none_or(|cell| {
                 let outline = &diff.outlines[side];
-                let other = cell
-                    .compared_line()
-                    .map(|line| dense_literal(diff.outlines[side.other()].line(line)));
+                let keeps_value = |line| {
+                    dense_literal(diff.outlines[side.other()].line(line))
+                        == dense_literal(outline.line(cell.line))
+                };
                 cell.mark != Mark::Changed
                     && outline.owner(cell.line).is_some_and(|item| is_constant(outline, item))
-                    && other.is_none_or(|other| other == dense_literal(outline.line(cell.line)))
+                    && cell.compared_line().is_none_or(keeps_value)
             })
         };
         is_plain(Before) && is_plain(After)

@@ -24,7 +24,7 @@ const CONSTANTS: [&str; 10] = [
     "vtensor.literal",
 ];
 /// These come and go with other ops, and say little about what those became.
-const HELPERS: [&str; 15] = [
+const HELPERS: [&str; 18] = [
     "cast",
     "yield",
     "return",
@@ -40,6 +40,9 @@ const HELPERS: [&str; 15] = [
     "insertvalue",
     "extractvalue",
     "stackrestore",
+    "inttoptr",
+    "ptrtoint",
+    "getelementptr",
 ];
 /// Names whose last parts start with this many equal letters are taken to be for the same work.
 const STEM: usize = 4;
@@ -90,8 +93,14 @@ impl Leads {
                 let is_outer = Reverse(after.ancestry(new).count());
                 let is_local = function_name(before, old) == function_name(after, new);
                 let kind = (likeness == Likeness::Same, !is_minor(after, new), is_local);
-                // A lowering puts its helpers first.
-                let place = (is_outer, likeness, new <= last_candidate, new);
+                // A lowering puts its helpers first, unless it hands the work to a library.
+                let place = (
+                    is_outer,
+                    likeness,
+                    ends_with_word(after.name(new), "call"),
+                    new <= last_candidate,
+                    new,
+                );
                 (!link.is_guess, kept.is_free(After, new), kind, is_own, place)
             };
             if kept.is_free(Before, old) {

@@ -7,6 +7,7 @@ use regex::bytes::Regex;
 use rustc_hash::FxHashMap;
 
 use super::anchor::Anchor;
+use super::cursor_placement::CursorTarget;
 use super::folds::Folds;
 use super::viewport::{Geometry, LineKey, Placed};
 use super::wrap::{LongLines, WrappedLine};
@@ -26,15 +27,6 @@ const MOST_FLAGS_BY_TEXT: usize = 50;
 pub struct Cursor {
     pub row: usize,
     pub side: Side,
-}
-
-/// Where the cursor goes once the selected step is on screen.
-#[derive(Clone, Copy)]
-enum CursorTarget {
-    Op(OpId),
-    Match,
-    /// A match in a changed line, if there is one.
-    Note,
 }
 
 pub struct CodeView {
@@ -68,12 +60,12 @@ pub struct CodeView {
     pub(super) cursor_height: usize,
     /// Whether all that is listed fits the screen with no line left compact.
     pub(super) fits_whole: bool,
-    has_user_moved: bool,
-    anchor: Option<Anchor>,
-    target: Option<CursorTarget>,
-    input: Option<Key>,
-    outcome: Option<Arc<Outcome>>,
-    following: Option<Arc<Following>>,
+    pub(super) has_user_moved: bool,
+    pub(super) anchor: Option<Anchor>,
+    pub(super) target: Option<CursorTarget>,
+    pub(super) input: Option<Key>,
+    pub(super) outcome: Option<Arc<Outcome>>,
+    pub(super) following: Option<Arc<Following>>,
     pub(super) geometry: Geometry,
     pub(super) lines: FxHashMap<LineKey, Rc<WrappedLine>>,
 }
@@ -285,121 +277,7 @@ impl CodeView {
         [After, Before].into_iter().find_map(|side| Some((side, line_in(&snapshots[side])?)))
     }
 
-    fn go_to_target(&mut self, comparison: &Comparison) {
-        let Some(target) = self.target.take() else { return };
-        let line_in = |side| {
-            let snapshot = &comparison.snapshots[side];
-            let hit = || self.search.as_ref()?.find(&snapshot.outline.text);
-            Some((
-                side,
-                match target {
-                    CursorTarget::Op(op) => snapshot.line_of(op)?,
-                    CursorTarget::Match | CursorTarget::Note => {
-                        snapshot.outline.line_at(hit()?.end().saturating_sub(1) as u32)
-                    }
-                },
-            ))
-        };
-        let changed = |side: Side| {
-            let (search, outline) = (
-                self.search.as_ref().filter(|_| matches!(target, CursorTarget::Note))?,
-                &comparison.diff.outlines[side],
-            );
-            let mut cells = comparison
-                .diff
-                .rows
-                .iter()
-                .filter(|row| row.is_change())
-                .filter_map(|row| row[side]);
-            cells
-                .find(|cell| search.is_match(outline.line(cell.line)))
-                .map(|cell| (side, cell.line))
-        };
-        let found = changed(After).or_else(|| changed(Before));
-        if let Some((side, line)) = found.or_else(|| line_in(After)).or_else(|| line_in(Before)) {
-            self.jump_to(side, line);
-        }
-    }
-
-    fn place_cursor(&mut self, comparison: &Comparison, input: Key) {
-        if self.input.replace(input) != Some(input) {
-            self.folds.forget_regions();
-        }
-        self.folds.close_opened();
-        self.flag_lines(comparison);
-        let rows = &comparison.diff.rows;
-        self.cursor = Cursor { row: 0, side: After };
-        let diagnostics = self.outcome.iter().flat_map(|outcome| &outcome.report.diagnostics);
-        let mut errors = diagnostics.filter(|diagnostic| diagnostic.is_error());
-        let error = errors.next().and_then(|error| self.line_of(error));
-        let is_unparsed = comparison.snapshots[After].is_as_written();
-
-        if let Some((side, line)) = error.filter(|_| is_unparsed || !self.has_user_moved) {
-            self.go_to(side, line);
-        } else if comparison.changes_language() {
-            // No op leads into the new text, so it opens at its top. The anchor waits for the way back.
-            self.cursor_height = 0;
-        } else if let Some((side, line)) =
-            self.anchor.as_mut().map(|anchor| match self.shows_last_good {
-                true => anchor.clone().find(input, comparison),
-                false => anchor.find(input, comparison),
-            })
-        {
-            self.cursor = Cursor { row: comparison.diff.row_of(side, line).unwrap_or(0), side };
-            let row = self.cursor.row;
-            self.folds
-                .opened
-                .push(row.saturating_sub(listing::CONTEXT)..row + listing::CONTEXT + 1);
-        } else if let Some(row) =
-            (0..rows.len()).find(|&row| rows[row].is_change() && !self.folds.passes_over(row))
-        {
-            self.cursor = Cursor { row, side: listing::main_side(&rows[row], None) };
-            self.needs_centring = true;
-            self.anchor_at_cursor();
-        }
-    }
-
-    /// The two comparisons have the same lines in other rows.
-    fn keep_place(&mut self, old: &Comparison, new: &Comparison) {
-        let row_after = |row: usize, side: Option<Side>| {
-            let row = old.diff.rows.get(row).or(old.diff.rows.last())?;
-            let side = listing::main_side(row, side.filter(|&side| row[side].is_some()));
-            new.diff.row_of(side, row[side]?.line)
-        };
-        self.cursor.row = row_after(self.cursor.row, Some(self.cursor.side)).unwrap_or(0);
-        self.folds.move_opened(|row| row_after(row, None).unwrap_or(0));
-        self.folds.opened.push(self.cursor.row..self.cursor.row + 1);
-        if self.has_user_moved {
-            self.folds.open(new, self.cursor.row..self.cursor.row + 1);
-        }
-    }
-
-    /// A cursor that is not on what is followed goes there. One that the user never moved leaves a run of constants.
-    fn leave_folded_rows(&mut self, comparison: &Comparison) {
-        let (rows, here) = (&comparison.diff.rows, self.cursor.row);
-        if here >= rows.len() || !self.folds.passes_over(here) {
-            return;
-        }
-        if self.has_user_moved && self.folds.narrowed.as_ref().is_none_or(|part| part.rows[here]) {
-            return self.folds.open(comparison, here..here + 1);
-        }
-        let mut shown = (0..rows.len()).filter(|&row| !self.folds.passes_over(row));
-        let change = shown.clone().find(|&row| {
-            listing::is_stop(&comparison.diff, row, |row| self.folds.passes_over(row))
-        });
-        let is_op = |&row: &usize| {
-            let (side, outlines) =
-                (listing::main_side(&rows[row], None), &comparison.diff.outlines);
-            let item = rows[row][side].and_then(|cell| outlines[side].owner(cell.line));
-            item.is_some_and(|item| outlines[side].item(item).region_count == 0)
-        };
-        if let Some(row) = change.or_else(|| shown.find(is_op)) {
-            self.cursor = Cursor { row, side: listing::main_side(&rows[row], None) };
-            self.needs_centring = true;
-        }
-    }
-
-    fn flag_lines(&mut self, comparison: &Comparison) {
+    pub(super) fn flag_lines(&mut self, comparison: &Comparison) {
         self.flagged = Sides::default();
         let Some(outcome) = self.outcome.clone() else { return };
         let mut worst: FxHashMap<OpId, Severity> = FxHashMap::default();
@@ -427,7 +305,7 @@ impl CodeView {
         }
     }
 
-    fn go_to(&mut self, side: Side, line: u32) {
+    pub(super) fn go_to(&mut self, side: Side, line: u32) {
         let Some(comparison) = &self.comparison else { return };
         let Some(row) = comparison.diff.row_of(side, line) else { return };
         let is_that_row = |placed: &Placed| matches!(self.entries.get(placed.entry), Some(Entry::Row { row: at, .. }) if *at as usize == row);
@@ -439,7 +317,7 @@ impl CodeView {
         self.cursor_height = above.map(|placed| placed.height).sum();
     }
 
-    fn anchor_at_cursor(&mut self) {
+    pub(super) fn anchor_at_cursor(&mut self) {
         let place = self.comparison.as_ref().zip(self.input).zip(self.cursor_line());
         self.anchor = place.map(|((comparison, input), line)| {
             Anchor::new(input, &comparison.snapshots[self.cursor.side], line)

@@ -5,6 +5,7 @@ mod app;
 mod bookmark;
 mod code;
 mod completer;
+mod cursor_placement;
 mod decoded;
 mod default_options;
 mod diagnostics;

@@ -55,7 +55,7 @@ pub fn judge(outlines: Sides<&Outline>, pairs: &Pairs) -> Verdicts {
         displaced[at] = moved[at] || is_carried;
         let Some(new) = pairs.partner(Before, old) else { continue };
         in_place[at] = !displaced[at];
-        let is_renamed = before.name(old) != after.name(new);
+        let is_renamed = !is_same_name(before.name(old), after.name(new));
         let is_changed = item.shape != after.item(new).shape
             || !has_same_operands(outlines, pairs, Sides([old, new]));
         let mark = match (is_changed, displaced[at] && item.kind != ItemKind::Alias) {
@@ -70,6 +70,13 @@ pub fn judge(outlines: Sides<&Outline>, pairs: &Pairs) -> Verdicts {
     }
 
     Verdicts { marks, in_place, moved }
+}
+
+/// An op of the `func` dialect is printed without that prefix only where it is directly in a function.
+pub fn is_same_name(first: &[u8], second: &[u8]) -> bool {
+    first == second
+        || first.strip_prefix(b"func.") == Some(second)
+        || second.strip_prefix(b"func.") == Some(first)
 }
 
 pub fn has_same_operands(outlines: Sides<&Outline>, pairs: &Pairs, ids: Sides<ItemId>) -> bool {
@@ -93,7 +100,7 @@ impl Counts {
                 let is_changed = verdicts.marks[side][id as usize] == Mark::Changed;
                 // An op that became another kind of op is a new one, though the two are compared.
                 let is_new = partner.is_none_or(|partner| {
-                    kind == ItemKind::Op && outline.name(id) != other.name(partner)
+                    kind == ItemKind::Op && !is_same_name(outline.name(id), other.name(partner))
                 });
                 match (kind, side) {
                     (ItemKind::Op | ItemKind::Line, Before) if is_new => counts.removed += 1,
@@ -171,7 +178,11 @@ fn parent_regions(
             match pairs.partner(side, parent).filter(has_regions) {
                 Some(partner) => Some(ParentRegion {
                     op: if side == Before { parent } else { partner },
-                    region: item.region,
+                    // A lowering may drop a condition before the body, so its regions count from the last.
+                    region: match is_same_name(outline.name(parent), other.name(partner)) {
+                        true => item.region,
+                        false => outline.item(parent).region_count.wrapping_sub(item.region),
+                    },
                 }),
                 None => regions[parent as usize],
             }

@@ -127,6 +127,7 @@ pub fn meaning(outline: &Outline, pairs: &Pairs, side: Side, item: ItemId) -> Me
             );
             let has_meaning = |&at: &usize| {
                 !matches!(words[at].role(), Some(Role::Use | Role::Definition))
+                    && words[at].span != outline.item(item).name
                     && !texts[at].iter().all(|byte| b"()[]{},=:".contains(byte))
             };
             let keys = part.words.filter(has_meaning).map(|at| words[at].key);

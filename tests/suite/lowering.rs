@@ -229,3 +229,47 @@ fn a_changed_word_at_the_end_of_a_long_line_is_on_screen() {
         );
     }
 }
+
+#[test]
+fn a_call_that_leaves_a_loop_is_the_same_op_without_its_prefix() {
+    let desk = Desk::new();
+    let call = "func.call @f(%m, %to, %to, %by) : (memref<8xf32>, index, index, index) -> ()\n    memref.store";
+    desk.write("in.mlir", LOOP.replace("memref.store", call));
+    let rules = desk.passwalk("diff in.mlir -p convert-scf-to-cf --rules").exits(0).out;
+    assert!(
+        rules.contains("5 added, 1 removed") && rules.contains("1× func.call changed its spelling"),
+        "{rules}"
+    );
+}
+
+#[test]
+fn the_body_of_a_loop_that_loses_its_condition_has_not_moved() {
+    let desk = Desk::new();
+    desk.write(
+        "in.mlir",
+        "func.func @f(%x: tensor<f32>) -> tensor<f32> {
+      %zero = stablehlo.constant dense<0> : tensor<i32>
+      %one = stablehlo.constant dense<1> : tensor<i32>
+      %five = stablehlo.constant dense<5> : tensor<i32>
+      %r:2 = stablehlo.while(%i = %zero, %v = %x) : tensor<i32>, tensor<f32> cond {
+        %go = stablehlo.compare LT, %i, %five : (tensor<i32>, tensor<i32>) -> tensor<i1>
+        stablehlo.return %go : tensor<i1>
+      } do {
+        %w = stablehlo.multiply %v, %v : tensor<f32>
+        %j = stablehlo.add %i, %one : tensor<i32>
+        stablehlo.return %j, %w : tensor<i32>, tensor<f32>
+      }
+      return %r#1 : tensor<f32>
+    }",
+    );
+    let rules = desk
+        .passwalk("diff in.mlir --engine iree -p iree-stablehlo-legalize-control-flow --rules")
+        .exits(0)
+        .out;
+    assert!(
+        rules.contains("1× stablehlo.while → scf.for")
+            && !rules.contains(" moved")
+            && !rules.contains("place"),
+        "{rules}"
+    );
+}

@@ -1,4 +1,4 @@
-//! Tells whether a changed op has other operands, other types or other attributes.
+//! Tells whether a changed op has other operands, types or attributes, or another place.
 
 use rustc_hash::FxHashMap;
 
@@ -12,6 +12,9 @@ pub struct Aspects {
     operands: bool,
     types: bool,
     attributes: bool,
+    place: bool,
+    /// Nothing else differs, as when an op is printed with its dialect only on one side.
+    spelling: bool,
 }
 
 pub struct AspectFinder<'a> {
@@ -23,8 +26,13 @@ pub struct AspectFinder<'a> {
 
 impl Aspects {
     pub fn names(self) -> Vec<&'static str> {
-        let all =
-            [(self.operands, "operands"), (self.types, "types"), (self.attributes, "attributes")];
+        let all = [
+            (self.operands, "operands"),
+            (self.types, "types"),
+            (self.attributes, "attributes"),
+            (self.place, "place"),
+            (self.spelling, "spelling"),
+        ];
         all.into_iter().filter_map(|(differs, name)| differs.then_some(name)).collect()
     }
 }
@@ -35,7 +43,7 @@ impl<'a> AspectFinder<'a> {
     }
 
     /// The two ops must differ.
-    pub fn of(&mut self, ids: Sides<ItemId>) -> Aspects {
+    pub fn of(&mut self, ids: Sides<ItemId>, has_moved: bool) -> Aspects {
         let Self { outlines, pairs, .. } = *self;
         let shapes = Sides::from_fn(|side| outlines[side].item(ids[side]).shape);
         let of_words = *self.by_shapes.entry(shapes).or_insert_with(|| {
@@ -43,14 +51,10 @@ impl<'a> AspectFinder<'a> {
                 Sides::from_fn(|side| words::meaning(outlines[side], pairs, side, ids[side]));
             let (types, attributes) =
                 (keys[Before].types != keys[After].types, keys[Before].rest != keys[After].rest);
-            Aspects { operands: false, types, attributes }
+            Aspects { types, attributes, ..Aspects::default() }
         });
         let operands = !verdict::has_same_operands(outlines, pairs, ids);
-        // What is left when operands and types agree is the op's own syntax, such as its number of results.
-        Aspects {
-            operands,
-            attributes: of_words.attributes || !(operands || of_words.types),
-            ..of_words
-        }
+        let spelling = !(operands || of_words.types || of_words.attributes);
+        Aspects { operands, place: has_moved, spelling, ..of_words }
     }
 }

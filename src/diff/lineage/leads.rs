@@ -8,6 +8,7 @@ use super::ItemLink;
 use crate::diff::Side::{After, Before};
 use crate::diff::Sides;
 use crate::diff::pairs::Pairs;
+use crate::diff::verdict::is_same_name;
 use crate::ir::{ItemId, ItemKind, Outline};
 
 /// Ops whose names end in these only hold a value.
@@ -24,7 +25,7 @@ const CONSTANTS: [&str; 10] = [
     "vtensor.literal",
 ];
 /// These come and go with other ops, and say little about what those became.
-const HELPERS: [&str; 18] = [
+const HELPERS: [&str; 20] = [
     "cast",
     "yield",
     "return",
@@ -43,6 +44,8 @@ const HELPERS: [&str; 18] = [
     "inttoptr",
     "ptrtoint",
     "getelementptr",
+    "expand_shape",
+    "collapse_shape",
 ];
 /// Names whose last parts start with this many equal letters are taken to be for the same work.
 const STEM: usize = 4;
@@ -92,7 +95,12 @@ impl Leads {
                 let is_own = sources[new as usize].is_some_and(|link: ItemLink| link.from == old);
                 let is_outer = Reverse(after.ancestry(new).count());
                 let is_local = function_name(before, old) == function_name(after, new);
-                let kind = (likeness == Likeness::Same, !is_minor(after, new), is_local);
+                let kind = (
+                    likeness == Likeness::Same,
+                    !is_minor(after, new),
+                    kept.is_free(After, new),
+                    is_local,
+                );
                 // A lowering puts its helpers first, unless it hands the work to a library.
                 let place = (
                     is_outer,
@@ -101,7 +109,7 @@ impl Leads {
                     new <= last_candidate,
                     new,
                 );
-                (!link.is_guess, kept.is_free(After, new), kind, is_own, place)
+                (!link.is_guess, kind, is_own, place)
             };
             if kept.is_free(Before, old) {
                 heirs[old as usize] = best(candidates, rank);
@@ -147,7 +155,7 @@ fn likeness(old: &[u8], new: &[u8]) -> Likeness {
         let last = name.rsplit_str(".").next().unwrap_or_default();
         &last[..last.len().min(STEM)]
     }
-    match old == new {
+    match is_same_name(old, new) {
         true => Likeness::Same,
         false if stem(old).eq_ignore_ascii_case(stem(new)) => Likeness::Similar,
         false => Likeness::Unlike,

@@ -12,7 +12,7 @@ use super::aspects::{AspectFinder, Aspects};
 use super::leads::is_minor;
 use crate::diff::Side::{After, Before};
 use crate::diff::pairs::Pairs;
-use crate::diff::verdict::Verdicts;
+use crate::diff::verdict::{Verdicts, is_same_name};
 use crate::diff::{Mark, Side, Sides};
 use crate::ir::{ItemId, ItemKind, Outline};
 
@@ -36,7 +36,7 @@ pub struct Rule {
     /// The other ops that came and went, in all the times that the rule applied.
     pub also_made: Vec<OpCount>,
     pub also_removed: Vec<OpCount>,
-    /// For a changed op, which of `operands`, `types` and `attributes` differ.
+    /// For a changed op, which of `operands`, `types`, `attributes` and `place` differ, or else its `spelling`.
     pub aspects: Vec<&'static str>,
     pub is_guess: bool,
     /// Whether only a guess ties some of the other ops to the rule, constants and the like aside.
@@ -100,7 +100,9 @@ impl Rules {
         let mark = |side: Side, id: ItemId| verdicts.marks[side][id as usize];
         let is_renamed = |side: Side, id: ItemId| {
             let name = |partner| outlines[side.other()].name(partner);
-            pairs.partner(side, id).is_none_or(|partner| name(partner) != outlines[side].name(id))
+            pairs
+                .partner(side, id)
+                .is_none_or(|partner| !is_same_name(name(partner), outlines[side].name(id)))
         };
         let ops = |side: Side| {
             outlines[side].ids().filter(move |&id| {
@@ -167,7 +169,12 @@ impl Rules {
                     }
                     _ if mark(side, id) == Mark::Changed => {
                         let ids = Sides([id, pairs.partner(side, id).unwrap_or_default()]);
-                        drafts.add_with(RuleKind::Changed, alone, aspects.of(ids), false);
+                        drafts.add_with(
+                            RuleKind::Changed,
+                            alone,
+                            aspects.of(ids, verdicts.moved[id as usize]),
+                            false,
+                        );
                     }
                     _ if verdicts.moved[id as usize] => {
                         _ = drafts.add(RuleKind::Moved, alone, false)

@@ -4,9 +4,10 @@ use anyhow::{Result, bail};
 use bstr::ByteSlice;
 use rustc_hash::FxHashSet;
 
-use super::lineage::{History, StepLineage};
-use crate::diff::{Counts, Mark, Rules, Side, Sides, is_minor_name};
-use crate::engine::protocol::{LinkKind, OpId};
+use super::lineage::History;
+use super::relatives::relatives;
+use crate::diff::{Counts, Mark, Row, Rules, Side, Sides};
+use crate::engine::protocol::OpId;
 use crate::ir::{ItemId, ItemKind, Outline, Role};
 use crate::text::nearest_hint;
 use crate::timeline::{Comparison, Key, Snapshot};
@@ -126,9 +127,7 @@ impl Subject {
 
 impl Following {
     pub fn new(subject: Subject, history: &History) -> Self {
-        let mut relatives = ancestors(&subject, history);
-        relatives.extend(descendants(&subject, history));
-        Self { subject, relatives }
+        Self { relatives: relatives(&subject.ops, history), subject }
     }
 
     pub fn has(&self, op: OpId) -> bool {
@@ -151,17 +150,20 @@ impl Following {
         let diff = &comparison.diff;
         let followed = Sides::from_fn(|side| self.items_in(&comparison.snapshots[side]));
         let shown = Sides::from_fn(|side| with_surroundings(&diff.outlines[side], &followed[side]));
-        let (mut rows, mut is_touched) = (vec![false; diff.rows.len()], false);
-        for (row, is_shown) in diff.rows.iter().zip(&mut rows) {
-            for side in Side::BOTH {
-                let Some(cell) = row[side] else { continue };
-                let Some(item) = diff.outlines[side].owner(cell.line) else { continue };
-                *is_shown |= shown[side][item as usize];
-                is_touched |= followed[side][item as usize] && cell.mark != Mark::Same;
-            }
-        }
+        let has_shown_item = |row: &Row, side: Side| {
+            // A repeated line goes with the line that it stands beside.
+            let cell =
+                row[side].filter(|cell| cell.mark != Mark::Repeated || row[side.other()].is_none());
+            let item = cell.and_then(|cell| diff.outlines[side].owner(cell.line));
+            item.is_some_and(|item| shown[side][item as usize])
+        };
+        let rows = diff
+            .rows
+            .iter()
+            .map(|row| Side::BOTH.iter().any(|&side| has_shown_item(row, side)))
+            .collect();
         let (counts, rules) = diff.summary_of(&followed);
-        Narrowed { rows, is_touched, counts, rules }
+        Narrowed { rows, is_touched: counts != Counts::default(), counts, rules }
     }
 
     fn items_in(&self, snapshot: &Snapshot) -> Vec<bool> {
@@ -191,49 +193,6 @@ fn lines_defining(outline: &Outline, name: &str) -> Vec<u32> {
         false => outline.is_declaration(id) && outline.symbol(id) == symbol,
     };
     outline.ids().filter(defines).map(|id| outline.item(id).line).collect()
-}
-
-fn ancestors(subject: &Subject, history: &History) -> FxHashSet<OpId> {
-    let mut found = subject.ops.clone();
-    for step in history.0.iter().skip(1).rev().filter(|step| !step.is_empty()) {
-        let made = found.iter().filter(|&&op| step.makes(op));
-        let parents: Vec<OpId> = made
-            .flat_map(|&op| {
-                // A folded constant has no other source than the ops whose work it does.
-                let bond = step.links_to(op).iter().map(|link| link.bond).min();
-                step.links_to(op)
-                    .iter()
-                    .filter(move |link| Some(link.bond) == bond)
-                    .map(|link| link.from)
-            })
-            .collect();
-        found.extend(parents);
-    }
-    found
-}
-
-fn descendants(subject: &Subject, history: &History) -> FxHashSet<OpId> {
-    let (mut found, mut living) = (FxHashSet::default(), FxHashSet::default());
-    for step in history.0.iter().filter(|step| !step.is_empty()) {
-        let earlier = living.clone();
-        living.retain(|&op| !step.removes(op));
-        living.extend(heirs(step, &earlier, LinkKind::Made));
-        living.extend(subject.ops.iter().filter(|&&op| step.makes(op)));
-        // A cast or a constant is often merged into another layer's op, which would then be followed too.
-        let is_major = |op: &OpId| !is_minor_name(history.name_of(*op).as_bytes());
-        if !living.iter().any(is_major) {
-            let major: FxHashSet<OpId> = earlier.iter().copied().filter(is_major).collect();
-            let is_lost = living.is_empty() && major.is_empty();
-            living.extend(heirs(step, if is_lost { &earlier } else { &major }, LinkKind::Absorbed));
-        }
-        found.extend(&living);
-    }
-    found
-}
-
-fn heirs(step: &StepLineage, ops: &FxHashSet<OpId>, bond: LinkKind) -> Vec<OpId> {
-    let links = ops.iter().flat_map(|&op| step.links_from(op));
-    links.filter(|link| link.bond == bond).map(|link| link.to).collect()
 }
 
 /// Adds the ops around the followed ones, and the labels of the blocks that hold any of those.

@@ -9,6 +9,7 @@ pub mod following;
 pub mod lineage;
 pub mod op_history;
 pub mod reduce;
+mod relatives;
 pub mod rewrites;
 pub mod search;
 pub mod suggest;

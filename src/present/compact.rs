@@ -38,7 +38,9 @@ pub fn compact(
     width: usize,
 ) -> ShownLine {
     let mut whole = ShownLine::of_words(outline, line, words);
-    if whole.text.width() <= width || width < LEAST_ROOM || words.is_empty() {
+    // An alias is all attributes, and is better cut than picked from.
+    let is_alias = whole.text.starts_with(['#', '!']);
+    if whole.text.width() <= width || width < LEAST_ROOM || words.is_empty() || is_alias {
         add_layer(&mut whole, layer, width);
         return whole;
     }

@@ -108,3 +108,46 @@ fn a_name_that_no_step_has_is_refused_in_the_workbench() {
         .shows("llvm.intr.sqrt")
         .hides("arith.addi");
 }
+
+#[test]
+fn a_call_is_followed_into_the_ops_that_are_inlined() {
+    let desk = Desk::new();
+    desk.write(
+        "in.mlir",
+        r#"func.func private @relu(%x: f32) -> f32 {
+      %zero = arith.constant 0.0 : f32
+      %y = arith.maximumf %x, %zero : f32
+      return %y : f32
+    }
+    func.func @main(%x: f32) -> f32 {
+      %0 = arith.mulf %x, %x : f32 loc("net/first/mul")
+      %1 = call @relu(%0) : (f32) -> f32 loc("net/first/relu")
+      %2 = arith.addf %1, %x : f32 loc("net/second/add")
+      return %2 : f32
+    }"#,
+    );
+    let last =
+        desk.passwalk("run in.mlir -p inline,convert-arith-to-llvm --follow first").exits(0).out;
+    assert!(
+        last.contains("llvm.fmul") && last.contains("maximum") && !last.contains("fadd"),
+        "{last}"
+    );
+}
+
+#[test]
+fn a_constant_that_two_layers_share_does_not_lead_from_one_to_the_other() {
+    let desk = Desk::new();
+    let gather = |result: &str, from: &str, layer: &str| {
+        format!(
+            "{result} = \"tf.GatherV2\"({from}, %at, %axis) : (tensor<4x4xf32>, tensor<4xi32>, tensor<i32>) -> tensor<4x4xf32> loc(\"net/{layer}/GatherV2\")"
+        )
+    };
+    desk.write("in.mlir", format!(
+        "func.func @main(%x: tensor<4x4xf32>, %at: tensor<4xi32>) -> tensor<4x4xf32> {{
+          %axis = \"tf.Const\"() {{value = dense<0> : tensor<i32>}} : () -> tensor<i32> loc(\"net/first/axis\")
+          {}\n{}\nreturn %1 : tensor<4x4xf32>\n}}",
+        gather("%0", "%x", "first"), gather("%1", "%0", "second")
+    ));
+    let last = desk.passwalk("run in.mlir -p tfl-legalize-tf --follow first").exits(0).out;
+    assert_eq!(last.matches("tfl.gather").count(), 1, "{last}");
+}

@@ -47,6 +47,7 @@ impl Groups {
             sets.unite((Before, link.from), (After, link.to));
             groups.guessed[After][link.to as usize] = link.is_guess;
         }
+        leads.joint.iter().for_each(|link| sets.unite((Before, link.from), (After, link.to)));
         for link in leads.heirs.iter().flatten() {
             let ids = Sides([link.from, link.to]);
             let is_paired = pairs.partner(Before, link.from) == Some(link.to);

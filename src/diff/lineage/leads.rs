@@ -55,6 +55,8 @@ pub struct Leads {
     pub heirs: Vec<Option<ItemLink>>,
     /// For each new op after, the link from its main source.
     pub sources: Vec<Option<ItemLink>>,
+    /// The other sure links by which several ops were replaced together. Many patterns share a minor op, so none is from one.
+    pub joint: Vec<ItemLink>,
 }
 
 impl Leads {
@@ -115,7 +117,16 @@ impl Leads {
                 heirs[old as usize] = best(candidates, rank);
             }
         }
-        Self { heirs, sources }
+        links.retain(|link| {
+            let is_lead = sources[link.to as usize].is_some_and(|source| source.from == link.from);
+            !is_lead
+                && !link.is_guess
+                && kept.is_free(Before, link.from)
+                && kept.is_free(After, link.to)
+                && !is_minor(before, link.from)
+                && function_name(before, link.from) == function_name(after, link.to)
+        });
+        Self { heirs, sources, joint: links }
     }
 
     /// The links whose two ops have chosen each other, in the order of the text before.

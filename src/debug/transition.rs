@@ -94,15 +94,23 @@ impl Transition {
                 _ => descent.links.push(ItemLink { from: old.item, to: new.item, is_guess: false }),
             }
         }
-        self.for_each_link(&by_id[Before], |link| {
-            if let Some((old, new)) = by_id[Before].get(&link.from).zip(by_id[After].get(&link.to))
-            {
-                descent.links.push(ItemLink {
-                    from: old.item,
-                    to: new.item,
-                    is_guess: link.is_guess,
-                });
-            }
+        let is_new = |item: &ItemId| {
+            let op = snapshots[After].op_starting_at(snapshots[After].outline.item(*item).line);
+            let is_function = snapshots[After].outline.is_function(*item);
+            !is_function && op.is_some_and(|op| !by_id[Before].contains_key(&op.id))
+        };
+        self.for_each_link(&by_id[Before], |&Link { from, to, is_guess, .. }| {
+            let Some((old, new)) = by_id[Before].get(&from).zip(by_id[After].get(&to)) else {
+                return;
+            };
+            // The new op that took over a hidden body has taken over from the op that had it.
+            let holder = snapshots[After]
+                .outline
+                .item(new.item)
+                .parent
+                .filter(|holder| old.is_hidden && !new.is_hidden && is_new(holder));
+            let heirs = [new.item].into_iter().chain(holder);
+            descent.links.extend(heirs.map(|to| ItemLink { from: old.item, to, is_guess }));
         });
         descent
     }

@@ -36,6 +36,8 @@ pub mod timeline;
 
 pub mod project;
 
+pub mod lit;
+
 pub mod debug;
 
 pub mod quant;

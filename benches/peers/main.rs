@@ -5,6 +5,7 @@
 mod support;
 
 mod debugging;
+mod lit;
 mod logs;
 mod quantization;
 mod resnet;
@@ -146,6 +147,7 @@ fn main() {
 
     let of_logs = logs::rows(&desk, &whole_run);
     let sizes = debugging::rows(&desk);
+    lit::rows(&desk, &inputs);
     quantization::rows(&desk, &inputs, &python);
     let (keys, lines) = screen::key_presses(&desk, lowering);
     let (median, slow) = (keys[keys.len() / 2], keys[keys.len() * 99 / 100]);

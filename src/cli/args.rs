@@ -177,7 +177,7 @@ fn long_version() -> String {
     format!("{}{}", env!("CARGO_PKG_VERSION"), engines.concat())
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+pub fn seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.ok_or_else(|| "expected a number of seconds".into())
 }

@@ -70,7 +70,7 @@ pub fn tidy_stack(output: &str) -> String {
     let Some((printed, dump)) = output.split_once(messages::RAW_STACK) else {
         return output.into();
     };
-    let mut tidy = format!("{printed}Stack, innermost first:\n");
+    let mut tidy = format!("{printed}{}\n", messages::TIDY_STACK);
     for line in dump.lines().skip(1) {
         let is_frame = line.starts_with(|c: char| c.is_ascii_digit()) && line.contains(" 0x");
         let function =

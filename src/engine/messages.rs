@@ -10,6 +10,9 @@ const CRASH_STARTS: [&str; 3] =
 /// The line after which LLVM lists a stack's frames, when it has no symbolizer.
 pub const RAW_STACK: &str = "Stack dump without symbol names";
 
+/// The line after which passwalk lists those frames by name.
+pub const TIDY_STACK: &str = "Stack, innermost first:";
+
 /// The op in "'scf.for' op expects…" or in "failed to legalize operation 'scf.for'".
 pub fn named_op(message: &str) -> Option<&str> {
     let name = match message.split_once("' op ") {
@@ -38,6 +41,40 @@ pub fn is_illegal_op(message: &str) -> bool {
 
 pub fn is_unknown_dialect(message: &str) -> bool {
     message.starts_with("Dialect `")
+}
+
+/// Whether a tool's error is about a dialect or a pass that the tool lacks.
+pub fn is_about_lack(message: &str) -> bool {
+    ["Dialect `", "does not refer to a registered pass", "unregistered dialect"]
+        .iter()
+        .any(|words| message.contains(words))
+}
+
+/// The rest of what MLIR's verifier of `expected-error` and its kin says of a diagnostic that nothing expects.
+pub fn unexpected_diagnostic(message: &str) -> Option<&str> {
+    Some(message.strip_prefix("unexpected ")?.split_once(": ")?.1)
+}
+
+/// FileCheck's notes that point into its input, the best guess at the intended place first.
+pub const FILECHECK_PLACES: [&str; 5] = [
+    "possible intended match here",
+    "non-matching line after previous match is here",
+    "match was here",
+    "found here",
+    "scanning from here",
+];
+
+/// FileCheck adds such a note for each variable that a failed line uses.
+pub fn is_variable_value(note: &str) -> bool {
+    note.starts_with("with \"")
+}
+
+pub fn is_undefined_variable(message: &str) -> bool {
+    message.contains("undefined variable")
+}
+
+pub fn has_no_checks(message: &str) -> bool {
+    message.starts_with("no check strings found")
 }
 
 /// A tool says this of a pass that runs on an interface, and not on modules.

@@ -34,6 +34,8 @@ formats! {
     Bytecode { extension: "mlirbc", is_text: false, code: None },
     /// The input and its pipeline, for mlir-opt --run-reproducer
     Reproducer { extension: "reproducer.mlir", is_text: true, code: None },
+    /// The input with a RUN line, and CHECK lines for the result
+    LitTest { extension: "test.mlir", is_text: true, code: None },
     /// A report of every step, as one web page
     Html { extension: "html", is_text: true, code: None },
     /// The dataflow and control-flow graphs, for Graphviz

@@ -1,22 +1,41 @@
-//! Reads the flags of a lit test's RUN line. The line is only ever parsed, never run.
+//! Reads the RUN lines of a lit test. They are only ever parsed, never run.
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, bail};
 use bstr::ByteSlice;
 
+use super::shell::{self, Command};
 use crate::engine::protocol::PrintFlags;
 use crate::passes::Flags;
 
 /// Definitions can name each other, and so grow without end.
 const LONGEST_COMMAND: usize = 1 << 20;
 
+pub struct RunLine {
+    /// Counts from 1.
+    pub line: usize,
+    /// Its continued lines are joined, and what the file defines is put in.
+    pub text: String,
+}
+
 /// Reads the first RUN line that calls a `*-opt` tool. `None` if the file has no RUN line at all.
 pub fn read_run_line(file: &[u8], folder: &Path, flags: &mut Flags) -> Option<Result<()>> {
     file.find("RUN:")?;
+    let run_lines = run_lines(file);
+    for run_line in &run_lines {
+        match read_command_line(&run_line.text, folder, flags) {
+            Ok(false) => {}
+            read => return Some(read.map(drop)),
+        }
+    }
+    (!run_lines.is_empty()).then_some(Ok(()))
+}
+
+pub fn run_lines(file: &[u8]) -> Vec<RunLine> {
     let mut definitions: Vec<(String, String)> = Vec::new();
-    let mut has_run_line = false;
-    for (keyword, mut text) in directives(file) {
+    let mut run_lines = Vec::new();
+    for (line, keyword, mut text) in directives(file) {
         if keyword != "RUN" {
             if let Some((name, value)) = text.split_once('=') {
                 let name = name.trim().to_owned();
@@ -27,19 +46,20 @@ pub fn read_run_line(file: &[u8], folder: &Path, flags: &mut Flags) -> Option<Re
             }
             continue;
         }
-        has_run_line = true;
         // Like lit, the latest definition first: it may use earlier ones.
         for (name, value) in definitions.iter().rev() {
             if text.len() + text.matches(name).count() * value.len() < LONGEST_COMMAND {
                 text = text.replace(name, value);
             }
         }
-        match read_command_line(&text, folder, flags) {
-            Ok(false) => {}
-            read => return Some(read.map(drop)),
-        }
+        run_lines.push(RunLine { line, text });
     }
-    has_run_line.then_some(Ok(()))
+    run_lines
+}
+
+/// The lines that lit reads, each with its number. `END.` ends them.
+pub fn script_lines(file: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+    (1..).zip(file.lines()).take_while(|(_, line)| !line.trim_ascii_end().ends_with(b"END."))
 }
 
 /// The keyword of a line that is meant for lit, and the rest of it.
@@ -53,67 +73,49 @@ pub fn directive(line: &[u8]) -> Option<(&'static str, &[u8])> {
 }
 
 /// Each `RUN:`, `DEFINE:` and `REDEFINE:` comment, with its continued lines joined.
-fn directives(file: &[u8]) -> impl Iterator<Item = (&'static str, String)> {
-    let mut lines =
-        file.lines().filter_map(directive).map(|(keyword, text)| (keyword, text.to_str_lossy()));
+fn directives(file: &[u8]) -> impl Iterator<Item = (usize, &'static str, String)> {
+    let mut lines = script_lines(file).filter_map(|(number, line)| {
+        directive(line).map(|(keyword, text)| (number, keyword, text.to_str_lossy()))
+    });
     std::iter::from_fn(move || {
-        let (keyword, first) = lines.next()?;
+        let (number, keyword, first) = lines.next()?;
         let mut text = first.into_owned();
         while text.ends_with('\\') {
             text.pop();
-            text.push_str(&lines.next().unwrap_or_default().1);
+            text.push_str(&lines.next().unwrap_or_default().2);
         }
-        Some((keyword, text))
+        Some((number, keyword, text))
     })
 }
 
 /// Takes the flags of each `*-opt` in a row of pipes. Returns whether there was one.
 fn read_command_line(line: &str, folder: &Path, flags: &mut Flags) -> Result<bool> {
-    let mut found = false;
-    for (command, separator) in commands(line) {
-        let words = shlex::split(command).context("it has a quote that is never closed")?;
-        let is_wrapper = |word: &&String| {
-            matches!(word.as_str(), "not" | "--crash" | "env") || word.contains('=')
-        };
-        let mut words = words.iter().skip_while(is_wrapper);
-        if words.next().is_some_and(|tool| tool.ends_with("-opt") || tool.contains("-opt-")) {
-            let folder = folder.to_string_lossy();
-            let words: Vec<String> =
-                words.map(|word| word.replace("%S", &folder).replace("%p", &folder)).collect();
-            // Only the last tool's way of printing shows.
-            flags.print = PrintFlags::default();
-            flags.add_flags(&words)?;
-            found = true;
-        } else if found {
-            break;
-        }
-        if found && separator != '|' {
+    let commands = shell::commands(line)?;
+    let Some(first) = commands.iter().position(Command::is_opt) else { return Ok(false) };
+    let folder = folder.to_string_lossy();
+    for command in commands[first..].iter().take_while(|command| command.is_opt()) {
+        let words = command.arguments.iter();
+        let words: Vec<String> =
+            words.map(|word| word.replace("%S", &folder).replace("%p", &folder)).collect();
+        // Only the last tool's way of printing shows.
+        flags.print = PrintFlags::default();
+        flags.add_flags(&words)?;
+        if command.separator != Some("|") {
             break;
         }
     }
-    Ok(found)
-}
-
-/// Splits at the `|`, `;` and `&&` that are outside quotes. Each command comes with what ends it.
-fn commands(line: &str) -> impl Iterator<Item = (&str, char)> {
-    let mut quote = None;
-    let (mut start, mut previous) = (0, ' ');
-    line.char_indices().chain([(line.len(), '\n')]).filter_map(move |(at, character)| {
-        let is_escaped = std::mem::replace(&mut previous, character) == '\\';
-        match character {
-            '\'' | '"' if quote.is_none() && !is_escaped => quote = Some(character),
-            _ if quote == Some(character) && !is_escaped => quote = None,
-            _ => {}
-        }
-        let is_separator = matches!(character, '|' | ';') || line[at..].starts_with("&&");
-        let ends = at == line.len() || (is_separator && quote.is_none());
-        ends.then(|| {
-            (
-                line.get(std::mem::replace(&mut start, at + 1)..at)
-                    .unwrap_or("")
-                    .trim_start_matches('&'),
-                character,
-            )
-        })
-    })
+    let mut feeding = commands[..first].iter().rev().take_while(|from| from.separator == Some("|"));
+    let is_copy = |command: &Command| command.program == "cat" && command.arguments == ["%s"];
+    if let Some(filter) = feeding.find(|command| !is_copy(command)) {
+        bail!(
+            "the passes are for what '{}' prints, and passwalk runs no shell command; -p gives passes for the file as it is",
+            filter.program
+        );
+    }
+    if commands[first].arguments.iter().any(|word| word.starts_with("%t"))
+        && !commands[first].arguments.iter().any(|word| word == "%s")
+    {
+        bail!("the passes are for a temporary file; -p gives passes for the file as it is");
+    }
+    Ok(true)
 }

@@ -2,9 +2,10 @@
 
 mod cases;
 mod form;
-mod lit;
+pub mod lit;
 mod reproducer;
 mod saved_model;
+pub mod shell;
 mod source_line;
 
 use std::borrow::Cow;
@@ -25,6 +26,8 @@ use crate::files;
 use crate::passes::Flags;
 use crate::text_engine::log::{self, Log, Sniffed};
 
+/// The [`Embedded::origin`] of the passes of a lit test.
+pub const RUN_LINE: &str = "its RUN line";
 const STDIN: &str = "<stdin>";
 /// A reproducer is written last, so only the end of a log is searched for one.
 const MOST_SEARCHED_FOR_REPRODUCER: u64 = 512 << 20;
@@ -168,10 +171,10 @@ impl Input {
             Some(Ok(())) if flags.calls.is_empty() => {
                 match reproducer::read(&self.bytes, &mut flags) {
                     Some(read) => ("its reproducer", read),
-                    None => ("its RUN line", Ok(())),
+                    None => (RUN_LINE, Ok(())),
                 }
             }
-            Some(read) => ("its RUN line", read),
+            Some(read) => (RUN_LINE, read),
             None => {
                 flags.case_marker = Some(Flags::CASE_MARKER.into());
                 ("its reproducer", reproducer::read(&self.bytes, &mut flags)?)

@@ -8,5 +8,6 @@ pub mod divergence;
 pub mod graph;
 pub mod line;
 pub mod listing;
+pub mod lit;
 pub mod quant;
 pub mod table;

@@ -36,7 +36,7 @@ pub struct ExportRequest {
 pub enum ExportKind {
     /// One state's module, as it is.
     Module,
-    /// The input and the passes, so no later state needs to have a module.
+    /// The input and the passes, as in a reproducer or a lit test, so no later state needs to have a module.
     Reproducer,
     /// Every step. `report::export` writes it.
     Report,
@@ -86,7 +86,7 @@ impl ExportRequest {
     pub fn kind(&self) -> ExportKind {
         match self.format {
             format if format.code().is_some() => ExportKind::Compiled,
-            Format::Reproducer => ExportKind::Reproducer,
+            Format::Reproducer | Format::LitTest => ExportKind::Reproducer,
             Format::Html => ExportKind::Report,
             Format::Dot => ExportKind::Graph,
             _ => ExportKind::Module,
@@ -121,6 +121,9 @@ impl ExportRequest {
     /// For a module, the walk must hold the state. A reproducer replaces what the walk holds.
     fn save(&self, walk: &mut Walk, route: &Route, state: usize) -> Result<Product> {
         match self.kind() {
+            _ if self.format == Format::LitTest => {
+                Ok(crate::lit::new_test(walk, route, state, self.print)?.into())
+            }
             ExportKind::Reproducer => walk.reproducer(route, state),
             _ => walk.save(self.format, self.print),
         }

@@ -16,6 +16,8 @@ pub enum Status {
     Skipped,
     /// A log lacks the IR before it or after it.
     Unknown,
+    /// It fails, as the lit test that it is from says that it must.
+    Expected,
 }
 
 #[derive(Debug, Default)]
@@ -29,7 +31,7 @@ pub struct Outcome {
     pub missing: Option<Engine>,
     /// Whether the engine would not even try, as with the name of a node that does not exist.
     pub is_refusal: bool,
-    /// What a log says of it, where that is more than the report does. A log goes on after a failure.
+    /// What a log or a lit test says of it, where that is more than the report does. A log goes on after a failure.
     pub logged: Option<Status>,
 }
 
@@ -124,7 +126,8 @@ impl Outcome {
 impl std::fmt::Display for Status {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         formatter.pad(
-            ["changed", "unchanged", "failed", "crashed", "skipped", "unknown"][*self as usize],
+            ["changed", "unchanged", "failed", "crashed", "skipped", "unknown", "expected"]
+                [*self as usize],
         )
     }
 }

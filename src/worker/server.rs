@@ -10,7 +10,7 @@ use crate::edge::compiler::{self, Compiler};
 use crate::edge::fork::{Forked, fork_orphan};
 use crate::edge::module::Module;
 use crate::edge::ops::text_of;
-use crate::edge::{llvm, tensorflow};
+use crate::edge::{llvm, opt, tensorflow};
 use crate::export::{blockers, native};
 use crate::ir::entry;
 use crate::quant::{flow, keep_float, rewire, round_trip};
@@ -107,6 +107,9 @@ impl Server {
             Message::Trace(trace) => self.trace(trace),
 
             Message::Fork(_) => self.fork(),
+            Message::RunOpt(run) => {
+                self.with(run, |request::RunOpt(job), server| opt::run(&server.compiler, &job))
+            }
             Message::Constant(constant) => self
                 .with_session(constant, |request::Constant(digest), session| {
                     view::constant(session, digest)

@@ -22,6 +22,8 @@ mod failure;
 mod following;
 mod input;
 mod limits;
+mod lit;
+mod lit_export;
 mod logs;
 mod lowering;
 mod models;

@@ -1,6 +1,7 @@
 //! Runs the real binaries, for the tests and the conformance checks.
 #![allow(dead_code, clippy::unwrap_used)]
 
+pub mod lit;
 pub mod pty;
 pub mod screen;
 

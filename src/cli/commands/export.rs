@@ -24,8 +24,14 @@ pub struct Args {
     #[arg(long, value_name = "FORMAT")]
     pub to: Format,
     /// The file to write, or - for standard output
-    #[arg(short, long, value_name = "FILE")]
-    pub output: PathBuf,
+    #[arg(short, long, value_name = "FILE", required_unless_present = "update")]
+    pub output: Option<PathBuf>,
+    /// For lit-test, show how the input's failing CHECK lines would be rewritten, and ask whether to
+    #[arg(long, conflicts_with_all = ["output", "step"])]
+    pub update: bool,
+    /// Write that change without asking
+    #[arg(long, requires = "update")]
+    pub yes: bool,
     /// The step to export; 0 is the input [default: the last]
     #[arg(long, value_name = "N")]
     pub step: Option<usize>,
@@ -57,6 +63,10 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Passed> {
     let (format, name, target) = (args.to, args.to.name(), target(args)?);
+    let Some(output) = &args.output else {
+        ensure!(format == Format::LitTest, "--update does not apply to {name}");
+        return super::update_test::run(&args.input, &args.passes, args.yes);
+    };
     let mut session = args.passes.open(&args.input, Workers::One)?;
     let (case, project) = (session.only_case()?, &session.project);
     let mut request = ExportRequest::new(format, project, project.style(), args.float.as_deref());
@@ -69,7 +79,7 @@ pub fn run(args: &Args) -> Result<Passed> {
             "{option} does not apply to {name}"
         );
     }
-    let destination = if args.output == Path::new("-") {
+    let destination = if output == Path::new("-") {
         ensure!(
             format.is_text() || !std::io::stdout().is_terminal(),
             "{name} is not text: give -o a file"
@@ -77,7 +87,7 @@ pub fn run(args: &Args) -> Result<Passed> {
         ensure!(args.header.is_none(), "--header needs -o to be a file");
         None
     } else {
-        Some(request.destination(&args.output, args.header.as_deref())?)
+        Some(request.destination(output, args.header.as_deref())?)
     };
 
     let start = session.start_export(&request, case, args.step)?;

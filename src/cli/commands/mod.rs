@@ -1,6 +1,7 @@
 //! The headless commands. Each is one file with an `Args` and a `run`, and one row of the table below.
 
 mod blockers;
+mod check;
 mod compare;
 mod completions;
 mod diff;
@@ -19,6 +20,7 @@ mod rewrites;
 mod run;
 mod steps;
 mod suggest;
+mod update_test;
 mod why;
 
 use anyhow::Result;
@@ -68,6 +70,8 @@ commands! {
     Diverge => diverge,
     /// Show the quantized tensors, and the error of each weight and layer
     Quant => quant,
+    /// Give lit's verdict on each case of a test, or of the tests in a folder
+    Check => check,
     /// Write a step to a file, or compile it for a CPU or a TPU
     Export => export,
     /// Run a step on NumPy arrays

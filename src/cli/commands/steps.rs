@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
 
+use super::check;
 use crate::cli::output::{self, BOLD, DIM, Styled};
 use crate::cli::{Passed, Passes};
+use crate::present::lit;
 use crate::session::Workers;
 use crate::session::answers::steps::{StateRow, Steps};
 use crate::text::{plural, short_duration};
@@ -28,19 +30,28 @@ pub fn run(args: &Args) -> Result<Passed> {
     let mut session = args.passes.open(&args.input, Workers::One)?;
     let mut table = Styled::new(io::stdout());
     let (mut steps, mut passed) = (Steps::default(), true);
+    let verdicts = session.check_test();
     for case in session.cases.clone() {
         let number = session.case_number(case);
         let (route, loaded) = session.load(case)?;
         if !args.json {
             write_heading(&mut table, &route, number)?;
         }
-        passed &= session.list_steps(&route, loaded, |row| {
+        passed &= session.list_steps(&route, loaded, verdicts.get(case), |row| {
             match args.json {
                 true => steps.push(number.unwrap_or(1), row),
                 false => write_row(&mut table, &row)?,
             }
             Ok(())
         })?;
+        match verdicts.get(case) {
+            Some(result) if args.json => steps.cases.push(result.clone()),
+            Some(result) => {
+                table.line(check::style(result.status), lit::sentence(result.status))?;
+                check::write_findings(&mut table, &result.findings)?;
+            }
+            None => {}
+        }
     }
     if args.json {
         output::json(&steps)?;
@@ -81,7 +92,9 @@ fn write_row(table: &mut Styled<io::Stdout>, row: &StateRow) -> io::Result<()> {
     let (status, style) = match row.status() {
         Status::Unchanged if row.state == 0 => ("input".into(), Style::new()),
         status @ (Status::Unchanged | Status::Skipped) => (status.to_string(), DIM),
-        status @ (Status::Changed | Status::Unknown) => (status.to_string(), Style::new()),
+        status @ (Status::Changed | Status::Unknown | Status::Expected) => {
+            (status.to_string(), Style::new())
+        }
         status => (status.to_string(), AnsiColor::Red.on_default().bold()),
     };
     let ops = row.ops().map(|ops| ops.to_string()).unwrap_or_default();

@@ -99,6 +99,9 @@ requests! {
         /// The process that holds an exact copy of this worker, if one can be made. The copy's
         /// socket, standard output and standard error follow the request.
         Fork -> Option<i32>;
+        /// Does what the engine's `*-opt` tool would, with its output on the worker's own streams.
+        /// Answers whether that tool would succeed. Spoils the worker.
+        RunOpt(super::OptJob) -> bool;
         /// The text of a constant that the last view withheld.
         Constant(u64) -> Bytes;
         EntryPoint -> super::EntryPoint;

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::{DiagnosticRecord, StepName};
+use crate::lit::{self, CaseResult, Checker, Verdict};
 use crate::session::Session;
 use crate::teach::summary;
 use crate::timeline::stepper::{Stepper, Visit};
@@ -14,6 +15,8 @@ pub struct Steps {
     /// Each case has one.
     pub inputs: Vec<StateRecord>,
     pub steps: Vec<StateRecord>,
+    /// Empty unless the input is a lit test.
+    pub cases: Vec<CaseResult>,
 }
 
 #[derive(Serialize)]
@@ -52,16 +55,28 @@ pub struct StateRow<'a> {
 }
 
 impl Session {
+    /// lit's verdict on each case, if the steps are those of a test that checks them.
+    pub fn check_test(&self) -> Vec<CaseResult> {
+        let checker = Checker::new(&self.engines, self.project.chosen, self.walk.limit);
+        if lit::is_test(&self.project) { checker.check(&self.project.input) } else { Vec::new() }
+    }
+
     /// Gives `show` a row for each state, reached or not. Returns whether every step went well.
     pub fn list_steps(
         &mut self,
         route: &Route,
         loaded: Outcome,
+        test: Option<&CaseResult>,
         mut show: impl FnMut(StateRow) -> Result<()>,
     ) -> Result<bool> {
         let mut stepper = Stepper::from_input(route, loaded, route.last_state());
         let (mut ops_before, mut module, mut has_passed) = (None, None, true);
-        while let Some(Visit { state, outcome }) = stepper.visit(&mut self.walk) {
+        while let Some(Visit { state, mut outcome }) = stepper.visit(&mut self.walk) {
+            if let Some(outcome) = &mut outcome
+                && test.is_some_and(|test| test.expects(outcome))
+            {
+                outcome.logged = Some(Status::Expected);
+            }
             let after = outcome.as_ref().and_then(|outcome| outcome.report.inventory.clone());
             let summary =
                 after.and_then(|after| Some(summary(&*module.replace(after.clone())?, &after)));
@@ -75,7 +90,7 @@ impl Session {
         for state in stepper.unreached() {
             show(StateRow { route, state, outcome: None, ops_before, summary: None })?;
         }
-        Ok(has_passed)
+        Ok(has_passed && test.is_none_or(|test| test.status != Verdict::Fail))
     }
 }
 

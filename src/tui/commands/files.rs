@@ -145,11 +145,13 @@ pub fn pick_case(app: &mut App) {
         return app.say("this file has one case");
     }
     let bytes = &app.doc.project.input.bytes;
-    let cases = app.doc.project.cases.iter().zip(1..);
+    let cases = app.doc.project.cases.iter().zip(1_usize..);
     let choices = cases.map(|(case, number)| {
+        let verdict =
+            app.doc.verdicts().get(number - 1).map(|result| format!("{}, ", result.status));
         Choice::new(
             format!("{number} {}", case.title(bytes)),
-            format!("line {}", case.first_line + 1),
+            format!("{}line {}", verdict.unwrap_or_default(), case.first_line + 1),
         )
     });
     Picker::open(app, "Cases", choices.collect(), |app, case| {

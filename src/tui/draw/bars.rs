@@ -7,7 +7,9 @@ use ratatui::widgets::Widget;
 use super::{ends, row, span};
 use crate::engine::protocol::Severity;
 use crate::engine::{Ability, Death, MLIR};
+use crate::lit::Verdict;
 use crate::present::listing::Entry;
+use crate::present::lit;
 use crate::text::{plural, short_duration};
 use crate::timeline::Status;
 use crate::tui::commands;
@@ -96,6 +98,11 @@ pub fn header(app: &App, screen: &mut Buffer) {
                 theme.accent,
             )
         }
+        _ if app.doc.is_checking() => span(" checking the test ", theme.accent),
+        _ if let Some(worst) = app.doc.verdicts().iter().map(|result| result.status).max() => {
+            let style = if worst == Verdict::Fail { error } else { plain };
+            span(format!(" lit: {} ", lit::tally(app.doc.verdicts())), style)
+        }
         (None, Some(0)) => span(" the input does not parse ", error),
         _ if let Some(state) = app.doc.run.first_wrong() => {
             span(format!(" step {state} {} ", failure_verb(app, state)), error)
@@ -116,6 +123,7 @@ pub fn failure_verb(app: &App, state: usize) -> &'static str {
         Some(Death::TimedOut(_)) => "timed out",
         Some(Death::OutOfMemory(_)) => "ran out of memory",
         Some(_) => "crashed",
+        None if app.doc.is_failure_expected(state) => "failed as expected",
         None if app
             .doc
             .run

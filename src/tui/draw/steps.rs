@@ -96,8 +96,10 @@ fn draw_step(
     let error = theme.severity(Severity::Error);
     let (sign, sign_style, style) = match app.doc.run.standing(state) {
         Standing::Done(outcome) => match outcome.status() {
+            _ if app.doc.is_failure_expected(state) => ("✓", theme.accent, plain),
             Status::Failed => ("✗", error, error),
             Status::Crashed => ("!", error, error),
+            Status::Expected => ("✓", theme.accent, plain),
             Status::Unknown => ("?", theme.accent, plain),
             Status::Changed => ("●", theme.mark_style(Mark::Added, Side::After).sign, plain),
             _ if state == 0 => (" ", plain, plain),

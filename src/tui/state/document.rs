@@ -1,5 +1,7 @@
 //! All that belongs to one input. Opening another input replaces it whole, which stops its tasks.
 
+mod verdicts;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -24,6 +26,7 @@ use crate::pipeline::Plan;
 use crate::project::{PassChoice, Project};
 use crate::timeline::{Key, Live, Progress, Route};
 use crate::tui::views::quant::QuantResults;
+use verdicts::Verdicts;
 
 pub struct Document {
     pub project: Project,
@@ -74,6 +77,7 @@ pub struct Document {
     pub tally: Option<Tally>,
     pub op_counts: OpCounts,
     pub quant: QuantResults,
+    verdicts: Verdicts,
 }
 
 impl Document {
@@ -115,6 +119,7 @@ impl Document {
             tally: None,
             op_counts: OpCounts::default(),
             quant: QuantResults::default(),
+            verdicts: Verdicts::default(),
         }
     }
 
@@ -163,6 +168,7 @@ impl Document {
     /// Lets each part start the tasks that it needs.
     pub(super) fn schedule(&mut self, layout: &Layout, tasks: &mut Tasks) {
         self.write_pending_export(tasks);
+        self.schedule_verdicts(tasks);
         self.decoded.schedule(&self.code, tasks);
         let is_reading_log = self.is_reading_log();
         self.schedule_following(tasks);

@@ -79,10 +79,14 @@ fn lay_out(app: &mut App) {
     let comparison = app.view.comparison(&mut app.doc);
     let outcome = app.doc.reported().filter(|_| app.view.shows_one_run()).cloned();
     let width = Layout::new(app, 0).diagnostics.width;
+    let findings = match app.view {
+        View::Steps(_) => app.doc.verdict_lines(usize::from(width).saturating_sub(2)).into(),
+        _ => app.view.findings(),
+    };
     app.doc.diagnostics.show(
         outcome.as_ref(),
         &app.doc.decoded.sections,
-        &app.view.findings(),
+        &findings,
         &app.doc.run.route.source.input,
         width,
     );

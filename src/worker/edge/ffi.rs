@@ -19,6 +19,44 @@ pub struct PrintFlags {
     pub limits: [i64; 3],
 }
 
+impl PrintFlags {
+    /// `verified` saves the printer from verifying again.
+    pub fn new(flags: passwalk::engine::protocol::PrintFlags, verified: bool) -> Self {
+        Self {
+            switches: [
+                flags.generic,
+                flags.locations,
+                flags.pretty_locations,
+                flags.local_scope,
+                flags.skip_regions,
+                flags.value_users,
+                flags.unique_ids,
+                flags.names_from_locations,
+                verified,
+            ],
+            limits: [flags.elide_elements_above, flags.elide_resources_above, flags.hex_above]
+                .map(|limit| limit.unwrap_or(-2)),
+        }
+    }
+}
+
+#[repr(C)]
+pub struct OptJob {
+    pub name: MlirStringRef,
+    pub text: MlirStringRef,
+    pub case_marker: MlirStringRef,
+    pub pipeline: MlirStringRef,
+    pub flags: *const [MlirStringRef; 2],
+    pub flag_count: usize,
+    pub expectations: std::ffi::c_int,
+    pub allow_unregistered: bool,
+    pub implicit_module: bool,
+    pub verifier: bool,
+    pub threads: bool,
+    pub prints_module: bool,
+    pub print: PrintFlags,
+}
+
 #[repr(C)]
 pub struct PrintObserver {
     pub name_constant: unsafe extern "C" fn(MlirAttribute, *mut u64, *mut c_void) -> bool,
@@ -58,6 +96,8 @@ unsafe extern "C" {
         observer: Option<&PrintObserver>,
         sink: Sink,
     );
+    pub fn passwalkHasPass(name: MlirStringRef) -> bool;
+    pub fn passwalkRunOpt(registry: MlirDialectRegistry, job: &OptJob) -> bool;
     pub fn passwalkWriteBytecode(root: MlirOperation, resources: *mut c_void, sink: Sink) -> bool;
     pub fn passwalkPreviousOp(op: MlirOperation) -> MlirOperation;
     pub fn passwalkHashAttributes(op: MlirOperation, hashes: &mut [u64; 2]);

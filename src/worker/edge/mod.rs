@@ -19,6 +19,7 @@ pub mod llvm;
 pub mod maps;
 pub mod module;
 pub mod ops;
+pub mod opt;
 mod optional;
 pub mod quant;
 pub mod runtimes;

@@ -110,21 +110,7 @@ impl Module {
             op_count: observer.op_count(),
             state: std::ptr::from_mut(observer).cast(),
         });
-        let flags = ffi::PrintFlags {
-            switches: [
-                flags.generic,
-                flags.locations,
-                flags.pretty_locations,
-                flags.local_scope,
-                flags.skip_regions,
-                flags.value_users,
-                flags.unique_ids,
-                flags.names_from_locations,
-                verified,
-            ],
-            limits: [flags.elide_elements_above, flags.elide_resources_above, flags.hex_above]
-                .map(|limit| limit.unwrap_or(-2)),
-        };
+        let flags = ffi::PrintFlags::new(flags, verified);
         // SAFETY: the op, its resources and the observer outlive the call.
         collect(|sink| unsafe {
             ffi::passwalkPrint(self.root.to_raw(), self.resources, &flags, observer.as_ref(), sink);

@@ -1,10 +1,13 @@
-// Parses and prints a module as the *-opt tools do. Shared by every engine.
+// Parses, runs and prints a module as the *-opt tools do. Shared by every engine.
 #include "glue.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/OpImplementation.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Support/ToolUtilities.h"
 #include "mlir/Tools/ParseUtilities.h"
 #include "llvm/Support/Signals.h"
 #include "llvm/Support/SourceMgr.h"
@@ -19,6 +22,16 @@ struct PasswalkPrintFlags {
       namesFromLocations, verified;
   // -2 leaves a limit as MLIR has it.
   int64_t elideElementsAbove, elideResourcesAbove, hexAbove;
+};
+
+// One run of a *-opt tool. The passes are `pipeline`, or else a name and its options for each flag.
+struct PasswalkOptJob {
+  MlirStringRef name, text, caseMarker, pipeline;
+  const MlirStringRef (*flags)[2];
+  size_t flagCount;
+  SourceMgrDiagnosticVerifierHandler::Level expectations;
+  bool allowUnregistered, implicitModule, verifier, threads, printsModule;
+  PasswalkPrintFlags print;
 };
 
 // Lets the worker name large constants, and tells it the line of each op.
@@ -137,6 +150,79 @@ PASSWALK_API void passwalkPrint(MlirOperation root, PasswalkResources *resources
   activeObserver = nullptr;
   for (auto &[op, position] : lines)
     observer->placeOp(wrap(op), position.first - 1, observer->state);
+}
+
+static const PassRegistryEntry *registryEntry(MlirStringRef name) {
+  const PassRegistryEntry *pipeline = PassPipelineInfo::lookup(unwrap(name));
+  return pipeline ? pipeline : PassInfo::lookup(unwrap(name));
+}
+
+PASSWALK_API bool passwalkHasPass(MlirStringRef name) { return registryEntry(name); }
+
+static bool runCase(const PasswalkOptJob &job, const std::shared_ptr<llvm::SourceMgr> &sources,
+                    MLIRContext &context, MLIRContext &threadOwner) {
+  PasswalkResources resources;
+  OwningOpRef<Operation *> root =
+      parseSourceFileForTool(sources, ParserConfig(&context, true, &resources), job.implicitModule);
+  if (!root)
+    return false;
+  if (job.threads)
+    context.setThreadPool(threadOwner.getThreadPool());
+  PassManager manager(root.get()->getName(), PassManager::Nesting::Implicit);
+  manager.enableVerifier(job.verifier);
+  auto report = [&](const Twine &message) { return emitError(UnknownLoc::get(&context)) << message, failure(); };
+  if (job.pipeline.length) {
+    std::string error;
+    llvm::raw_string_ostream errors(error);
+    FailureOr<OpPassManager> parsed = parsePassPipeline(unwrap(job.pipeline), errors);
+    if (failed(parsed))
+      return succeeded(report(error));
+    static_cast<OpPassManager &>(manager) = std::move(*parsed);
+  }
+  for (auto &[name, options] : ArrayRef(job.flags, job.flagCount))
+    if (failed(registryEntry(name)->addToPipeline(manager, unwrap(options), report)))
+      return succeeded(report("failed to add `" + unwrap(name) + "` with options `" + unwrap(options) + "`"));
+  if (failed(manager.run(*root)))
+    return false;
+  if (!job.printsModule)
+    return true;
+  auto write = [](MlirStringRef text, void *) { llvm::outs() << unwrap(text); };
+  passwalkPrint(wrap(*root), &resources, &job.print, nullptr, {write, nullptr});
+  llvm::outs() << "\n";
+  return true;
+}
+
+// Stands in for MlirOptMain, which TensorFlow's libraries lack, with MLIR's own splitter and handlers.
+// Every flag must name a registered pass.
+PASSWALK_API bool passwalkRunOpt(MlirDialectRegistry registry, const PasswalkOptJob *job) {
+  // With `2>&1`, the size of a pipe's buffer decides the order of the two streams.
+  llvm::outs().SetBufferSize(4096);
+  auto text = llvm::MemoryBuffer::getMemBufferCopy(unwrap(job->text), unwrap(job->name));
+  auto whole = [&] { return llvm::MemoryBuffer::getMemBuffer(text->getMemBufferRef(), false); };
+  MLIRContext threadOwner;
+  llvm::SourceMgr annotated;
+  annotated.AddNewSourceBuffer(whole(), {});
+  std::optional<SourceMgrDiagnosticVerifierHandler> expected;
+  if (job->expectations != SourceMgrDiagnosticVerifierHandler::Level::None)
+    expected.emplace(annotated, &threadOwner, job->expectations);
+
+  auto run = [&](std::unique_ptr<llvm::MemoryBuffer> part, const llvm::MemoryBufferRef &, raw_ostream &) {
+    auto sources = std::make_shared<llvm::SourceMgr>();
+    sources->AddNewSourceBuffer(whole(), {});
+    sources->AddNewSourceBuffer(std::move(part), {});
+    MLIRContext context(*unwrap(registry), MLIRContext::Threading::DISABLED);
+    context.allowUnregisteredDialects(job->allowUnregistered);
+    context.printOpOnDiagnostic(!expected);
+    std::optional<SourceMgrDiagnosticHandler> printer;
+    if (expected)
+      expected->registerInContext(&context);
+    else
+      printer.emplace(*sources, &context);
+    return success(runCase(*job, sources, context, threadOwner) || expected);
+  };
+  StringRef outputMarker = job->printsModule ? kDefaultSplitMarker : "";
+  bool hasRun = succeeded(splitAndProcessBuffer(whole(), run, llvm::outs(), unwrap(job->caseMarker), outputMarker));
+  return (!expected || succeeded(expected->verify())) && hasRun;
 }
 
 PASSWALK_API bool passwalkWriteBytecode(MlirOperation root, PasswalkResources *resources,

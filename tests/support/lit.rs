@@ -1,0 +1,40 @@
+//! Runs the trusted tests of the corpus with the real tools, as lit would.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::{Desk, Ran, llvm_tool};
+
+/// Whether each test passes. Two run at a time.
+pub fn real_verdicts(desk: &Desk, tests: &[PathBuf]) -> Vec<bool> {
+    let next = AtomicUsize::new(0);
+    let work = || {
+        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        let verdicts =
+            indices.map_while(|index| Some((index, passes(desk, tests.get(index)?, index))));
+        Vec::from_iter(verdicts)
+    };
+    let (first, second) = passwalk::sync::both(work, work);
+    let mut verdicts = [first, second].concat();
+    verdicts.sort();
+    verdicts.into_iter().map(|(_, passes)| passes).collect()
+}
+
+/// None of passwalk's own reading of RUN lines is used here.
+fn passes(desk: &Desk, test: &Path, index: usize) -> bool {
+    let text = std::fs::read_to_string(test).unwrap();
+    let lines = text.lines().filter_map(|line| Some(line.split_once("RUN:")?.1.trim()));
+    let script: String = lines
+        .map(|line| {
+            line.strip_suffix('\\')
+                .map_or(format!("{line} || exit 1\n"), |start| format!("{start} "))
+        })
+        .collect();
+    let script = script
+        .replace("%s", &format!("'{}'", test.display()))
+        .replace("%t", &format!("tmp/{index}"));
+    let mut shell = desk.command("bash");
+    shell.env("PATH", format!("{}:/usr/bin:/bin", llvm_tool("").display()));
+    shell.env("LLVM_DISABLE_SYMBOLIZATION", "1");
+    Ran::of(shell.args(["-o", "pipefail", "-c", &script])).code == 0
+}

@@ -7,11 +7,12 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::lit_files;
-use crate::support::lit::real_verdicts;
+use crate::support::lit::real_runs;
 use crate::support::{Desk, PASSWALK, Ran};
 
-/// These files have a RUN line with `mlir-translate`, or with a pass of MLIR's test library.
-const UNSUPPORTED_FILES: usize = 4;
+/// Four files have a RUN line that cannot be followed. A mutant is also unsupported where a case
+/// with ops of MLIR's test dialect fails.
+const MOST_UNSUPPORTED: usize = 10;
 
 #[test]
 fn check_agrees_with_mlir_opt_and_filecheck() {
@@ -35,17 +36,30 @@ fn check_agrees_with_mlir_opt_and_filecheck() {
     for (name, tests) in [("files", originals), ("mutants", mutants.keys().cloned().collect())] {
         let (ours, mut counts) = (check(&desk, &tests), BTreeMap::new());
         let mut wrong = Vec::new();
-        for (test, passes) in tests.iter().zip(real_verdicts(&desk, &tests)) {
+        for (test, real) in tests.iter().zip(real_runs(&desk, &tests)) {
             let verdict = verdict(&ours[test]);
             *counts.entry(verdict).or_insert(0) += 1;
-            if verdict == if passes { "fail" } else { "pass" } {
+            if verdict == "unsupported" {
+                let reasons =
+                    ours[test].iter().flat_map(|case| case["findings"].as_array().unwrap());
+                let reason = reasons.map(|each| (&each["message"], &each["notes"])).next().unwrap();
+                println!(
+                    "unsupported: {}: {} {}",
+                    test.file_name().unwrap().display(),
+                    reason.0,
+                    reason.1
+                );
+            }
+            if verdict == if real.code == 0 { "fail" } else { "pass" } {
                 wrong.push(format!("{}: check says {verdict}", test.display()));
             }
-            wrong.extend(mutants.get(test).and_then(|&line| other_failure(&ours[test], line)));
+            wrong.extend(
+                mutants.get(test).and_then(|&line| other_failure(&ours[test], line, &real.err)),
+            );
         }
         println!("{} MLIR {name}: {counts:?}", tests.len());
         assert!(wrong.is_empty(), "{wrong:#?}");
-        assert!(counts.get("unsupported").is_none_or(|&count| count <= 2 * UNSUPPORTED_FILES));
+        assert!(counts.get("unsupported").is_none_or(|&count| count <= MOST_UNSUPPORTED));
         assert!(
             name == "files" || counts["fail"] > tests.len() / 3,
             "the mutations break too little"
@@ -81,7 +95,7 @@ fn check_passes_tensorflows_tests_and_fails_their_mutants() {
         if verdict(cases) != if mutants.contains_key(test) { "fail" } else { "pass" } {
             wrong.push(format!("{}: check says {}", test.display(), verdict(cases)));
         }
-        wrong.extend(mutants.get(test).and_then(|&line| other_failure(cases, line)));
+        wrong.extend(mutants.get(test).and_then(|&line| other_failure(cases, line, "")));
     }
     println!("{} TensorFlow files and {} mutants", originals.len(), mutants.len());
     assert!(wrong.is_empty(), "{wrong:#?}");
@@ -118,10 +132,15 @@ fn verdict(cases: &[Value]) -> &'static str {
     ["fail", "unsupported"].into_iter().find(has).unwrap_or("pass")
 }
 
-/// A case that fails though the changed line is in another.
-fn other_failure(cases: &[Value], line: usize) -> Option<String> {
+/// A case that fails though the changed line is in another, and the real tools report nothing in it.
+fn other_failure(cases: &[Value], line: usize, real_errors: &str) -> Option<String> {
     let changed = cases.iter().rfind(|case| case["line"].as_u64().unwrap() <= line as u64 + 1)?;
-    let other = cases.iter().find(|case| case["status"] == "fail" && *case != changed)?;
+    let is_reported = |case: &Value| {
+        real_errors.contains(&format!(".mlir:{}:", case["findings"][0]["test"]["line"]))
+    };
+    let other = cases
+        .iter()
+        .find(|case| case["status"] == "fail" && *case != changed && !is_reported(case))?;
     Some(format!(
         "{}: case {} fails too: {}",
         other["file"], other["case"], other["findings"][0]["message"]

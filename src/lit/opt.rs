@@ -23,27 +23,6 @@ const TENSORFLOW_TOOLS: [&str; 5] = [
     "tfg-transforms-opt",
 ];
 
-/// These flags change only standard error, so they matter only where that is checked.
-const REPORTING: [&str; 7] = [
-    "dump-pass-pipeline",
-    "mlir-print-ir-",
-    "mlir-print-op-on-diagnostic",
-    "mlir-print-stacktrace-on-diagnostic",
-    "mlir-timing",
-    "mlir-pass-statistics",
-    "debug-only",
-];
-
-/// Stepping can ignore these flags, but they may change a test's verdict.
-const UNFOLLOWED: [&str; 6] = [
-    "verify-roundtrip",
-    "emit-bytecode",
-    "run-reproducer",
-    "mlir-pass-pipeline-",
-    "mlir-generate-reproducer",
-    "debug",
-];
-
 /// A tool holds back this much of its output, so what it reports meanwhile comes first.
 const PIPE_BUFFER: usize = 4096;
 
@@ -109,8 +88,8 @@ impl OptCall {
                         Some(other) => bail!("--verify-diagnostics has no level '{other}'"),
                     }
                 }
-                _ if engine.is_tool() || (is_among(&REPORTING) && !merges_streams) => {}
-                _ if is_among(&REPORTING) || is_among(&UNFOLLOWED) => {
+                _ if engine.is_tool() || (is_among(&Flags::REPORTING) && !merges_streams) => {}
+                _ if is_among(&Flags::REPORTING) || is_among(&Flags::UNFOLLOWED) => {
                     bail!("passwalk's engines do not follow --{name}")
                 }
                 _ => {}

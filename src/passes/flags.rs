@@ -5,23 +5,6 @@ use anyhow::{Context, Result, bail};
 use super::syntax;
 use crate::engine::protocol::{PassCall, PrintFlags, Settings};
 
-/// Flags that choose where the tool's reports go, or check them. They change no result.
-const IGNORED: [&str; 13] = [
-    "verify-diagnostics",
-    "verify-roundtrip",
-    "emit-bytecode",
-    "run-reproducer",
-    "dump-pass-pipeline",
-    "mlir-print-ir-",
-    "mlir-print-op-on-diagnostic",
-    "mlir-print-stacktrace-on-diagnostic",
-    "mlir-timing",
-    "mlir-pass-statistics",
-    "mlir-pass-pipeline-",
-    "mlir-generate-reproducer",
-    "debug",
-];
-
 /// Flags of TensorFlow's tools that a pass reads in place of options of its own.
 /// They are listed one by one, since others of that kind load libraries.
 const TOOL_OPTIONS: [&str; 1] = ["quant-test-stats"];
@@ -37,6 +20,27 @@ pub struct Flags {
 
 impl Flags {
     pub const CASE_MARKER: &str = "// -----";
+
+    /// These flags change only standard error, so they matter only where that is checked.
+    pub const REPORTING: [&str; 7] = [
+        "dump-pass-pipeline",
+        "mlir-print-ir-",
+        "mlir-print-op-on-diagnostic",
+        "mlir-print-stacktrace-on-diagnostic",
+        "mlir-timing",
+        "mlir-pass-statistics",
+        "debug-only",
+    ];
+
+    /// Stepping can ignore these flags, but they may change a test's verdict.
+    pub const UNFOLLOWED: [&str; 6] = [
+        "verify-roundtrip",
+        "emit-bytecode",
+        "run-reproducer",
+        "mlir-pass-pipeline-",
+        "mlir-generate-reproducer",
+        "debug",
+    ];
 
     /// Reads a pipeline as people paste it: bare, in quotes, or as flags, over several lines or one.
     pub fn add_pipeline(&mut self, text: &str) -> Result<()> {
@@ -118,7 +122,9 @@ impl Flags {
                 "load-pass-plugin" | "load-dialect-plugin" | "irdl-file" => {
                     bail!("--{name} is not supported: passwalk loads no plug-ins")
                 }
-                _ if IGNORED.iter().any(|ignored| name.starts_with(ignored)) => {}
+                "verify-diagnostics" => {}
+                _ if (Self::REPORTING.iter().chain(&Self::UNFOLLOWED))
+                    .any(|ignored| name.starts_with(ignored)) => {}
                 _ => {
                     let options = attached.unwrap_or_default();
                     self.calls.extend(syntax::parse(&format!("{name}{{{options}}}"))?);

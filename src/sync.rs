@@ -2,6 +2,8 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use rustix::process::{Pid, getpriority_process, setpriority_process};
+
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -9,6 +11,14 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 /// A thread's result. Its panic becomes this thread's.
 pub fn joined<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+/// Has a thread, and those that it starts, give way when the cores are all busy. `None` is this thread.
+pub fn lower_priority(thread: Option<Pid>) {
+    /// Much more would let other programs hold the thread up for long.
+    const NICENESS: i32 = 5;
+    let _ = getpriority_process(thread)
+        .and_then(|niceness| setpriority_process(thread, niceness + NICENESS));
 }
 
 /// Does two things at once.

@@ -21,6 +21,8 @@ type Labels = Option<Arc<[OpId]>>;
 #[derive(Clone, Default)]
 pub struct Transition {
     steps: Vec<Arc<StepLineage>>,
+    /// The links of one step of which no more is known, in the place of `steps`.
+    links: Vec<Link>,
     /// For a state that is only text, the ID that these steps know each of its ops by.
     labels: Sides<Labels>,
 }
@@ -37,7 +39,12 @@ impl Transition {
     /// Starts at the state that the walk holds.
     pub fn start(walk: &mut Walk) -> Result<Self> {
         let labels = StepLineage::of_start(walk)?.labels();
-        Ok(Self { steps: Vec::new(), labels: Sides([labels.clone(), labels]) })
+        Ok(Self { labels: Sides([labels.clone(), labels]), ..Self::default() })
+    }
+
+    /// One step, between two states that an engine holds.
+    pub fn of_links(links: Vec<Link>) -> Self {
+        Self { links, ..Self::default() }
     }
 
     /// Takes the steps between two states from a history that has them.
@@ -49,7 +56,7 @@ impl Transition {
         let ends = Sides([*states.start(), *states.end()]);
         let labels = |side| history.labels(ends[side]).filter(|_| route.has_text_at(ends[side]));
         let steps = history.0.get(ends[Before] + 1..=ends[After])?.to_vec();
-        Some(Self { steps, labels: Sides::from_fn(labels) })
+        Some(Self { steps, links: Vec::new(), labels: Sides::from_fn(labels) })
     }
 
     /// Runs and traces the step to a state.
@@ -64,7 +71,7 @@ impl Transition {
     /// Returns the steps so far, and starts again where they end.
     pub fn split_off(&mut self) -> Self {
         let labels = Sides::from_fn(|_| self.labels[After].clone());
-        std::mem::replace(self, Self { steps: Vec::new(), labels })
+        std::mem::replace(self, Self { labels, ..Self::default() })
     }
 
     /// The snapshots are those of its first and its last state.
@@ -117,6 +124,7 @@ impl Transition {
 
     /// Gives the links that lead from the first state's ops, through all the steps.
     fn for_each_link(&self, first_ops: &FxHashMap<OpId, Place>, mut take: impl FnMut(&Link)) {
+        self.links.iter().for_each(&mut take);
         let steps: Vec<_> = self.steps.iter().filter(|step| !step.is_empty()).collect();
         if let [only] = steps[..] {
             return only.links().iter().for_each(take);

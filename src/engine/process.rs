@@ -21,6 +21,7 @@ use super::failure::tidy_stack;
 use super::protocol::{Request, request};
 use super::sandbox::Sandbox;
 use super::{Death, Engine, Failure, Output, memory, wire};
+use crate::sync::lower_priority;
 
 /// How much of what a step prints is kept.
 const MOST_OUTPUT_BYTES: u64 = 256 << 20;
@@ -98,6 +99,12 @@ impl Process {
 
     pub fn memory(&self) -> usize {
         self.pid.map_or(0, memory::used_by)
+    }
+
+    pub fn lower_priority(&self) {
+        if self.pid.is_some() {
+            lower_priority(self.pid);
+        }
     }
 
     fn unstarted(sandbox: Arc<Sandbox>) -> io::Result<(Self, UnixStream)> {

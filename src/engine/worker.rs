@@ -123,6 +123,13 @@ impl Worker {
         }
     }
 
+    /// Has it give way to other workers when the cores are all busy.
+    pub fn lower_priority(&self) {
+        if let Body::Process(process) = &self.body {
+            process.lower_priority();
+        }
+    }
+
     pub fn interrupter(&self) -> Interrupter {
         Interrupter(match &self.body {
             Body::Process(process) => Grip::Line(Arc::downgrade(&process.line)),

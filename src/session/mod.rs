@@ -8,6 +8,7 @@ pub mod eval;
 pub mod export;
 pub mod following;
 pub mod generic_form;
+mod kept_state;
 pub mod lineage;
 mod observer;
 mod reached;

@@ -78,6 +78,15 @@ impl Server {
                 .with_session(delta, |request::Delta(sources), session| {
                     Ok(lineage::delta(session, sources.as_ref()))
                 }),
+            Message::NoteWiring(note) => {
+                self.with_session(note, |_, session| Ok(lineage::note_wiring(session)))
+            }
+            Message::Links(links) => {
+                self.with_session(links, |request::Links(sources), session| {
+                    let [old, now] = &session.wirings;
+                    Ok(lineage::links(session, old, now, sources.as_ref()))
+                })
+            }
             Message::Seal(seal) => self.with(seal, |_, _| confine::seal_worker()),
 
             Message::PassHelp(help) => self.with(help, |_, server| {

@@ -17,6 +17,7 @@ use crate::input::Input;
 use crate::ir::Outline;
 use crate::session::answers::diff::{DiffRecord, Diffs, Layout, PendingDiff};
 use crate::session::{Workers, chosen_state};
+use crate::sync::lower_priority;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -142,7 +143,11 @@ fn compare_steps(args: &Args, queue: Queue) -> Result<Passed> {
             true => pending.record().map(Shown::Record),
             false => step_text(&pending, context).map(Shown::Text),
         };
-        queue.send(thread::spawn(show)).is_ok()
+        let show_later = move || {
+            lower_priority(None);
+            show()
+        };
+        queue.send(thread::spawn(show_later)).is_ok()
     };
     if args.follow.is_some() {
         session.only_case()?;

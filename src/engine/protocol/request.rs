@@ -102,6 +102,10 @@ requests! {
         /// Does what the engine's `*-opt` tool would, with its output on the worker's own streams.
         /// Answers whether that tool would succeed. Spoils the worker.
         RunOpt(super::OptJob) -> bool;
+        /// Notes this state for `Links`, and says whether those need `Sources`.
+        NoteWiring -> bool;
+        /// The links of a `Delta` between the two states that were noted last, which cost far less.
+        Links(Option<super::Sources>) -> Vec<super::Link>;
         /// The text of a constant that the last view withheld.
         Constant(u64) -> Bytes;
         EntryPoint -> super::EntryPoint;

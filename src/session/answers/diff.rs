@@ -1,22 +1,24 @@
 //! What each step changed. A step's diff can be made on another thread, while later passes run.
 
 use std::ops::RangeInclusive;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::Result;
 use serde::Serialize;
 
 use crate::debug::following::Narrowed;
 use crate::debug::transition::Transition;
-use crate::diff::{Counts, Diff, Rules, Side, Sides};
-use crate::engine::protocol::ViewStyle;
+use crate::diff::{Counts, Diff, Rules, Sides};
+use crate::engine::Ability;
+use crate::engine::protocol::{PassPart, ViewStyle, request};
 use crate::pipeline::Step;
 use crate::session::Session;
 use crate::session::following::Followed;
 use crate::session::generic_form::{self, Fallback};
-use crate::sync::lock;
+use crate::session::kept_state::KeptState;
+use crate::sync::both;
 use crate::timeline::stepper::{Stepper, Visit};
-use crate::timeline::{Comparison, Outcome, Route, Snapshot, Status, Walk};
+use crate::timeline::{Comparison, Outcome, Route, Status, Walk};
 
 #[derive(Serialize)]
 pub struct Diffs {
@@ -62,8 +64,8 @@ pub struct PendingDiff {
     pub outcome: Outcome,
     style: ViewStyle,
     /// `None` if the step left the text as it was, or left none.
-    modules: Option<Sides<SharedModule>>,
-    transition: Option<Transition>,
+    modules: Option<Sides<Arc<KeptState>>>,
+    tracing: Option<Tracing>,
     followed: Option<Arc<Followed>>,
 }
 
@@ -74,14 +76,12 @@ pub struct StepDiff {
     pub narrowed: Option<Narrowed>,
 }
 
-/// A state of the module, which the diffs on both sides of it share.
-struct Module {
-    /// A copy of the worker to print from, if one could be made.
-    copy: Option<Walk>,
-    snapshot: Option<(ViewStyle, Arc<Snapshot>)>,
+/// How the lineage of a step is come by.
+enum Tracing {
+    Done(Transition),
+    /// The pass runs again when the diff is made.
+    Deferred(PassPart),
 }
-
-type SharedModule = Arc<Mutex<Module>>;
 
 impl Session {
     /// Runs the steps to these states from the state before, and hands each over while `take` returns true.
@@ -95,14 +95,15 @@ impl Session {
         layout: &Layout,
         mut take: impl FnMut(PendingDiff) -> bool,
     ) -> Result<bool> {
-        let (mut tracing, followed) = match layout {
-            Layout::Text => (None, None),
-            Layout::Lineage => (Some(Transition::start(&mut self.walk)?), None),
-            Layout::Following(followed) => (None, Some(followed)),
-        };
+        let is_traced = matches!(layout, Layout::Lineage);
+        let followed = if let Layout::Following(followed) = layout { Some(followed) } else { None };
+        // This traces the steps that cannot wait, such as those of a text, as they run.
+        let mut running = (is_traced && !self.walk.worker.engine.can(Ability::HoldOps))
+            .then(|| Transition::start(&mut self.walk))
+            .transpose()?;
         let module_at = |walk: &mut Walk, state: usize| {
             followed.iter().for_each(|followed| followed.history.label(walk, state));
-            Module::of(walk, style)
+            KeptState::of(walk, style, is_traced)
         };
         let mut before = module_at(&mut self.walk, states.start() - 1)?;
         // A log may lack its first states.
@@ -115,12 +116,18 @@ impl Session {
         };
         let (mut has_before, mut has_passed) = ((0..*states.start()).any(is_shown), true);
         let mut stepper = Stepper::new(route, states);
-        while let Some(Visit { state, outcome }) = match &mut tracing {
-            Some(tracing) => {
-                stepper.visit_by(|route, state| tracing.run(&mut self.walk, route, state))?
+        let mut deferred = None;
+        while let Some(Visit { state, outcome }) = stepper.visit_by(|route, state| {
+            let walk = &mut self.walk;
+            deferred = before.pass_to_trace(walk, route, state);
+            if deferred.is_some() {
+                running = None;
+            } else if is_traced && route.action(state).is_some() {
+                let started = running.take().map_or_else(|| Transition::start(walk), Ok)?;
+                return running.insert(started).run(walk, route, state);
             }
-            None => stepper.visit(&mut self.walk),
-        } {
+            Ok(walk.run(route, state))
+        })? {
             let Some(outcome) = outcome else { continue };
             self.observer.diagnostics(route, state, &outcome);
             let mut modules = None;
@@ -134,18 +141,20 @@ impl Session {
             let known = followed.and_then(|followed| {
                 Transition::of_history(&followed.history, route, state - 1..=state)
             });
-            let (transition, followed) =
-                (tracing.as_mut().map(Transition::split_off).or(known), followed.cloned());
-            if !take(PendingDiff {
-                case,
-                state,
-                step,
-                outcome,
-                style,
-                modules,
-                transition,
-                followed,
-            }) {
+            let tracing = match (deferred.take(), &modules) {
+                // Only this worker has the state, and it is about to go on.
+                (Some(pass), Some(Sides([before, after]))) if !after.has_copy() => {
+                    let links = self.walk.ask(request::Links(after.sources(before, &pass)))?;
+                    Some(Tracing::Done(Transition::of_links(links)))
+                }
+                (Some(pass), _) => Some(Tracing::Deferred(pass)),
+                (None, _) => {
+                    running.as_mut().map(Transition::split_off).or(known).map(Tracing::Done)
+                }
+            };
+            let followed = followed.cloned();
+            if !take(PendingDiff { case, state, step, outcome, style, modules, tracing, followed })
+            {
                 break;
             }
         }
@@ -193,13 +202,19 @@ impl PendingDiff {
 
     fn compare(&self, style: ViewStyle) -> Result<Option<StepDiff>> {
         let Some(modules) = &self.modules else { return Ok(None) };
-        let snapshots = generic_form::print_alike(style, |side, style| {
-            Module::snapshot(&modules[side], style)
-        })?;
-        let comparison = match &self.transition {
-            Some(transition) => transition.compare(snapshots),
+        let print =
+            || generic_form::print_alike(style, |side, style| modules[side].snapshot(style));
+        let comparison = match &self.tracing {
+            Some(Tracing::Done(transition)) => transition.compare(print()?),
+            Some(Tracing::Deferred(pass)) => {
+                let Sides([before, after]) = modules;
+                let (links, snapshots) = both(|| after.links(after.sources(before, pass)), print);
+                let snapshots = snapshots?;
+                Transition::of_links(links?).compare(snapshots)
+            }
             None => {
-                Comparison::new(snapshots[Side::Before].clone(), snapshots[Side::After].clone())
+                let Sides([before, after]) = print()?;
+                Comparison::new(before, after)
             }
         };
         // A log has each state in one form only.
@@ -218,29 +233,5 @@ impl StepDiff {
 
     pub fn rules(&self) -> Option<&Rules> {
         self.narrowed.as_ref().map_or(self.diff.rules.as_ref(), |part| part.rules.as_ref())
-    }
-}
-
-impl Module {
-    fn of(walk: &mut Walk, style: ViewStyle) -> Result<SharedModule> {
-        let copy = walk.fork();
-        let snapshot =
-            if copy.is_none() { Some((style, Arc::new(walk.snapshot(style)?))) } else { None };
-        Ok(Arc::new(Mutex::new(Self { copy, snapshot })))
-    }
-
-    /// Without a copy of the worker, the snapshot is always in the style that was first asked for.
-    fn snapshot(shared: &SharedModule, style: ViewStyle) -> Result<Arc<Snapshot>> {
-        match &mut *lock(shared) {
-            Self { snapshot: Some((made, snapshot)), copy } if *made == style || copy.is_none() => {
-                Ok(snapshot.clone())
-            }
-            Self { copy: Some(copy), snapshot } => {
-                Ok(snapshot.insert((style, Arc::new(copy.snapshot(style)?))).1.clone())
-            }
-            Self { copy: None, .. } => {
-                unreachable!("a module without a copy is printed when it is made")
-            }
-        }
     }
 }

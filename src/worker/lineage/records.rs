@@ -1,17 +1,15 @@
 //! What each op was like before a step, and how it differs after.
 
 use std::collections::hash_map::Entry;
-use std::ops::Range;
 
 use melior::ir::operation::OperationLike;
 use melior::ir::{Attribute, Identifier, Type, Value, ValueLike};
 use passwalk::engine::protocol::OpId;
 use rustc_hash::FxHashMap;
 
-use crate::edge::editing::{Op, definer};
-use crate::edge::maps::ById;
-use crate::edge::module::{Module, hash_attributes, name_bytes};
-use crate::edge::ops::{address_of, arguments_of, blocks_of, text_of};
+use super::Wiring;
+use crate::edge::module::{Module, hash_attributes};
+use crate::edge::ops::{arguments_of, blocks_of, text_of};
 use crate::ir::describe;
 use crate::session::census::Census;
 
@@ -22,30 +20,25 @@ type AttributesKey = (usize, [u64; 2]);
 /// The ops of one state. Types and attributes belong to the context, so they outlive the ops.
 #[derive(Default)]
 pub struct OpRecords {
+    pub wiring: Wiring,
     /// The ops, in the order of a walk.
     rows: Vec<Row>,
-    row_indices: ById<u32>,
-    definers: Vec<Option<OpId>>,
     types: Vec<Type<'static>>,
     /// Listing an op's attributes is slow, and most ops have the same as others.
     attributes: FxHashMap<AttributesKey, Attributes>,
 }
 
 struct Row {
-    id: OpId,
     name: Identifier<'static>,
-    holder: Option<OpId>,
     attributes_hash: [u64; 2],
-    definers: Range<u32>,
     /// Where the three runs of types start, and where the last ends.
     types: [u32; 4],
 }
 
 pub struct OpRecord<'a> {
-    pub name: Identifier<'static>,
     /// The op that defines each operand. `None` for a block's argument.
-    pub definers: &'a [Option<OpId>],
-    pub holder: Option<OpId>,
+    definers: &'a [Option<OpId>],
+    holder: Option<OpId>,
     attributes: &'a Attributes,
     /// The types of its operands, of its results and of the arguments of its blocks.
     types: [&'a [Type<'static>]; 3],
@@ -53,22 +46,15 @@ pub struct OpRecord<'a> {
 
 impl OpRecords {
     pub fn of(module: &Module, census: &Census, earlier: &Self) -> Self {
-        let ids = census.ids_by_address();
-        let id_of = |op: Op| ids.get(&address_of(op)).copied();
         let mut records = Self {
-            rows: Vec::with_capacity(ids.len()),
-            row_indices: census.ops.iter().map(|op| op.id).zip(0..).collect(),
+            wiring: Wiring::of(module, census),
+            rows: Vec::with_capacity(census.ops.len()),
             ..Self::default()
         };
         module.for_each_op(|op| {
-            let first = records.definers.len() as u32;
-            records.definers.extend(op.operands().map(|value| id_of(definer(value)?)));
             let row = Row {
-                id: census.ops[records.rows.len()].id,
                 name: op.name(),
-                holder: op.parent_operation().and_then(id_of),
                 attributes_hash: hash_attributes(op),
-                definers: first..records.definers.len() as u32,
                 types: [
                     records.types.len() as u32,
                     records.add_types(op.operands()),
@@ -85,58 +71,15 @@ impl OpRecords {
         records
     }
 
-    /// The ops' IDs, in the order of a walk.
-    pub fn ids(&self) -> impl Iterator<Item = OpId> {
-        self.rows.iter().map(|row| row.id)
-    }
-
-    pub fn has(&self, id: OpId) -> bool {
-        self.row_indices.contains_key(&id)
-    }
-
     pub fn get(&self, id: OpId) -> Option<OpRecord<'_>> {
-        let row = self.row(id)?;
+        let row = &self.rows[self.wiring.position(id)?];
         let run = |at: usize| &self.types[row.types[at] as usize..row.types[at + 1] as usize];
         Some(OpRecord {
-            name: row.name,
-            definers: self.definers_in(row),
-            holder: row.holder,
+            definers: self.wiring.definers(id),
+            holder: self.wiring.holder(id),
             attributes: &self.attributes[&row.key()],
             types: [0, 1, 2].map(run),
         })
-    }
-
-    /// The op that defines each of an op's operands. The list is empty for an unknown op.
-    pub fn definers(&self, id: OpId) -> &[Option<OpId>] {
-        self.row(id).map_or(&[], |row| self.definers_in(row))
-    }
-
-    pub fn holder(&self, id: OpId) -> Option<OpId> {
-        self.row(id)?.holder
-    }
-
-    /// Whether it is a linalg op whose name implies its body, which is then not printed.
-    pub fn is_named_linalg(&self, id: OpId) -> bool {
-        let name = self.row(id).and_then(|row| name_bytes(row.name).strip_prefix(b"linalg."));
-        name.is_some_and(|name| !matches!(name, b"generic" | b"map" | b"reduce" | b"yield"))
-    }
-
-    /// The named linalg op whose body the op is in.
-    pub fn named_holder(&self, id: OpId) -> Option<OpId> {
-        self.holder(id).filter(|&holder| self.is_named_linalg(holder))
-    }
-
-    /// The op's place in a walk.
-    pub fn position(&self, id: OpId) -> Option<usize> {
-        self.row_indices.get(&id).map(|&at| at as usize)
-    }
-
-    fn row(&self, id: OpId) -> Option<&Row> {
-        Some(&self.rows[self.position(id)?])
-    }
-
-    fn definers_in(&self, row: &Row) -> &[Option<OpId>] {
-        &self.definers[row.definers.start as usize..row.definers.end as usize]
     }
 
     /// Stores the values' types, and returns the index after the last.
@@ -154,7 +97,7 @@ impl Row {
 
 impl OpRecord<'_> {
     /// Returns one phrase for each difference. `now` has the ops after the step.
-    pub fn changes_since(&self, old: &Self, now: &OpRecords) -> Vec<String> {
+    pub fn changes_since(&self, old: &Self, now: &Wiring) -> Vec<String> {
         let mut changes = Vec::new();
         if self.attributes != old.attributes {
             self.attribute_changes(old, &mut changes);
@@ -172,7 +115,7 @@ impl OpRecord<'_> {
             }));
         }
         let name_of = |id: Option<OpId>| {
-            id.and_then(|id| now.get(id)).map_or("a block argument".into(), |op| text_of(op.name))
+            id.and_then(|id| now.name(id)).map_or("a block argument".into(), text_of)
         };
         if self.definers.len() == old.definers.len() {
             for at in (0..self.definers.len()).filter(|&at| self.definers[at] != old.definers[at]) {

@@ -21,7 +21,7 @@ use crate::edge::module::Module;
 use crate::edge::ops::text_of;
 use crate::export::native::Signatures;
 use crate::ir::functions::top_level;
-use crate::lineage::OpRecords;
+use crate::lineage::{OpRecords, Wiring};
 use crate::passes;
 use blobs::BlobDigests;
 use census::Census;
@@ -36,6 +36,8 @@ pub struct Session {
     pub signatures: Signatures,
     pub constants: Constants,
     pub op_records: OpRecords,
+    /// The two states that were noted last, the earlier first.
+    pub wirings: [Wiring; 2],
     /// Whether the verifier has accepted the module as it is now.
     pub is_verified: bool,
     settings: Settings,
@@ -86,6 +88,7 @@ impl Session {
             signatures: Signatures::default(),
             constants: Constants::default(),
             op_records: OpRecords::default(),
+            wirings: Default::default(),
             is_verified: true,
             settings,
             follows_ops,

@@ -89,6 +89,12 @@ impl Splitter<'_> {
                 {
                     self.push(PartKind::Separator, at..end)
                 }
+                // This is the value of a global, which follows its type.
+                (b"=", _) if is_top && kind != PartKind::Head => {
+                    let ends = |&at: &usize| matches!(self.word(at), b"{" | b"loc");
+                    end = self.outer_words(at..range.end).find(ends).unwrap_or(range.end);
+                    self.push(PartKind::Attribute, at..end);
+                }
                 (word, next) => {
                     kind = match word {
                         b":" if is_top && at + 1 == range.end => around,
@@ -100,7 +106,6 @@ impl Splitter<'_> {
                         b":" if at > 0 && is_value(self.word(at - 1)) => PartKind::OperandTypes,
                         b"to" | b"into" if kind == PartKind::OperandTypes => PartKind::ResultTypes,
                         b"," if is_value(next) => around,
-                        b"=" if is_top => PartKind::Head,
                         _ => kind,
                     };
                     self.push(kind, at..end);

@@ -4,6 +4,7 @@
 #[path = "../support/seeded.rs"]
 mod seeded;
 
+mod compact;
 mod diff;
 mod diff_properties;
 mod docs;

@@ -22,10 +22,12 @@ impl Flavor for Stream<'_> {
     type PushError = io::Error;
     type FinalizeError = io::Error;
 
+    #[inline]
     fn try_extend(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.0.write_all(bytes)
     }
 
+    #[inline]
     fn try_push(&mut self, byte: u8) -> io::Result<()> {
         self.try_extend(&[byte])
     }

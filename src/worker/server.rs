@@ -78,6 +78,12 @@ impl Server {
                 .with_session(delta, |request::Delta(sources), session| {
                     Ok(lineage::delta(session, sources.as_ref()))
                 }),
+            Message::FollowOps(follow) => {
+                self.with_session(follow, |request::FollowOps(follows), session| {
+                    session.follows_ops = follows;
+                    Ok(())
+                })
+            }
             Message::NoteWiring(note) => {
                 self.with_session(note, |_, session| Ok(lineage::note_wiring(session)))
             }

@@ -23,6 +23,7 @@ fn lit_files_pass_their_own_checks() {
 fn lit_files_print_as_mlir_opt_does() {
     let desk = Desk::new();
     let (mut same, mut findings) = (0, Findings::default());
+    let continuation = regex::Regex::new(r"\\\s*//\s*RUN:").unwrap();
     for file in lit_files("mlir") {
         let project =
             Project::new(Arc::new(Input::read(&file).unwrap()), &PassChoice::default()).unwrap();
@@ -30,7 +31,7 @@ fn lit_files_print_as_mlir_opt_does() {
         // The RUN line's own words, so that none of passwalk's reading of them is on both sides.
         let text = String::from_utf8_lossy(&project.input.bytes).replace("\\\n", "\\");
         let line = text.lines().find_map(|line| line.split_once("RUN:")).unwrap().1;
-        let command = regex::Regex::new(r"\\\s*//\s*RUN:").unwrap().replace_all(line, " ");
+        let command = continuation.replace_all(line, " ");
         let flags = command.split('|').next().unwrap().trim().strip_prefix("mlir-opt").unwrap();
         let flags = flags.replace("%s", &format!("'{}'", file.display())).replace("2>&1", "");
         match stepped == desk.mlir_opt(&flags).out {

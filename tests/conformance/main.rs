@@ -8,6 +8,7 @@ mod cases;
 mod check;
 mod debugging;
 mod exceptions;
+mod layout;
 mod lineage;
 mod lit;
 mod logs;

@@ -17,8 +17,18 @@ fn the_name_operands_and_result_types_come_first() {
     let convolution = "%0 = \"tf.Conv2D\"(%a, %b) <{explicit_paddings = [], padding = \"SAME\", strides = [1, 2, 2, 1]}> : (tensor<1x9x9x1xf32>, tensor<3x3x1x8xf32>) -> tensor<1x5x5x8xf32>";
     check(convolution, None, 50, "%0 = \"tf.Conv2D\"(%a, %b) -> tensor<1x5x5x8xf32> …");
     check(convolution, None, 45, "%0 = \"tf.Conv2D\"(%a, %b) -> <1x5x5x8xf32> …");
-    check(convolution, None, 80, "%0 = \"tf.Conv2D\"(%a, %b) -> tensor<1x5x5x8xf32> padding = \"SAME\" …");
-    check(convolution, Some("net/conv_1/Conv2D"), 66, "%0 = \"tf.Conv2D\"(%a, %b) -> tensor<1x5x5x8xf32> …  // …conv_1");
+    check(
+        convolution,
+        None,
+        80,
+        "%0 = \"tf.Conv2D\"(%a, %b) -> tensor<1x5x5x8xf32> padding = \"SAME\" …",
+    );
+    check(
+        convolution,
+        Some("net/conv_1/Conv2D"),
+        66,
+        "%0 = \"tf.Conv2D\"(%a, %b) -> tensor<1x5x5x8xf32> …  // …conv_1",
+    );
 }
 
 #[test]

@@ -27,9 +27,7 @@ fn main() {
          font-family='DejaVu Sans Mono, Menlo, Consolas, monospace' shape-rendering='crispEdges'>\n"
     );
     for row in 0..SIZE.1 {
-        let cell = |column: u16| {
-            pty.parser.screen().cell(row.try_into().unwrap(), column.try_into().unwrap())
-        };
+        let cell = |column: u16| pty.parser.screen().cell(row, column);
         svg += &draw_row(&Vec::from_iter((0..SIZE.0).filter_map(cell)), row * CELL.1);
     }
     std::fs::write(format!("{root}/docs/workbench.svg"), svg + "</svg>\n").unwrap();

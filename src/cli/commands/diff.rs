@@ -167,7 +167,7 @@ fn compare_steps(args: &Args, queue: Queue) -> Result<Passed> {
             (None, LayoutChoice::Text) => Layout::Text,
         };
         passed &= loaded.succeeded()
-            && session.advance(&route, 1..=first - 1)?.is_none()
+            && session.skip_to_diff(&route, first, &layout)?
             && session.diff_steps(&route, first..=last, case, style, &layout, enqueue)?;
     }
     Ok(passed)

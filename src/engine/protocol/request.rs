@@ -102,6 +102,8 @@ requests! {
         /// Does what the engine's `*-opt` tool would, with its output on the worker's own streams.
         /// Answers whether that tool would succeed. Spoils the worker.
         RunOpt(super::OptJob) -> bool;
+        /// Whether ops keep their IDs through the steps to come, which costs time.
+        FollowOps(bool) -> ();
         /// Notes this state for `Links`, and says whether those need `Sources`.
         NoteWiring -> bool;
         /// The links of a `Delta` between the two states that were noted last, which cost far less.

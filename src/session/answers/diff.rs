@@ -84,6 +84,21 @@ enum Tracing {
 }
 
 impl Session {
+    /// Runs the steps before the first one to be compared. Returns whether they all succeeded.
+    pub fn skip_to_diff(&mut self, route: &Route, first: usize, layout: &Layout) -> Result<bool> {
+        // Only following needs to know where the ops of earlier steps went.
+        let set_following = |walk: &mut Walk, follows| {
+            let applies =
+                matches!(layout, Layout::Lineage) && walk.worker.engine.can(Ability::HoldOps);
+            if applies { walk.ask(request::FollowOps(follows)) } else { Ok(()) }
+        };
+        set_following(&mut self.walk, false)?;
+        if self.advance(route, 1..=first - 1)?.is_some() {
+            return Ok(false);
+        }
+        set_following(&mut self.walk, true).map(|()| true)
+    }
+
     /// Runs the steps to these states from the state before, and hands each over while `take` returns true.
     /// Returns whether all went well.
     pub fn diff_steps(

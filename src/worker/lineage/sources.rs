@@ -14,7 +14,7 @@ use similar::{Algorithm, DiffOp};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::edge::compiler::Compiler;
-use crate::edge::editing::{mutable, relocate_argument};
+use crate::edge::editing::{Op, mutable, relocate_argument};
 use crate::edge::maps::ByAddress;
 use crate::edge::module::{Module, name_bytes};
 use crate::edge::ops::{arguments_of, blocks_of};
@@ -40,7 +40,7 @@ pub fn find(
 
     let (mut parents, mut position) = (Vec::new(), 0);
     let (owners, mut reader) = (LazyCell::new(|| owners(session)), TagReader::default());
-    session.module.for_each_op(|op| {
+    let skeleton = skeleton(&session.module, |op| {
         let first = parents.len();
         reader.read(op.location(), |id| parents.push((position, id)));
         // Some passes take just the file and line out of a location.
@@ -50,13 +50,13 @@ pub fn find(
         }
         position += 1;
     });
-    Ok(Sources { skeleton: skeleton(&session.module), parents })
+    Ok(Sources { skeleton, parents })
 }
 
 /// Finds the op of this module that each op of the copy's result stands for, and says whether
 /// the match is sure.
 pub fn align(theirs: &Skeleton, module: &Module) -> (Vec<Option<usize>>, bool) {
-    let ours = skeleton(module);
+    let ours = skeleton(module, |_| {});
     if ours == *theirs {
         return ((0..ours.names.len()).map(Some).collect(), true);
     }
@@ -145,10 +145,12 @@ impl TagReader {
 }
 
 /// Attributes are left out, since some hold names that were read from locations.
-fn skeleton(module: &Module) -> Skeleton {
+/// A walk of a large module is slow, so `visit` is given each op on the way.
+fn skeleton(module: &Module, mut visit: impl FnMut(Op)) -> Skeleton {
     let (mut skeleton, mut numbers) =
         (Skeleton { names: Vec::new(), wiring: 0 }, ByAddress::default());
     module.for_each_op(|op| {
+        visit(op);
         skeleton.names.push(xxh3_64(name_bytes(op.name())));
         for value in op.operands().chain(op.results().map(Into::into)) {
             let next = numbers.len();

@@ -1,6 +1,6 @@
 //! Drives Chromium and Firefox alike, over WebDriver BiDi, with real key presses and clicks.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader};
 use std::net::TcpStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
@@ -8,7 +8,6 @@ use std::sync::{Mutex, PoisonError};
 
 use serde_json::{Value, json};
 use tungstenite::WebSocket;
-use tungstenite::protocol::Role;
 
 use crate::support::{Desk, PATIENCE};
 
@@ -271,17 +270,8 @@ impl Browser {
 }
 
 fn connect(port: u16) -> WebSocket<TcpStream> {
-    let mut stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
+    let stream = TcpStream::connect(("127.0.0.1", port)).unwrap();
     stream.set_read_timeout(Some(PATIENCE)).unwrap();
     stream.set_nodelay(true).unwrap();
-    let upgrade = format!(
-        "GET /session HTTP/1.1\r\nHost: 127.0.0.1:{port}\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\
-         Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: cGFzc3dhbGsncyB0ZXN0cw==\r\n\r\n"
-    );
-    stream.write_all(upgrade.as_bytes()).unwrap();
-    // The browser sends nothing more until it is asked, so the buffer takes only the headers.
-    let lines = BufReader::new(&stream).lines().map(Result::unwrap);
-    let headers = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
-    assert!(headers[0].contains(" 101 "), "{headers:?}");
-    WebSocket::from_raw_socket(stream, Role::Client, None)
+    tungstenite::client(format!("ws://127.0.0.1:{port}/session"), stream).unwrap().0
 }

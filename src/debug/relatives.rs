@@ -6,7 +6,7 @@
 use rustc_hash::FxHashSet;
 
 use super::lineage::{History, StepLineage};
-use crate::diff::is_minor_name;
+use crate::diff::{is_call_name, is_minor_name};
 use crate::engine::protocol::{Link, LinkKind, OpId};
 
 pub type Ops = FxHashSet<OpId>;
@@ -100,7 +100,6 @@ impl Search<'_> {
     }
 
     fn is_call(&self, op: OpId) -> bool {
-        let name = self.history.name_of(op);
-        name.ends_with(".call") || name.ends_with("Call")
+        is_call_name(self.history.name_of(op).as_bytes())
     }
 }

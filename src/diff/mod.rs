@@ -16,7 +16,8 @@ mod words;
 use std::sync::Arc;
 
 pub use lineage::{
-    Descent, GroupId, ItemLink, OpCount, Rule, RuleKind, Rules, is_constant, is_minor_name,
+    Descent, GroupId, ItemLink, OpCount, Rule, RuleKind, Rules, is_call_name, is_constant,
+    is_minor_name,
 };
 pub use rows::{Cell, Row};
 pub use verdict::{Counts, Mark};

@@ -273,3 +273,44 @@ fn the_body_of_a_loop_that_loses_its_condition_has_not_moved() {
         "{rules}"
     );
 }
+
+#[test]
+fn a_call_is_inlined_and_what_is_folded_on_the_way_has_a_rule_of_its_own() {
+    let desk = Desk::new();
+    desk.write(
+        "in.mlir",
+        "func.func private @scale(%x: i32, %by: i32) -> i32 {
+      %twice = arith.addi %by, %by : i32
+      %y = arith.muli %x, %twice : i32
+      return %y : i32
+    }
+    func.func @main(%x: i32) -> i32 {
+      %three = arith.constant 3 : i32
+      %0 = call @scale(%x, %three) : (i32, i32) -> i32
+      return %0 : i32
+    }",
+    );
+    let rules = desk.passwalk("diff in.mlir -p inline --rules").exits(0).out;
+    assert!(
+        rules.contains("# 1× call inlined\n") && rules.contains("# 1× arith.addi → arith.constant"),
+        "{rules}"
+    );
+}
+
+#[test]
+fn a_branch_to_a_block_that_was_only_renumbered_is_untouched() {
+    let desk = Desk::new();
+    let dump = |pass: &str, exit: &str, between: &str| {
+        format!(
+            "// -----// IR Dump After {pass} ({pass}) //----- //\nmodule {{\n  func.func @f(%c: i1, %x: i32) -> i32 {{\n    cf.cond_br %c, ^bb1, {exit}\n  ^bb1:\n    %0 = arith.addi %x, %x : i32\n    return %0 : i32\n{between}  {exit}:\n    %2 = arith.muli %x, %x : i32\n    return %2 : i32\n  }}\n}}\n\n"
+        )
+    };
+    let dead = "  ^bb2:\n    %1 = arith.subi %x, %x : i32\n    cf.br ^bb1\n";
+    desk.write("in.log", dump("one", "^bb3", dead) + &dump("two", "^bb2", ""));
+    desk.passwalk("diff in.log --rules")
+        .exits(0)
+        .out
+        .lines()
+        .find(|line| line.ends_with("two: 2 removed"))
+        .unwrap();
+}

@@ -72,11 +72,23 @@ impl Leads {
         for candidates in links.chunk_by(|a, b| a.to == b.to) {
             let rank = |link: &&ItemLink| {
                 let (old, new) = (link.from, link.to);
-                // An inlined op belongs to the call, and not to the function that it was copied from.
-                let is_local = function_name(before, old) == function_name(after, new);
                 let likeness = likeness(before.name(old), after.name(new));
+                // An inlined copy belongs to the call, and what was folded on the way does not.
+                let is_original = likeness == Likeness::Same
+                    && function_name(before, old) != function_name(after, new);
+                let is_own_work = !is_call_name(before.name(old)) || likeness > Likeness::Unlike;
                 let has_gone = kept.is_free(Before, old);
-                (!link.is_guess, has_gone, is_local, !is_minor(before, old), likeness, old)
+                let is_local = function_name(before, old) == function_name(after, new);
+                (
+                    !link.is_guess,
+                    has_gone,
+                    !is_original,
+                    is_own_work,
+                    is_local,
+                    !is_minor(before, old),
+                    likeness,
+                    old,
+                )
             };
             if kept.is_free(After, candidates[0].to) {
                 sources[candidates[0].to as usize] = best(candidates, rank);
@@ -104,17 +116,16 @@ impl Leads {
                     is_local,
                 );
                 // A lowering puts its helpers first, unless it hands the work to a library.
-                let place = (
-                    is_outer,
-                    likeness,
-                    ends_with_word(after.name(new), "call"),
-                    new <= last_candidate,
-                    new,
-                );
+                let place =
+                    (is_outer, likeness, is_call_name(after.name(new)), new <= last_candidate, new);
                 (!link.is_guess, kind, is_own, place)
             };
+            // The inliner moves the body of a function that has one call, and the result comes last.
+            let moved_in =
+                candidates.iter().rfind(|link| !link.is_guess && !kept.is_free(After, link.to));
             if kept.is_free(Before, old) {
-                heirs[old as usize] = best(candidates, rank);
+                let inlined = moved_in.filter(|_| is_call_name(before.name(old)));
+                heirs[old as usize] = inlined.copied().or_else(|| best(candidates, rank));
             }
         }
         links.retain(|link| {
@@ -124,6 +135,7 @@ impl Leads {
                 && kept.is_free(Before, link.from)
                 && kept.is_free(After, link.to)
                 && !is_minor(before, link.from)
+                && !is_call_name(before.name(link.from))
                 && function_name(before, link.from) == function_name(after, link.to)
         });
         Self { heirs, sources, joint: links }
@@ -148,6 +160,11 @@ pub fn is_minor(outline: &Outline, id: ItemId) -> bool {
 /// Whether ops of this name only hold a value or help another op.
 pub fn is_minor_name(name: &[u8]) -> bool {
     is_constant_name(name) || HELPERS.iter().any(|end| ends_with_word(name, end))
+}
+
+/// Whether ops of this name call a function of the module.
+pub fn is_call_name(name: &[u8]) -> bool {
+    name == b"call" || name.ends_with(b".call") || name.ends_with(b"Call")
 }
 
 fn is_constant_name(name: &[u8]) -> bool {

@@ -16,7 +16,7 @@ use super::{Side, Sides, matching};
 use crate::ir::{ItemId, ItemKind, Outline};
 pub use groups::{GroupId, Groups};
 use leads::Leads;
-pub use leads::{is_constant, is_minor_name};
+pub use leads::{is_call_name, is_constant, is_minor_name};
 pub use rows::lay_out;
 pub use rules::{OpCount, Rule, RuleKind, Rules};
 
@@ -45,6 +45,7 @@ pub fn pair(outlines: Sides<&Outline>, descent: &Descent) -> (Pairs, Groups) {
     leads.pairs().filter(|link| !link.is_guess).for_each(|link| _ = known.join(link.from, link.to));
 
     let mut pairs = known.clone();
+    pair_labels_of_kept_ops(outlines, &kept, &mut pairs);
     for link in descent.links.iter().filter(|link| !link.is_guess) {
         pairs.bar(Before, link.from);
         pairs.bar(After, link.to);
@@ -71,6 +72,22 @@ pub fn pair(outlines: Sides<&Outline>, descent: &Descent) -> (Pairs, Groups) {
     pair_inner_labels(outlines, &mut pairs);
     let groups = Groups::new(outlines, &kept, &pairs, &leads);
     (pairs, groups)
+}
+
+/// Two blocks that start with the same op are the same block.
+fn pair_labels_of_kept_ops(outlines: Sides<&Outline>, kept: &Pairs, pairs: &mut Pairs) {
+    let label_before = |side: Side, op: ItemId| {
+        let (outline, label) = (outlines[side], op.checked_sub(1)?);
+        let is_in_function =
+            outline.item(label).parent.is_some_and(|holder| outline.is_function(holder));
+        (outline.item(label).kind == ItemKind::Label && is_in_function).then_some(label)
+    };
+    for old in outlines[Before].ids() {
+        let labels = kept
+            .partner(Before, old)
+            .and_then(|new| label_before(Before, old).zip(label_before(After, new)));
+        labels.into_iter().for_each(|(old, new)| _ = pairs.join(old, new));
+    }
 }
 
 /// Each label that is not directly in a function, with the op that holds it.

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::Groups;
 use super::aspects::{AspectFinder, Aspects};
-use super::leads::is_minor;
+use super::leads::{is_call_name, is_minor};
 use crate::diff::Side::{After, Before};
 use crate::diff::pairs::Pairs;
 use crate::diff::verdict::{Verdicts, is_same_name};
@@ -52,6 +52,8 @@ pub enum RuleKind {
     Replaced,
     /// The op went, and an op that was already there does its work.
     Merged,
+    /// A call went, and the body of its function stands in its place.
+    Inlined,
     Removed,
     Added,
     Changed,
@@ -119,16 +121,20 @@ impl Rules {
                 replaces[group.get() as usize - 1] = true;
             }
         }
+        let is_call =
+            |side: Side, ids: &Sides<ItemId>| is_call_name(outlines[side].name(ids[side]));
         let rule_of_group = |(ids, replaces): (&Sides<ItemId>, bool)| {
             let kind = match pairs.partner(Before, ids[Before]) {
                 Some(heir) if heir == ids[After] => RuleKind::Replaced,
                 Some(_) => RuleKind::Added,
                 None if pairs.is_free(After, ids[After]) => RuleKind::Replaced,
+                None if is_call(Before, ids) && !is_call(After, ids) => RuleKind::Inlined,
                 None => RuleKind::Merged,
             };
             let side = if kind == RuleKind::Added { After } else { Before };
             let is_guess = groups.is_guess(side, ids[side]);
-            replaces.then(|| drafts.add(kind, Sides(ids.0.map(Some)), is_guess))
+            let heir = (kind != RuleKind::Inlined).then_some(ids[After]);
+            replaces.then(|| drafts.add(kind, Sides([Some(ids[Before]), heir]), is_guess))
         };
         let of_groups: Vec<_> = groups.leads().iter().zip(replaces).map(rule_of_group).collect();
 
@@ -213,6 +219,7 @@ impl Rule {
         let text = match self.kind {
             RuleKind::Replaced => format!("{from} → {to}"),
             RuleKind::Merged => format!("{from} → an existing {to}"),
+            RuleKind::Inlined => format!("{from} inlined"),
             RuleKind::Removed => format!("{from} removed"),
             RuleKind::Added if self.from.is_none() => format!("{to} added"),
             RuleKind::Added => format!("{to} added for {from}"),

@@ -8,7 +8,7 @@ use support::pty::Pty;
 use support::{Desk, PASSWALK};
 use vt100::{Cell, Color};
 
-const SIZE: (u16, u16) = (150, 36);
+const SIZE: (u16, u16) = (170, 34);
 const CELL: (u16, u16) = (9, 19);
 
 fn main() {
@@ -18,7 +18,7 @@ fn main() {
     let mut pty = Pty::spawn(&command, SIZE);
     pty.shows("6 changed the IR").shows("Note 1/").send(".").shows("Note 2/").send(".");
     pty.shows("Think first").send(".").shows("Note 3/").send(".").shows("Think first");
-    pty.send(".").shows("Note 4/").send("%").shows("Ops by dialect");
+    pty.send(".").shows("Note 4/").shows("2× linalg.generic → scf.for");
     while pty.read(std::time::Duration::from_millis(500)).is_some() {}
 
     let (width, height) = (SIZE.0 * CELL.0, SIZE.1 * CELL.1);
@@ -34,11 +34,8 @@ fn main() {
 }
 
 fn draw_row(cells: &[&Cell], y: u16) -> String {
-    let is_block = |cell: &Cell| cell.contents() == "█";
-    let ground = |cell: &Cell| colour(if is_block(cell) { cell.fgcolor() } else { cell.bgcolor() });
-    let ink = |cell: &Cell| {
-        (!cell.contents().trim().is_empty() && !is_block(cell)).then(|| colour(cell.fgcolor()))
-    };
+    let ground = |cell: &Cell| colour(cell.bgcolor());
+    let ink = |cell: &Cell| (!cell.contents().trim().is_empty()).then(|| colour(cell.fgcolor()));
     let mut svg = String::new();
     for (x, run) in runs(cells, ground) {
         let (width, height) = (run.len() as u16 * CELL.0, CELL.1);

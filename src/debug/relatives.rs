@@ -70,8 +70,9 @@ impl Search<'_> {
             living.extend(self.chosen.iter().filter(|&&op| step.makes(op)));
             // An op is often merged into another layer's, so that is followed only if nothing else is left.
             if !living.iter().any(|&op| self.is_major(op)) {
-                let merged = links()
-                    .filter(|link| link.bond == LinkKind::Absorbed && !self.is_shared(link.from));
+                let merged = links().filter(|link| {
+                    link.bond == LinkKind::Absorbed && !link.is_guess && !self.is_shared(link.from)
+                });
                 living.extend(merged.map(|link| link.to));
             }
             found.extend(&living);

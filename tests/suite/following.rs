@@ -151,3 +151,18 @@ fn a_constant_that_two_layers_share_does_not_lead_from_one_to_the_other() {
     let last = desk.passwalk("run in.mlir -p tfl-legalize-tf --follow first").exits(0).out;
     assert_eq!(last.matches("tfl.gather").count(), 1, "{last}");
 }
+
+#[test]
+fn following_ends_where_only_a_guess_leads_on() {
+    let desk = Desk::new();
+    let folded = "func.func @f(%x: i32) -> i32 {
+      %two = arith.constant 2 : i32
+      %four = arith.muli %two, %two : i32
+      return %four : i32
+    }";
+    desk.write("in.mlir", folded);
+    desk.passwalk("run in.mlir -p canonicalize --follow %0").exits(0);
+    desk.passwalk("run in.mlir -p canonicalize --follow %c2_i32")
+        .exits(2)
+        .says("step 1 has nothing of");
+}

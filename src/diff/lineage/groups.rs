@@ -62,11 +62,13 @@ impl Groups {
             let depth = before.ancestry(link.from).count();
             candidates.push(((!is_paired, is_minor(before, link.from), depth), ids));
         }
-        // Where the source stays, the group is led by the last op that was made for it.
+        // Where the source stays, the group is led by the last outermost op that was made for it.
         let additions = leads.sources.iter().flatten().rev();
         for link in additions.filter(|link| !kept.is_free(Before, link.from)) {
-            candidates
-                .push(((true, is_minor(after, link.to), usize::MAX), Sides([link.from, link.to])));
+            candidates.push((
+                (true, is_minor(after, link.to), after.ancestry(link.to).count()),
+                Sides([link.from, link.to]),
+            ));
         }
         groups.unite_contents(outlines, kept, pairs, leads, &mut sets);
 

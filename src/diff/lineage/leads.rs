@@ -25,7 +25,7 @@ const CONSTANTS: [&str; 10] = [
     "vtensor.literal",
 ];
 /// These come and go with other ops, and say little about what those became.
-const HELPERS: [&str; 20] = [
+const HELPERS: [&str; 21] = [
     "cast",
     "yield",
     "return",
@@ -46,6 +46,7 @@ const HELPERS: [&str; 20] = [
     "getelementptr",
     "expand_shape",
     "collapse_shape",
+    "extract_strided_metadata",
 ];
 /// Names whose last parts start with this many equal letters are taken to be for the same work.
 const STEM: usize = 4;

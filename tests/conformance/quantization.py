@@ -105,6 +105,7 @@ def weights(float_model: str, quantized: str) -> None:
         rows.append(
             {
                 "name": b["name"],
+                "kind": "weights" if true.ndim > 1 else "bias",
                 "sqnr_db": sqnr(true, stored),
                 "max_error": float(np.abs(true - stored).max()),
                 "levels_used": len(np.unique(other.get_tensor(b["index"]))),

@@ -1,5 +1,6 @@
 //! The figures of `quant` are those of NumPy, of TFLite's interpreter and of its QuantizationDebugger.
 
+use passwalk::ir::layer_names::without_function;
 use serde_json::{Value, json};
 
 use crate::corpus;
@@ -13,16 +14,22 @@ fn reference(desk: &Desk, arguments: &[&str], result: &str) -> Vec<Value> {
     rows
 }
 
+/// A file names a tensor after all the ops that were fused into it, with its own among the last.
+/// `quant` shows only that one, which a weight and a result may share.
+fn row_named<'a>(ours: &'a Value, row: &Value) -> Option<&'a Value> {
+    let constant_kind =
+        |row: &'_ Value| ["weights", "bias"].into_iter().find(|kind| row["kind"] == *kind);
+    let alike =
+        ours.as_array().unwrap().iter().filter(|ours| constant_kind(ours) == constant_kind(row));
+    let whole = row["name"].as_str().unwrap();
+    let mut names = [whole].into_iter().chain(whole.rsplit(';').map(without_function));
+    names.find_map(|name| alike.clone().find(|ours| ours["name"] == name))
+}
+
 /// The largest difference in a field between each row and the one of the same name.
 fn largest_gap(ours: &Value, theirs: &[Value], field: &str, is_relative: bool) -> f64 {
     let gap = |row: &Value| {
-        let has_name = |candidate: &&Value| candidate["name"] == row["name"];
-        let our_row = ours
-            .as_array()
-            .unwrap()
-            .iter()
-            .find(has_name)
-            .unwrap_or_else(|| panic!("no {}", row["name"]));
+        let our_row = row_named(ours, row).unwrap_or_else(|| panic!("no {}", row["name"]));
         let expected = row[field].as_f64()?;
         // An exact copy has no SQNR.
         let actual = our_row[field]
@@ -94,10 +101,8 @@ fn layers_have_the_debuggers_figures_and_calibrating_is_as_good_as_the_converter
         let gaps = ["accumulated_sqnr_db", "accumulated_cosine"]
             .map(|field| largest_gap(&ours["layers"], &layers, field, false));
         let own_range = |row: &&Value| {
-            let tensors = ours["tensors"].as_array().unwrap();
-            tensors
-                .iter()
-                .any(|tensor| tensor["name"] == row["name"] && tensor["scale_from"] == "input file")
+            row_named(&ours["tensors"], row)
+                .is_some_and(|tensor| tensor["scale_from"] == "input file")
         };
         let ranged: Vec<Value> = layers.iter().filter(own_range).cloned().collect();
         let scales = largest_gap(&ours["tensors"], &ranged, "scale", true);

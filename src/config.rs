@@ -1,5 +1,7 @@
 //! The user's settings, in `config.toml`.
 
+pub mod plugins;
+
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::path::PathBuf;
@@ -27,6 +29,7 @@ pub struct Config {
     pub keys: BTreeMap<String, Spanned<String>>,
     /// Tools like mlir-opt, by the names that `--engine` and recipes use.
     pub engines: BTreeMap<String, Spanned<Tool>>,
+    plugins: PluginPaths,
     pub limits: Limits,
     #[serde(skip)]
     source: (PathBuf, Vec<u8>),
@@ -37,6 +40,14 @@ pub struct Config {
 pub enum Tool {
     Program(String),
     Command(Vec<String>),
+}
+
+/// The plug-ins that each engine always loads.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct PluginPaths {
+    mlir: Vec<Spanned<String>>,
+    tensorflow: Vec<Spanned<String>>,
 }
 
 #[derive(Default, Deserialize)]

@@ -16,6 +16,9 @@ use super::litert::Python;
 use super::specs::Wheel;
 use super::{Engine, LITERT, TENSORFLOW, index};
 
+/// Where TensorFlow's wheel has the headers that plug-ins are built with.
+const WHEEL_HEADERS: &str = "tensorflow/include";
+
 /// What is being done, and how many of how many bytes.
 pub type Progress<'a> = &'a mut dyn FnMut(&str, u64, u64);
 
@@ -35,6 +38,16 @@ pub fn install(engine: Engine, on_disk: &[PathBuf], progress: Progress) -> Resul
     Ok(is_new)
 }
 
+pub(super) fn headers(engine: Engine) -> Result<PathBuf> {
+    Ok(engine.folder()?.join("include"))
+}
+
+/// An engine that was installed without its headers works, but installing it again adds them.
+fn is_whole(engine: Engine) -> bool {
+    engine.is_installed()
+        && (*engine != TENSORFLOW || headers(engine).is_ok_and(|folder| folder.exists()))
+}
+
 /// The files on disk may be wheels of any of `family`.
 fn install_one(
     engine: Engine,
@@ -42,7 +55,7 @@ fn install_one(
     on_disk: &[PathBuf],
     progress: Progress,
 ) -> Result<bool> {
-    if engine.is_installed() {
+    if is_whole(engine) {
         return Ok(false);
     }
     ensure!(cfg!(target_arch = "x86_64"), "the {} engine exists only for x86-64", engine.name);
@@ -54,7 +67,7 @@ fn install_one(
         progress("waiting for another installation", 0, 0);
         lock.lock()?;
     }
-    if engine.is_installed() {
+    if is_whole(engine) {
         return Ok(false);
     }
 
@@ -91,10 +104,10 @@ fn install_one(
         return Ok(true);
     }
 
-    let mut libraries = Vec::new();
+    let (mut libraries, mut with_headers) = (Vec::new(), None);
     for (wheel, file) in archives {
         let mut archive = zip::ZipArchive::new(io::BufReader::new(file))?;
-        for path in wheel.libraries {
+        for path in wheel.libraries.iter().filter(|_| !engine.is_installed()) {
             let (entry, name) = (archive.by_name(path)?, path.rsplit('/').next().unwrap_or(path));
             let size = entry.size();
             let mut library = tempfile::tempfile_in(home)?;
@@ -102,9 +115,33 @@ fn install_one(
             library.sync_data()?;
             libraries.push((name, library));
         }
+        with_headers = (*engine == TENSORFLOW).then_some(archive);
     }
-    publish(&folder, |staging| Ok(give_names(libraries, staging)?))?;
+    if !libraries.is_empty() {
+        publish(&folder, |staging| Ok(give_names(libraries, staging)?))?;
+    }
+    if let Some(archive) = with_headers {
+        publish(&headers(engine)?, |staging| unpack_headers(archive, staging, progress))?;
+    }
     Ok(true)
+}
+
+fn unpack_headers(
+    mut archive: zip::ZipArchive<impl Read + Seek>,
+    staging: &Path,
+    progress: Progress,
+) -> Result<()> {
+    progress("unpacking the headers", 0, 0);
+    for index in 0..archive.len() {
+        let mut entry = archive.by_index(index)?;
+        let name = entry.enclosed_name().filter(|_| entry.is_file()).unwrap_or_default();
+        if let Ok(header) = name.strip_prefix(WHEEL_HEADERS) {
+            let path = staging.join(header);
+            fs::create_dir_all(path.parent().unwrap_or(staging))?;
+            io::copy(&mut entry, &mut File::create(path)?)?;
+        }
+    }
+    Ok(())
 }
 
 fn fetch(wheel: &Wheel, home: &Path, progress: Progress) -> Result<File> {

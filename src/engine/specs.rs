@@ -6,11 +6,12 @@ use std::sync::Mutex;
 use anyhow::{Context, Result, bail};
 use etcetera::BaseStrategy;
 
-use super::{Ability, Failure, TextEngine};
+use super::{Ability, Failure, Plugin, Plugins, TextEngine};
 use crate::sync::lock;
 use crate::text::nearest_hint;
 
 /// An engine is a `libMLIR-C.so` that offers MLIR's C API and our glue over one compiler.
+/// Two are equal if their names are, whatever their plug-ins.
 pub struct EngineSpec {
     pub name: &'static str,
     pub compiler: &'static str,
@@ -22,6 +23,8 @@ pub struct EngineSpec {
     pub(super) library: &'static [u8],
     /// The glue depends on their exact layout in memory, so no other version will do.
     pub wheels: &'static [Wheel],
+    /// All that the user chose, since a module may go on to another engine. It loads its own.
+    pub plugins: Plugins,
     /// Makes what answers in a worker's place, if this is not a compiler of ours.
     pub(super) make_text_engine: Option<&'static (dyn Fn() -> Box<dyn TextEngine> + Send + Sync)>,
 }
@@ -47,6 +50,7 @@ pub static MLIR: EngineSpec = EngineSpec {
     dialects: &[],
     library: include_bytes!(concat!(env!("OUT_DIR"), "/mlir/libMLIR-C.so")),
     wheels: &[],
+    plugins: Plugins::NONE,
     make_text_engine: None,
 };
 
@@ -77,6 +81,7 @@ pub static TENSORFLOW: EngineSpec = EngineSpec {
         libraries: &["tensorflow/libtensorflow_cc.so.2", "tensorflow/libtensorflow_framework.so.2"],
         python: None,
     }],
+    plugins: Plugins::NONE,
     make_text_engine: None,
 };
 
@@ -107,6 +112,7 @@ pub static IREE: EngineSpec = EngineSpec {
         libraries: &["iree/compiler/_mlir_libs/libIREECompiler.so"],
         python: None,
     }],
+    plugins: Plugins::NONE,
     make_text_engine: None,
 };
 
@@ -119,6 +125,7 @@ pub static LITERT: EngineSpec = EngineSpec {
     dialects: &[],
     library: &[],
     wheels: super::litert::WHEELS,
+    plugins: Plugins::NONE,
     make_text_engine: None,
 };
 
@@ -168,10 +175,33 @@ impl EngineSpec {
             dialects: &[],
             library: &[],
             wheels: &[],
+            plugins: Plugins::NONE,
             make_text_engine: Some(Box::leak(Box::new(make))),
         }));
         lock(&TEXT_ENGINES).push(engine);
         engine
+    }
+
+    /// The same engine, with these plug-ins in place of any that it had.
+    pub fn with_plugins(&'static self, plugins: Plugins) -> Engine {
+        static VARIANTS: Mutex<Vec<Engine>> = Mutex::new(Vec::new());
+        if self.plugins == plugins {
+            return self;
+        }
+        let mut variants = lock(&VARIANTS);
+        let is_meant = |engine: &Engine| {
+            *engine == self && engine.opt_tool == self.opt_tool && engine.plugins == plugins
+        };
+        variants.iter().copied().find(is_meant).unwrap_or_else(|| {
+            let variant = &*Box::leak(Box::new(Self { plugins, ..*self }));
+            variants.push(variant);
+            variant
+        })
+    }
+
+    /// The plug-ins that it loads, in order.
+    pub fn own_plugins(&self) -> impl Iterator<Item = &'static Plugin> {
+        self.plugins.all().iter().filter(move |plugin| plugin.engine == self)
     }
 
     pub fn can(&self, ability: Ability) -> bool {

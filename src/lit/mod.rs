@@ -24,7 +24,7 @@ pub use new_test::new_test;
 pub use result::{Blame, CaseResult, Excerpt, Finding, Verdict};
 pub use update::updated;
 
-use crate::engine::{Engine, Engines, Launcher};
+use crate::engine::{Engine, Engines, Launcher, Plugins};
 use crate::files;
 use crate::input::{Input, RUN_LINE, lit, shell};
 use crate::project::Project;
@@ -36,6 +36,8 @@ pub struct Checker {
     pub engines: Engines,
     /// The engine that the user chose for every `*-opt` tool.
     pub engine: Option<Engine>,
+    /// Those that the user chose. None that a test names is ever loaded.
+    pub plugins: Plugins,
     /// How long one command may take.
     pub limit: Option<Duration>,
     pub cancel_token: CancelToken,
@@ -43,7 +45,18 @@ pub struct Checker {
 
 impl Checker {
     pub fn new(engines: &Engines, engine: Option<Engine>, limit: Option<Duration>) -> Self {
-        Self { engines: engines.clone(), engine, limit, cancel_token: CancelToken::default() }
+        let plugins = engine.map_or(Plugins::NONE, |engine| engine.plugins);
+        Self {
+            engines: engines.clone(),
+            engine,
+            plugins,
+            limit,
+            cancel_token: CancelToken::default(),
+        }
+    }
+
+    pub fn with_plugins(self, plugins: Plugins) -> Self {
+        Self { plugins, ..self }
     }
 
     /// There is a result for each case.

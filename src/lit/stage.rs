@@ -4,9 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::Checker;
 use super::filecheck::FileCheck;
 use super::opt::OptCall;
-use crate::engine::Engine;
+use crate::engine::plugin::{require_loaded, take_load_flags};
 use crate::input::shell::{self, Command};
 
 pub struct Stage {
@@ -35,13 +36,13 @@ pub enum Place {
     Nowhere,
 }
 
-/// `test` is the file's absolute path, and `engine` is the one that the user chose.
-pub fn stages(line: &str, test: &Path, engine: Option<Engine>) -> Result<Vec<Stage>> {
-    shell::commands(line)?.iter().map(|command| Stage::of(command, test, engine)).collect()
+/// `test` is the file's absolute path.
+pub fn stages(line: &str, test: &Path, checker: &Checker) -> Result<Vec<Stage>> {
+    shell::commands(line)?.iter().map(|command| Stage::of(command, test, checker)).collect()
 }
 
 impl Stage {
-    fn of(command: &Command, test: &Path, engine: Option<Engine>) -> Result<Self> {
+    fn of(command: &Command, test: &Path, checker: &Checker) -> Result<Self> {
         let name = command.name();
         ensure!(!name.is_empty(), "it has an empty command");
         ensure!(
@@ -72,7 +73,10 @@ impl Stage {
             }
         }
 
-        let words = command.arguments.iter().map(|word| substitute(word, test));
+        let mut words = command.arguments.clone();
+        let wanted_plugins =
+            if command.is_opt() { take_load_flags(&mut words) } else { Vec::new() };
+        let words = words.iter().map(|word| substitute(word, test));
         let words: Vec<String> = words.collect::<Result<_>>()?;
         let (program, named) = match (name, &words[..]) {
             ("cat", [file]) => (Program::Cat, Some(file.clone())),
@@ -86,7 +90,9 @@ impl Stage {
                 (Program::FileCheck(filecheck), named)
             }
             _ => {
-                let call = OptCall::new(name, &words, engine, merges_streams)?;
+                let mut call = OptCall::new(name, &words, checker.engine, merges_streams)?;
+                call.engine = call.engine.with_plugins(checker.plugins);
+                wanted_plugins.iter().try_for_each(|word| require_loaded(call.engine, word))?;
                 if let Some(file) = call.output_file.as_ref().filter(|file| *file != "-")
                     && call.prints_module()
                 {

@@ -1,6 +1,7 @@
 //! Tours, and plain words for what is on screen.
 
 pub mod dialects;
+pub mod sample_plugin;
 pub mod samples;
 mod summary;
 pub mod tours;

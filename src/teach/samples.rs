@@ -12,7 +12,7 @@ macro_rules! samples {
 pub const SAMPLES: &[(&str, &str)] = samples! {
     "bare_matmul.mlir" "cleanup.mlir" "failed_lowering.mlir" "first_steps.mlir"
     "fused_multiply.mlir" "leftover_cast.mlir" "loop_yield.mlir" "matmul.mlir" "nchw_conv.mlir"
-    "old_tosa_syntax.mlir" "quant_casts.mlir" "rewrites.mlir" "tensorflow/composite.mlir"
+    "old_tosa_syntax.mlir" "products.mlir" "quant_casts.mlir" "rewrites.mlir" "tensorflow/composite.mlir"
     "tensorflow/dense.pbtxt" "tensorflow/dilated_conv.mlir" "tensorflow/fake_quant_matmul.mlir"
     "tensorflow/graph_dialect.mlir" "tensorflow/hash_table.mlir" "tensorflow/int8_io.mlir"
     "tensorflow/outlier.mlir" "tensorflow/quant_types.mlir"

@@ -69,6 +69,7 @@ impl Source {
         let key = Key(xxh3_128(&input.bytes[case.bytes.clone()]));
         let key =
             key.then((&input.name, &input.variables, case.first_line, engine, settings, &choice));
+        let key = key.then(engine.plugins);
         Self {
             input,
             case,
@@ -180,6 +181,7 @@ impl Route {
             .rev()
             .find_map(|state| self.action(state))
             .map_or(self.source.engine, Action::engine)
+            .with_plugins(self.source.engine.plugins)
     }
 
     /// The last state before this one from which one engine's tool can go on. 0 if there is none.

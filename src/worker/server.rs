@@ -122,6 +122,11 @@ impl Server {
             Message::Trace(trace) => self.trace(trace),
 
             Message::Fork(_) => self.fork(),
+            Message::LoadPlugin(load) => {
+                self.with(load, |request::LoadPlugin(needed, plugin), server| {
+                    compiler::plugins::load(&server.compiler, &needed, &plugin)
+                })
+            }
             Message::RunOpt(run) => {
                 self.with(run, |request::RunOpt(job), server| opt::run(&server.compiler, &job))
             }

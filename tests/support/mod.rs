@@ -2,6 +2,7 @@
 #![allow(dead_code, clippy::unwrap_used)]
 
 pub mod lit;
+pub mod plugins;
 pub mod pty;
 pub mod screen;
 

@@ -13,7 +13,8 @@ use anyhow::{Result, ensure};
 use crate::cli::Passed;
 use crate::cli::args::seconds;
 use crate::cli::output::{self, BOLD, DIM, Styled};
-use crate::config::Config;
+use crate::config::{self, Config};
+use crate::engine::plugin::take_load_flags;
 use crate::engine::{Ability, Engines};
 use crate::lit::{self, CaseResult, Checker, Finding, Verdict};
 use crate::present::lit::{Role, finding_lines, tally};
@@ -27,7 +28,7 @@ const CONTEXT_LINES: usize = 2;
 #[derive(clap::Args)]
 pub struct Args {
     /// Lit tests, or folders that hold them
-    #[arg(required = true, value_name = "FILE_OR_FOLDER")]
+    #[arg(required_unless_present = "flags", value_name = "FILE_OR_FOLDER")]
     pub tests: Vec<PathBuf>,
     /// What stands in for every *-opt tool: an engine, your own tool, or a name in config.toml [default: by the tool's name]
     #[arg(long, value_name = "NAME_OR_PATH")]
@@ -35,18 +36,30 @@ pub struct Args {
     /// Give such a tool the flags that the tests name
     #[arg(long)]
     pub trust_input: bool,
+    /// Load passes and dialects from this library into the mlir or the tensorflow engine. May be repeated
+    #[arg(long, value_name = "FILE.so")]
+    pub plugin: Vec<PathBuf>,
     /// Stop a command that takes longer than this; 0 for no limit [default: 300, or as in config.toml]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
+    /// mlir-opt's --load-pass-plugin and --load-dialect-plugin, which do as --plugin does
+    #[arg(last = true, value_name = "FLAGS")]
+    pub flags: Vec<String>,
 }
 
 pub fn run(args: &Args) -> Result<Passed> {
-    let checker = checker(args.engine.as_deref(), args.trust_input, args.timeout)?;
-    let tests = args.tests.iter().map(|path| lit::find_tests(path));
+    // A name after `--` that is no such flag is a test's, as it is for any program.
+    let mut rest = args.flags.clone();
+    let loaded = take_load_flags(&mut rest).into_iter().map(PathBuf::from);
+    let plugins = Vec::from_iter(args.plugin.iter().cloned().chain(loaded));
+    let checker = checker(args.engine.as_deref(), &plugins, args.trust_input, args.timeout)?;
+    let tests = args.tests.iter().cloned().chain(rest.into_iter().map(PathBuf::from));
+    let tests = tests.map(|path| lit::find_tests(&path));
     let tests = tests.collect::<Result<Vec<_>>>()?.concat();
+    ensure!(!tests.is_empty(), "give a test, or a folder of tests");
 
     let (mut out, mut cases) = (Styled::new(io::stdout()), Vec::new());
     check_all(&checker, &tests, |results| {
@@ -67,6 +80,7 @@ pub fn run(args: &Args) -> Result<Passed> {
 
 pub(super) fn checker(
     engine: Option<&str>,
+    plugins: &[PathBuf],
     trusts_input: bool,
     timeout: Option<Duration>,
 ) -> Result<Checker> {
@@ -79,7 +93,13 @@ pub(super) fn checker(
             engine.name
         );
     }
-    Ok(Checker::new(&Engines::new()?, engine, Config::get()?.timeout(timeout)))
+    let (engines, plugins) = (Engines::new()?, config::plugins::for_any_engine(plugins, engine)?);
+    // A plug-in that does not load is a mistake of the command, and says nothing about any test.
+    for plugin in plugins.all().iter().filter(|plugin| engine.is_none_or(|it| it == plugin.engine))
+    {
+        engines.with_blank(plugin.engine.with_plugins(plugins), |_| Ok(()))?;
+    }
+    Ok(Checker::new(&engines, engine, Config::get()?.timeout(timeout)).with_plugins(plugins))
 }
 
 /// Checks a file on each core, and shows the results in the order of the files.

@@ -13,6 +13,7 @@ mod find;
 mod learn;
 mod man_pages;
 mod passes;
+mod plugin;
 mod quant;
 mod recipes;
 mod reduce;
@@ -82,6 +83,8 @@ commands! {
     Engines => engines,
     /// List an engine's passes, or describe one
     Passes => passes,
+    /// Start a plug-in with passes of your own, or print the flags that build one
+    Plugin => plugin,
     /// List the recipes, or print one
     Recipes => recipes,
     /// Print a script that completes passwalk's commands in a shell

@@ -1,9 +1,12 @@
 //! `passwalk passes`
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use crate::cli::{Passed, output};
+use crate::config::plugins;
 use crate::engine::{Engines, MLIR};
 use crate::passes::{Catalog, PassInfo};
 use crate::text::nearest_hint;
@@ -16,6 +19,9 @@ pub struct Args {
     /// The compiler to use, or a tool like mlir-opt [default: mlir]
     #[arg(long, value_name = "NAME_OR_PATH")]
     pub engine: Option<String>,
+    /// Load passes and dialects from this library into the mlir or the tensorflow engine. May be repeated
+    #[arg(long, value_name = "FILE.so")]
+    pub plugin: Vec<PathBuf>,
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
@@ -27,8 +33,9 @@ struct PassList<'a> {
 }
 
 pub fn run(args: &Args) -> Result<Passed> {
-    let catalog = Engines::new()?
-        .with_blank(args.engine.as_deref().map_or(Ok(&MLIR), tool::engine_named)?, Catalog::read)?;
+    let chosen = args.engine.as_deref().map(tool::engine_named).transpose()?;
+    let engine = plugins::engine_with(&args.plugin, chosen, &MLIR, &[])?;
+    let catalog = Engines::new()?.with_blank(engine, Catalog::read)?;
     let query = args.query.join(" ").to_lowercase();
     let named = catalog.find(&query);
     let mentions_all = |pass: &&PassInfo| {

@@ -1,5 +1,6 @@
 //! Every request, with the type of its answer, under the ability that an engine needs for it.
 
+use std::ffi::OsString;
 use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
@@ -96,6 +97,8 @@ requests! {
         Trace(TraceJob) -> super::Trace;
     }
     HoldOps {
+        /// Loads these libraries, and then a plug-in that needs them. It comes before any other work.
+        LoadPlugin(Vec<OsString>, OsString) -> ();
         /// The process that holds an exact copy of this worker, if one can be made. The copy's
         /// socket, standard output and standard error follow the request.
         Fork -> Option<i32>;

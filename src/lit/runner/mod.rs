@@ -93,7 +93,7 @@ impl Runner<'_> {
         for run_line in run_lines {
             self.run_line = run_line.line;
             let commands = shell::commands(&run_line.text).unwrap_or_default();
-            let followed = stage::stages(&run_line.text, &self.path, self.checker.engine)
+            let followed = stage::stages(&run_line.text, &self.path, self.checker)
                 .and_then(|stages| self.follow(&stages).map(|()| stages));
             match followed {
                 Ok(stages) if gives_steps && stages.iter().any(lets_steps_fail) => {

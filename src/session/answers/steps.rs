@@ -57,7 +57,8 @@ pub struct StateRow<'a> {
 impl Session {
     /// lit's verdict on each case, if the steps are those of a test that checks them.
     pub fn check_test(&self) -> Vec<CaseResult> {
-        let checker = Checker::new(&self.engines, self.project.chosen, self.walk.limit);
+        let checker = Checker::new(&self.engines, self.project.chosen, self.walk.limit)
+            .with_plugins(self.project.engine.plugins);
         if lit::is_test(&self.project) { checker.check(&self.project.input) } else { Vec::new() }
     }
 

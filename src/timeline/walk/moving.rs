@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::Walk;
 use crate::engine::protocol::{Identities, LoadJob, OpId, OpIds, PrintFlags, Report, request};
-use crate::engine::{Ability, Engine, EngineSpec};
+use crate::engine::{Ability, Engine, EngineSpec, Worker};
 use crate::text_engine::module::TEXT;
 
 /// The IDs of an engine that goes on from text start above this, clear of those of the text's lineage.
@@ -62,7 +62,7 @@ impl Walk {
 
     /// A walk with no module, with the same cancel token.
     pub fn sibling(&self, engine: Engine) -> Result<Self> {
-        let mut walk = Self::new(&self.engines, self.engines.start(engine)?, self.limit);
+        let mut walk = Self::new(&self.engines, self.start(engine)?, self.limit);
         walk.set_cancel_token(&self.cancel_token);
         Ok(walk)
     }
@@ -100,8 +100,13 @@ impl Walk {
         self.move_to(engine, text)
     }
 
+    /// A walk keeps the plug-ins that it began with, in whichever engine.
+    fn start(&self, engine: Engine) -> Result<Worker> {
+        self.engines.start(engine.with_plugins(self.worker.engine.plugins))
+    }
+
     fn move_to(&mut self, engine: Engine, module: Vec<u8>) -> Result<()> {
-        let mut next = self.engines.start(engine)?;
+        let mut next = self.start(engine)?;
         let identities = if self.follows_ops && !self.worker.engine.can(Ability::HoldOps) {
             Identities::Inherited(OpIds {
                 ids: Vec::new(),

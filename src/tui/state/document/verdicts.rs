@@ -68,7 +68,8 @@ impl Document {
         let task = lit::is_test(&self.project).then(|| {
             tasks.start_owned((), move |live, task| {
                 let limit = live.blank(&route).ok().and_then(|walk| walk.limit);
-                let mut checker = Checker::new(live.engines(), engine, limit);
+                let mut checker = Checker::new(live.engines(), engine, limit)
+                    .with_plugins(route.source.engine.plugins);
                 checker.cancel_token = task.cancel_token.clone();
                 let results = checker.check(&input);
                 task.post(move |app| {

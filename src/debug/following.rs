@@ -38,9 +38,14 @@ pub struct Following {
 pub struct Narrowed {
     /// For each row, whether it has a followed op or a region around one.
     pub rows: Vec<bool>,
-    pub is_touched: bool,
     pub counts: Counts,
     pub rules: Option<Rules>,
+}
+
+impl Narrowed {
+    pub fn is_touched(&self) -> bool {
+        self.counts != Counts::default()
+    }
 }
 
 impl FollowRequest {
@@ -163,7 +168,7 @@ impl Following {
             .map(|row| Side::BOTH.iter().any(|&side| has_shown_item(row, side)))
             .collect();
         let (counts, rules) = diff.summary_of(&followed);
-        Narrowed { rows, is_touched: counts != Counts::default(), counts, rules }
+        Narrowed { rows, counts, rules }
     }
 
     fn items_in(&self, snapshot: &Snapshot) -> Vec<bool> {

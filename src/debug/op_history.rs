@@ -215,7 +215,12 @@ impl OpHistory {
             let mut fates: BTreeMap<(bool, Option<LinkKind>), Succession> = BTreeMap::new();
             for (&op, &is_guess) in &followed {
                 let (went, links) = (step.removes(op), step.links_from(op));
-                let bond = links.iter().map(|link| link.bond).min();
+                // Fusion may also make a helper from the op, which says less than the op that took it in.
+                let is_fusion = |link: &&Link| {
+                    !link.is_guess && history.name_of(link.to) == history.name_of(op)
+                };
+                let bond = links.iter().filter(is_fusion).map(|link| link.bond).min();
+                let bond = bond.or(links.iter().map(|link| link.bond).min());
                 if went || bond.is_some() {
                     let Succession { ops, successors } = fates.entry((went, bond)).or_default();
                     ops.insert(op, is_guess);

@@ -5,6 +5,7 @@
 //! side by side, and `words` marks what differs within a line. Where it is known what became of each op, `lineage`
 //! takes the place of the guess.
 
+mod constants;
 mod functions;
 mod lineage;
 mod matching;
@@ -13,11 +14,13 @@ mod rows;
 mod verdict;
 mod words;
 
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
+pub use constants::SHORTEST_FOLD;
 pub use lineage::{
     Descent, GroupId, ItemLink, OpCount, Rule, RuleKind, Rules, is_call_name, is_constant,
-    is_minor_name,
+    is_constant_name, is_minor_name,
 };
 pub use rows::{Cell, Row};
 pub use verdict::{Counts, Mark};
@@ -80,6 +83,7 @@ pub struct Diff {
     pairs: Pairs,
     verdicts: Verdicts,
     rows_of_lines: Sides<Vec<u32>>,
+    constant_runs: OnceLock<Vec<Range<usize>>>,
 }
 
 impl Diff {
@@ -118,6 +122,7 @@ impl Diff {
             counts: Counts::default(),
             rules: None,
             rows_of_lines: rows::rows_of_lines(&rows),
+            constant_runs: OnceLock::new(),
             rows,
             groups,
             pairs,
@@ -142,6 +147,19 @@ impl Diff {
     /// Whether the texts are the same but for names, spacing and comments.
     pub fn is_empty(&self) -> bool {
         self.counts == Counts::default()
+    }
+
+    /// Whether an item counts as added, removed, changed or moved.
+    pub fn touches(&self, side: Side, item: ItemId) -> bool {
+        let (outlines, mut counts) =
+            (Sides::from_fn(|side| &*self.outlines[side]), Counts::default());
+        counts.add(outlines, &self.pairs, &self.verdicts, side, item);
+        counts != Counts::default()
+    }
+
+    /// The runs of constants that can be folded. The first call reads every row.
+    pub fn constant_runs(&self) -> &[Range<usize>] {
+        self.constant_runs.get_or_init(|| constants::find_runs(self))
     }
 
     pub fn row_of(&self, side: Side, line: u32) -> Option<usize> {

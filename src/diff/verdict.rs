@@ -94,32 +94,44 @@ impl Counts {
     ) -> Self {
         let mut counts = Self::default();
         for side in Side::BOTH {
-            let (outline, other) = (outlines[side], outlines[side.other()]);
-            for id in outline.ids().filter(|&id| is_counted(side, id)) {
-                let (kind, partner) = (outline.item(id).kind, pairs.partner(side, id));
-                let is_changed = verdicts.marks[side][id as usize] == Mark::Changed;
-                // An op that became another kind of op is a new one, though the two are compared.
-                let is_new = partner.is_none_or(|partner| {
-                    kind == ItemKind::Op && !is_same_name(outline.name(id), other.name(partner))
-                });
-                match (kind, side) {
-                    (ItemKind::Op | ItemKind::Line, Before) if is_new => counts.removed += 1,
-                    (ItemKind::Op | ItemKind::Line, After) if is_new => counts.added += 1,
-                    _ if is_new => counts.other += 1,
-                    (_, After) => {}
-                    (ItemKind::Op | ItemKind::Line, _) => {
-                        counts.changed += usize::from(is_changed);
-                        counts.moved += usize::from(verdicts.moved[id as usize]);
-                    }
-                    (ItemKind::Label, _) => {
-                        counts.other += usize::from(is_changed || verdicts.moved[id as usize])
-                    }
-                    // The order of aliases means nothing.
-                    (ItemKind::Alias, _) => counts.other += usize::from(is_changed),
-                }
+            for id in outlines[side].ids().filter(|&id| is_counted(side, id)) {
+                counts.add(outlines, pairs, verdicts, side, id);
             }
         }
         counts
+    }
+
+    /// An item that both texts have is counted on the side before.
+    pub(super) fn add(
+        &mut self,
+        outlines: Sides<&Outline>,
+        pairs: &Pairs,
+        verdicts: &Verdicts,
+        side: Side,
+        id: ItemId,
+    ) {
+        let (outline, other) = (outlines[side], outlines[side.other()]);
+        let (kind, partner) = (outline.item(id).kind, pairs.partner(side, id));
+        let is_changed = verdicts.marks[side][id as usize] == Mark::Changed;
+        // An op that became another kind of op is a new one, though the two are compared.
+        let is_new = partner.is_none_or(|partner| {
+            kind == ItemKind::Op && !is_same_name(outline.name(id), other.name(partner))
+        });
+        match (kind, side) {
+            (ItemKind::Op | ItemKind::Line, Before) if is_new => self.removed += 1,
+            (ItemKind::Op | ItemKind::Line, After) if is_new => self.added += 1,
+            _ if is_new => self.other += 1,
+            (_, After) => {}
+            (ItemKind::Op | ItemKind::Line, _) => {
+                self.changed += usize::from(is_changed);
+                self.moved += usize::from(verdicts.moved[id as usize]);
+            }
+            (ItemKind::Label, _) => {
+                self.other += usize::from(is_changed || verdicts.moved[id as usize])
+            }
+            // The order of aliases means nothing.
+            (ItemKind::Alias, _) => self.other += usize::from(is_changed),
+        }
     }
 }
 

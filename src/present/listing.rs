@@ -2,17 +2,13 @@
 
 use std::ops::Range;
 
-use bstr::ByteSlice;
-
 use super::line::{ShownLine, cell_sign};
 use crate::diff::Side::{After, Before};
-use crate::diff::{Diff, Mark, Row, Side, is_constant};
+use crate::diff::{Diff, Mark, Row, Side};
 use crate::text::plural;
 
 /// Unchanged rows that stay around each change.
 pub const CONTEXT: usize = 3;
-/// A shorter run takes little more room than the line that says it is folded.
-pub const SHORTEST_FOLD: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entry {
@@ -71,8 +67,10 @@ pub fn entries(rows: &[Row], shown: &[bool], is_unified: bool) -> Vec<Entry> {
                 if is_pair { &mut entries } else { &mut arrivals }
                     .extend(row[After].map(|_| entry(Some(After))));
             }
+            // An alias that only changed its place would be listed twice, under two names.
+            _ if shown[at] && is_unified && row[After].is_none() => {}
             _ if shown[at] => entries.push(entry(None)),
-            Some(Entry::Gap(gap)) => gap.end += 1,
+            Some(Entry::Gap(gap)) => gap.end = at as u32 + 1,
             _ => entries.push(Entry::Gap(at as u32..at as u32 + 1)),
         }
     }
@@ -105,38 +103,6 @@ pub fn is_stop(diff: &Diff, row: usize, is_left_out: impl Fn(usize) -> bool) -> 
     starts_change && !is_left_out(row)
 }
 
-/// The runs of rows that have only constants whose values stayed, unless constants are all that changed.
-pub fn constant_runs(diff: &Diff) -> Vec<Range<usize>> {
-    let is_plain_constant = |row: &Row| {
-        let is_plain = |side: Side| {
-            row[side].is_none_or(|cell| {
-                let outline = &diff.outlines[side];
-                let keeps_value = |line| {
-                    dense_literal(diff.outlines[side.other()].line(line))
-                        == dense_literal(outline.line(cell.line))
-                };
-                cell.mark != Mark::Changed
-                    && outline.owner(cell.line).is_some_and(|item| is_constant(outline, item))
-                    && cell.compared_line().is_none_or(keeps_value)
-            })
-        };
-        is_plain(Before) && is_plain(After)
-    };
-    let are_constants: Vec<bool> = diff.rows.iter().map(is_plain_constant).collect();
-    let has_other_change = diff
-        .rows
-        .iter()
-        .zip(&are_constants)
-        .any(|(row, is_constant)| !is_constant && row.is_change());
-    let (mut runs, mut start) = (Vec::new(), 0);
-    for run in are_constants.chunk_by(|a, b| a == b).filter(|_| has_other_change || diff.is_empty())
-    {
-        runs.extend((run[0] && run.len() >= SHORTEST_FOLD).then_some(start..start + run.len()));
-        start += run.len();
-    }
-    runs
-}
-
 /// What happened in rows whose only changes are to constants, as in "18 constants replaced".
 pub fn fates_of_constants(rows: &[Row]) -> String {
     let fate = |row: &Row| match row
@@ -157,12 +123,6 @@ pub fn fates_of_constants(rows: &[Row]) -> String {
             (count > 0).then(|| format!("{} {wanted}", plural(count, "constant")))
         });
     counts.collect::<Vec<_>>().join(", ")
-}
-
-/// Dialects spell their constants in different ways, but all of them write a tensor's values like this.
-fn dense_literal(line: &[u8]) -> Option<&[u8]> {
-    let literal = &line[line.find("dense")?..];
-    Some(&literal[..literal.find_byte(b'>')?])
 }
 
 /// The start of a diff as plain lines with their signs, from near a line of the side before.

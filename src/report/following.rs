@@ -9,7 +9,7 @@ use super::column::{Column, ranges};
 use super::in_batches;
 use crate::debug::following::{Following, Subject};
 use crate::debug::lineage::History;
-use crate::diff::{Mark, Side};
+use crate::diff::Side;
 use crate::engine::protocol::OpId;
 use crate::timeline::{Comparison, Snapshot};
 
@@ -24,9 +24,9 @@ pub struct FollowIndex {
     printed: FxHashSet<OpId>,
     /// For an op that custom syntax hides, the ops whose lines stand for it.
     holders: FxHashMap<OpId, Vec<OpId>>,
-    /// The steps that mark one of an op's own lines.
+    /// The steps that touch the op itself.
     own_changes: FxHashMap<OpId, Vec<u64>>,
-    /// The steps that mark a line in an op's regions.
+    /// The steps that touch something in its regions.
     inner_changes: FxHashMap<OpId, Vec<u64>>,
 }
 
@@ -61,9 +61,7 @@ impl FollowIndex {
         for side in Side::BOTH {
             let (snapshot, outline) =
                 (&comparison.snapshots[side], &comparison.diff.outlines[side]);
-            let cells = comparison.diff.rows.iter().filter_map(|row| row[side]);
-            let marked = cells.filter(|cell| cell.mark != Mark::Same);
-            for item in marked.filter_map(|cell| outline.owner(cell.line)) {
+            for item in outline.ids().filter(|&item| comparison.diff.touches(side, item)) {
                 for around in outline.ancestry(item) {
                     let Some(op) = snapshot.op_starting_at(outline.item(around).line) else {
                         continue;

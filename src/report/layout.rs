@@ -42,7 +42,7 @@ struct RuleData {
 
 impl Layout {
     pub fn new(diff: &Diff) -> Self {
-        let constants = listing::constant_runs(diff).into_iter().map(|rows| ConstantRun {
+        let constants = diff.constant_runs().iter().cloned().map(|rows| ConstantRun {
             fates: listing::fates_of_constants(&diff.rows[rows.clone()]),
             rows,
         });

@@ -19,7 +19,7 @@ use base64::Engine;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
-use crate::debug::following::{FollowRequest, Subject};
+use crate::debug::following::FollowRequest;
 use crate::debug::lineage::History;
 use crate::debug::transition::Transition;
 use crate::diff::{Side, Sides};
@@ -29,6 +29,7 @@ use crate::pipeline::Note;
 use crate::quant::FloatModel;
 use crate::session::Session;
 use crate::session::export::{ExportRequest, ExportStart, Exported};
+use crate::session::following::resolve;
 use crate::session::generic_form::Fallback;
 use crate::session::lineage::Lineage;
 use crate::sync::both;
@@ -145,7 +146,8 @@ fn html(
     let (diffs, Timeline { mut steps, history, lineage, quantized_state }) = (diffs?, timeline?);
     // An input that does not parse has no ops to follow, and the page says why.
     let follow = scope.follow.filter(|_| !history.0.is_empty());
-    let opening = follow.map(|request| resolve(request, walk, route, &history)).transpose()?;
+    let opening =
+        follow.map(|request| resolve(request.clone(), walk, route, &history)).transpose()?;
     let mut earlier = None;
     for StateDiff { state, rows, layout } in diffs {
         let step = &mut steps[state];
@@ -190,7 +192,7 @@ fn run(
         if outcome.is_some_and(|outcome| {
             outcome.has_module() && (shown.is_none() || outcome.report.changed)
         }) {
-            lineage.label(walk, state);
+            lineage.history.label(walk, state);
             let view = walk.ask(request::View(ViewStyle::default()))?;
             let transition = earlier
                 .replace(state)
@@ -244,21 +246,6 @@ fn laid_out(transition: Option<Transition>, snapshots: Sides<Arc<Snapshot>>) -> 
         (Some(transition), snapshots) => transition.compare(snapshots),
         (None, Sides([before, after])) => Comparison::new(before, after),
     }
-}
-
-/// A name may have to be looked up in states that `owner` has gone past, so another worker prints those.
-fn resolve(
-    request: &FollowRequest,
-    owner: &Walk,
-    route: &Route,
-    history: &History,
-) -> Result<Subject> {
-    let (mut walk, mut held) = (owner.sibling(route.source.engine)?, None);
-    request.clone().resolve(history, |state| {
-        walk.replay(route, held.replace(state), state, true)?;
-        history.label(&mut walk, state);
-        walk.snapshot(ViewStyle::default())
-    })
 }
 
 /// Maps the items in order on two threads, and holds only a batch of the results at a time.

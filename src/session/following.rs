@@ -7,12 +7,12 @@ use anyhow::{Result, ensure};
 
 use super::Session;
 use super::lineage::Lineage;
-use crate::debug::following::{Following, Subject};
+use crate::debug::following::{FollowRequest, Following, Subject};
 use crate::debug::lineage::History;
 use crate::engine::protocol::ViewStyle;
 use crate::text::plural;
 use crate::timeline::stepper::Stepper;
-use crate::timeline::{Comparison, Route};
+use crate::timeline::{Comparison, Route, Walk};
 
 pub struct Followed {
     pub following: Following,
@@ -28,15 +28,8 @@ impl Session {
         let mut stepper = Stepper::new(route, 1..=route.last_state());
         while lineage.visit(&mut stepper, &mut self.walk)?.is_some() {}
 
-        let mut held = None;
-        let subject = Subject::named(text, &lineage.history, |state| {
-            match held.replace(state) {
-                None => self.replay(route, state)?,
-                earlier => self.walk.replay(route, earlier, state, true)?,
-            }
-            lineage.label(&mut self.walk, state);
-            self.walk.snapshot(ViewStyle::default())
-        })?;
+        let request = FollowRequest::Named(text.into());
+        let subject = resolve(request, &self.walk, route, &lineage.history)?;
         self.replay(route, 0)?;
         let history = lineage.history;
         Ok(Followed { following: Following::new(subject, &history), history })
@@ -65,4 +58,23 @@ impl Session {
         }
         Ok(text)
     }
+}
+
+/// A name may have to be looked up in states that `owner` has gone past, so another worker prints those.
+pub fn resolve(
+    request: FollowRequest,
+    owner: &Walk,
+    route: &Route,
+    history: &History,
+) -> Result<Subject> {
+    let mut printer: Option<(Walk, usize)> = None;
+    request.resolve(history, |state| {
+        let (mut walk, held) = match printer.take() {
+            Some((walk, held)) => (walk, Some(held)),
+            None => (owner.sibling(route.source.engine)?, None),
+        };
+        walk.replay(route, held, state, true)?;
+        history.label(&mut walk, state);
+        printer.insert((walk, state)).0.snapshot(ViewStyle::default())
+    })
 }

@@ -64,11 +64,6 @@ impl Lineage {
         if self.has_text { self.history.birth_of(op) } else { Some(blame(&self.last_ids, op)) }
     }
 
-    /// Gives the ops of a walk that holds a state as text the IDs that tracing found for them.
-    pub fn label(&self, walk: &mut Walk, state: usize) {
-        self.history.label(walk, state);
-    }
-
     fn push_last_id(&mut self, outcome: Option<&Outcome>) {
         let highest = self.last_ids.last().copied().unwrap_or(0);
         self.last_ids.push(highest.max(outcome.map_or(0, |outcome| outcome.report.last_id)));

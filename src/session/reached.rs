@@ -68,7 +68,7 @@ impl Reached {
 
     pub(super) fn go_back_to(&mut self, state: usize) -> Result<()> {
         self.session.replay(&self.route, state)?;
-        self.lineage.label(&mut self.session.walk, state);
+        self.lineage.history.label(&mut self.session.walk, state);
         Ok(())
     }
 }

@@ -158,6 +158,7 @@ impl Live {
 
     /// Puts a better comparison of the same two snapshots in the place of one that was made here.
     pub fn replace(&self, wanted: &Wanted, old: &Arc<Comparison>, new: Comparison) {
+        let new = viewer::ready_to_draw(new);
         self.0.state().views.replace(wanted, old, new);
     }
 

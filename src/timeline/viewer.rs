@@ -57,11 +57,11 @@ impl Views {
     }
 
     /// Does nothing if the old comparison has been dropped or made again since.
-    pub fn replace(&mut self, wanted: &Wanted, old: &Arc<Comparison>, new: Comparison) {
+    pub fn replace(&mut self, wanted: &Wanted, old: &Arc<Comparison>, new: Arc<Comparison>) {
         if let Some(Ok(made)) = self.made.get_mut(&wanted.identity())
             && Arc::ptr_eq(made, old)
         {
-            *made = Arc::new(new);
+            *made = new;
         }
     }
 
@@ -126,7 +126,7 @@ pub fn work(live: &Inner) {
     while let Some((wanted, generation)) =
         live.wait_for(|state| Some((state.views.next_job()?, state.views.generation)))
     {
-        let made = compare(live, &wanted).map(Arc::new).map_err(|error| format!("{error:#}"));
+        let made = compare(live, &wanted).map(ready_to_draw).map_err(|error| format!("{error:#}"));
         let dropped = live.update(|state| {
             if state.views.generation == generation {
                 state.views.made.insert(wanted.identity(), made);
@@ -136,6 +136,12 @@ pub fn work(live: &Inner) {
         (live.wake)();
         drop(dropped);
     }
+}
+
+/// Does the work that would otherwise hold up the comparison's first frame.
+pub fn ready_to_draw(comparison: Comparison) -> Arc<Comparison> {
+    comparison.diff.constant_runs();
+    Arc::new(comparison)
 }
 
 fn compare(live: &Inner, wanted: &Wanted) -> Result<Comparison> {

@@ -16,6 +16,9 @@ use regex::bytes::Regex;
 use crate::exceptions::Findings;
 use crate::for_lit_cases;
 
+const DESCRIPTOR_OPS: [&[u8]; 3] =
+    [b"llvm.mlir.poison", b"llvm.insertvalue", b"llvm.mlir.constant"];
+
 #[derive(Default)]
 struct Tally {
     kept_ops: Links,
@@ -114,6 +117,8 @@ fn check_step(
         Some((id, old_ids[old_ops.binary_search(&holder).ok()?]))
     };
     let named_holders = BTreeMap::from_iter(old_ops.iter().zip(&old_ids).filter_map(named_holder));
+    let functions = old_ops.iter().zip(&old_ids).filter(|(op, _)| before.is_function(**op));
+    let functions = BTreeSet::from_iter(functions.map(|(_, &id)| id));
     let mut disagreements = 0;
     for (op, id) in ops(&after).into_iter().zip(new_ids) {
         let line = after.line(after.item(op).last_line);
@@ -139,6 +144,12 @@ fn check_step(
             })
         {
             tally.guesses += usize::from(!is_kept && !links.is_empty());
+            continue;
+        }
+        // A descriptor of a function's argument has the location of its first user.
+        let is_descriptor = links.iter().any(|link| functions.contains(&link.from))
+            && DESCRIPTOR_OPS.contains(&after.name(op));
+        if is_descriptor {
             continue;
         }
         // That one op took over another's uses is seen in the uses, which locations cannot confirm.

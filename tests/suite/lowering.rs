@@ -2,11 +2,12 @@
 
 use passwalk::diff::Side;
 
+use crate::logs::logged;
 use crate::support::Desk;
 use crate::support::screen::Screen;
 use crate::{desk_with, sample};
 
-const CONSTANTS: &str = "func.func @f(%x: i32) -> (i32, i32) {
+pub const CONSTANTS: &str = "func.func @f(%x: i32) -> (i32, i32) {
   %c0 = arith.constant 0 : i32
   %c2 = arith.constant 2 : i32
   %c3 = arith.constant 3 : i32
@@ -313,4 +314,132 @@ fn a_branch_to_a_block_that_was_only_renumbered_is_untouched() {
         .lines()
         .find(|line| line.ends_with("two: 2 removed"))
         .unwrap();
+}
+
+#[test]
+fn the_descriptor_of_an_argument_belongs_to_its_function() {
+    let passes = "convert-scf-to-cf,convert-to-llvm";
+    let flags = "--mlir-print-ir-after-all --mlir-print-debuginfo";
+    let desk = logged(LOOP, &format!("builtin.module({passes})"), flags);
+    for input in [format!("in.mlir -p {passes}"), "build.log".into()] {
+        let rules = desk.passwalk(&format!("diff {input} --rules --step 2")).exits(0).out;
+        let rule = |head: &str| rules.lines().find(|line| line.contains(head)).unwrap();
+        assert!(
+            rule("func.func → llvm.func")
+                .ends_with("also made 5 llvm.insertvalue, 1 llvm.mlir.poison")
+                && !rule("memref.load → llvm.load").contains("insertvalue"),
+            "{rules}"
+        );
+    }
+}
+
+#[test]
+fn a_fused_op_goes_into_the_op_that_took_its_body() {
+    let desk = Desk::new();
+    let generic = "linalg.generic {iterator_types = [\"parallel\"], indexing_maps";
+    desk.write(
+        "in.mlir",
+        format!(
+            "#id = affine_map<(d0) -> (d0)>
+    func.func @f(%x: tensor<8xi32>) -> tensor<8xi32> {{
+      %iota = {generic} = [#id]}} outs(%x : tensor<8xi32>) {{
+      ^bb0(%o: i32):
+        %i = linalg.index 0 : index
+        %c = arith.index_cast %i : index to i32
+        linalg.yield %c : i32
+      }} -> tensor<8xi32>
+      %twice = {generic} = [#id, #id]}} ins(%iota : tensor<8xi32>) outs(%x : tensor<8xi32>) {{
+      ^bb0(%a: i32, %o: i32):
+        %s = arith.addi %a, %a : i32
+        linalg.yield %s : i32
+      }} -> tensor<8xi32>
+      return %twice : tensor<8xi32>
+    }}"
+        ),
+    );
+    let rules = desk.passwalk("diff in.mlir -p linalg-fuse-elementwise-ops --rules").exits(0).out;
+    let fusion = rules.lines().find(|line| line.contains("linalg.generic → ")).unwrap();
+    assert!(
+        fusion.starts_with("# 1× linalg.generic → linalg.generic;")
+            && fusion.contains("1 linalg.generic")
+            && !rules.contains("guess")
+            && !rules.contains("→ linalg.index"),
+        "{rules}"
+    );
+}
+
+#[test]
+fn a_fused_loop_and_its_buffer_each_have_their_heir() {
+    let desk = Desk::new();
+    let each = |from: &str, op: &str, to: &str| {
+        format!(
+            "affine.for %i = 0 to 16 {{
+        %v = affine.load {from}[%i] : memref<16xf32>
+        %w = {op} %v, %v : f32
+        affine.store %w, {to}[%i] : memref<16xf32>
+      }}"
+        )
+    };
+    let (first, second) = (each("%in", "arith.addf", "%t"), each("%t", "arith.mulf", "%out"));
+    desk.write(
+        "in.mlir",
+        format!(
+            "func.func @f(%in: memref<16xf32>, %out: memref<16xf32>) {{
+      %t = memref.alloc() : memref<16xf32>\n{first}\n{second}\nreturn\n}}"
+        ),
+    );
+    let rules = desk.passwalk("diff in.mlir -p affine-loop-fusion --rules").exits(0).out;
+    assert!(
+        rules.contains("1× affine.for → an existing affine.for")
+            && rules.contains("1× memref.alloc changed its types")
+            && !rules.contains("guess"),
+        "{rules}"
+    );
+}
+
+#[test]
+fn the_operand_of_a_duplicate_is_merged_too() {
+    let desk = Desk::new();
+    let fill = |name: &str| {
+        format!(
+            "%e{name} = tensor.empty() : tensor<4xf32>
+      %{name} = linalg.fill ins(%x : f32) outs(%e{name} : tensor<4xf32>) -> tensor<4xf32>"
+        )
+    };
+    let (types, fills) = ("tensor<4xf32>, tensor<4xf32>", [fill("a"), fill("b")].join("\n"));
+    desk.write(
+        "in.mlir",
+        format!("func.func @f(%x: f32) -> ({types}) {{\n{fills}\nreturn %a, %b : {types}\n}}"),
+    );
+    let rules = desk.passwalk("diff in.mlir -p cse --rules").exits(0).out;
+    assert!(rules.contains("# 1× tensor.empty → an existing tensor.empty\n"), "{rules}");
+}
+
+#[test]
+fn a_cast_is_not_the_main_heir_and_guessed_constants_say_so() {
+    let index = "%j = arith.addi %i, %by : index\n%v = memref.load %m[%j]";
+    let module = LOOP.replace("%v = memref.load %m[%i]", index);
+    let passes = "builtin.module(cse,convert-arith-to-llvm)";
+    let desk = logged(&module, passes, "--mlir-print-ir-after-all");
+    let rules = desk.passwalk("diff build.log --rules --step 2").exits(0).out;
+    assert!(rules.contains("1× arith.addi → llvm.add (a guess)"), "{rules}");
+
+    desk.write("in.mlir", CONSTANTS);
+    let rules = desk.passwalk("diff in.mlir -p canonicalize --rules").exits(0).out;
+    assert!(rules.contains("; also removed 2 arith.constant (a guess)\n"), "{rules}");
+}
+
+#[test]
+fn aliases_that_trade_places_are_listed_once() {
+    let desk = Desk::new();
+    let module = |first: &str, second: &str, last: u32| {
+        format!(
+            "#map = affine_map<{first}>\n#map1 = affine_map<{second}>\n\"x.op\"() {{z = {last}}} : () -> ()\n"
+        )
+    };
+    let (row, column) = ("(d0, d1) -> (d0)", "(d0, d1) -> (d1)");
+    desk.write("a.mlir", module(row, column, 1));
+    desk.write("b.mlir", module(column, row, 2));
+    let diff = desk.passwalk("diff a.mlir b.mlir").out;
+    assert_eq!((diff.matches(row).count(), diff.matches(column).count()), (1, 1), "{diff}");
 }

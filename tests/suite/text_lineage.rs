@@ -4,17 +4,10 @@ use serde_json::{Value, json};
 
 use crate::debug_lineage::{MATMUL, texts};
 use crate::logs::logged;
+use crate::lowering::CONSTANTS;
 use crate::support::{Desk, llvm_tool};
 
 const BOTH: &str = "--mlir-print-ir-before-all --mlir-print-ir-after-all";
-const CONSTANTS: &str = "func.func @f(%x: i32) -> (i32, i32) {
-  %c0 = arith.constant 0 : i32
-  %c2 = arith.constant 2 : i32
-  %c3 = arith.constant 3 : i32
-  %six = arith.muli %c2, %c3 : i32
-  %same = arith.addi %x, %c0 : i32
-  return %six, %same : i32, i32
-}";
 /// `convert-arith-to-llvm` makes the matmul invalid, and changes nothing else.
 const AROUND_MATMUL: &str = "func.func private @log(f32)
 func.func @f(%a: memref<4x4xf32>, %b: memref<4x4xf32>, %n: index, %c: i1) -> f32 {

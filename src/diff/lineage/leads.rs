@@ -119,7 +119,9 @@ impl Leads {
                 // A lowering puts its helpers first, unless it hands the work to a library.
                 let place =
                     (is_outer, likeness, is_call_name(after.name(new)), new <= last_candidate, new);
-                (!link.is_guess, kind, is_own, place)
+                // In a text, only the cast of the result may be sure to come from the op.
+                let does_work = !is_minor(after, new) || likeness > Likeness::Unlike;
+                (does_work, !link.is_guess, kind, is_own, place)
             };
             // The inliner moves the body of a function that has one call, and the result comes last.
             let moved_in =
@@ -168,7 +170,7 @@ pub fn is_call_name(name: &[u8]) -> bool {
     name == b"call" || name.ends_with(b".call") || name.ends_with(b"Call")
 }
 
-fn is_constant_name(name: &[u8]) -> bool {
+pub fn is_constant_name(name: &[u8]) -> bool {
     CONSTANTS.iter().any(|end| ends_with_word(name, end)) || name.starts_with(b"torch.constant.")
 }
 

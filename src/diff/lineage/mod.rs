@@ -16,7 +16,7 @@ use super::{Side, Sides, matching};
 use crate::ir::{ItemId, ItemKind, Outline};
 pub use groups::{GroupId, Groups};
 use leads::Leads;
-pub use leads::{is_call_name, is_constant, is_minor_name};
+pub use leads::{is_call_name, is_constant, is_constant_name, is_minor_name};
 pub use rows::lay_out;
 pub use rules::{OpCount, Rule, RuleKind, Rules};
 

@@ -18,6 +18,7 @@ use crate::ir::{ItemId, ItemKind, Outline};
 
 /// A list of ops names this many, and counts the rest.
 const MOST_NAMED: usize = 4;
+const GUESS: &str = " (a guess)";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Rules {
@@ -39,8 +40,6 @@ pub struct Rule {
     /// For a changed op, which of `operands`, `types`, `attributes` and `place` differ, or else its `spelling`.
     pub aspects: Vec<&'static str>,
     pub is_guess: bool,
-    /// Whether only a guess ties some of the other ops to the rule, constants and the like aside.
-    pub has_guessed_others: bool,
     /// The main op of each time, in the order of its text.
     #[serde(skip)]
     pub examples: Vec<(Side, ItemId)>,
@@ -64,7 +63,13 @@ pub enum RuleKind {
 pub struct OpCount {
     pub op: String,
     pub count: usize,
+    /// Whether only a guess ties these ops to their rule.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_guess: bool,
 }
+
+/// The number of ops of each name, with those that are only guessed to belong counted apart.
+type Tally<'a> = FxHashMap<(&'a [u8], bool), usize>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct RuleKey<'a> {
@@ -78,9 +83,8 @@ struct RuleKey<'a> {
 struct Draft<'a> {
     key: RuleKey<'a>,
     is_minor: bool,
-    has_guessed_others: bool,
     examples: Vec<(Side, ItemId)>,
-    others: Sides<FxHashMap<&'a [u8], usize>>,
+    others: Sides<Tally<'a>>,
 }
 
 struct Drafts<'a> {
@@ -154,13 +158,13 @@ impl Rules {
                     Some(rule) if is_lead && drafts.all[rule].key.kind != RuleKind::Added => {}
                     Some(_) if is_lead && side == After => {}
                     Some(rule) if is_renamed(side, id) => {
-                        drafts.all[rule].has_guessed_others |=
-                            groups.is_guess(side, id) && !is_minor(outline, id);
-                        drafts.count_other(rule, side, id);
+                        drafts.count_other(rule, side, id, groups.is_guess(side, id));
                     }
                     _ if pairs.is_free(side, id) => {
                         let around = parent.and_then(|parent| of_ops[parent as usize]);
-                        around.into_iter().for_each(|rule| drafts.count_other(rule, side, id));
+                        around
+                            .into_iter()
+                            .for_each(|rule| drafts.count_other(rule, side, id, false));
                         let kind = if side == Before { RuleKind::Removed } else { RuleKind::Added };
                         of_ops[id as usize] =
                             around.or_else(|| Some(drafts.add(kind, alone, false)));
@@ -185,7 +189,7 @@ impl Rules {
                     _ if verdicts.moved[id as usize] => {
                         _ = drafts.add(RuleKind::Moved, alone, false)
                     }
-                    _ => *untouched.entry(outline.name(id)).or_default() += 1,
+                    _ => *untouched.entry((outline.name(id), false)).or_default() += 1,
                 }
             }
         }
@@ -226,17 +230,18 @@ impl Rule {
             RuleKind::Changed => format!("{from} changed its {}", self.aspects.join(" and ")),
             RuleKind::Moved => format!("{from} moved"),
         };
-        format!("{}× {text}{}", self.count, if self.is_guess { " (a guess)" } else { "" })
+        format!("{}× {text}{}", self.count, if self.is_guess { GUESS } else { "" })
     }
 
     /// The other ops that came and went, if there are any.
     pub fn others(&self) -> Option<String> {
         let lists = [("also made", &self.also_made), ("also removed", &self.also_removed)];
-        let lists = lists.iter().filter(|(_, ops)| !ops.is_empty());
-        let lists: Vec<String> =
-            lists.map(|(verb, ops)| format!("{verb} {}", listed(ops))).collect();
-        let doubt = if self.has_guessed_others { " (in part a guess)" } else { "" };
-        (!lists.is_empty()).then(|| lists.join("; ") + doubt)
+        let clauses = lists.into_iter().flat_map(|(verb, ops)| {
+            ops.chunk_by(|a, b| a.is_guess == b.is_guess).map(move |ops| {
+                format!("{verb} {}{}", listed(ops), if ops[0].is_guess { GUESS } else { "" })
+            })
+        });
+        Some(Vec::from_iter(clauses).join("; ")).filter(|text| !text.is_empty())
     }
 }
 
@@ -252,12 +257,7 @@ impl From<Draft<'_>> for Rule {
         let [from, to] = draft.key.names.0.map(|name| Some(name?.to_str_lossy().into_owned()));
         let [also_removed, also_made] = std::mem::take(&mut draft.others).0.map(counted);
         draft.examples.sort_by_key(|example| example.1);
-        let Draft {
-            key: RuleKey { kind, aspects, is_guess, .. },
-            examples,
-            has_guessed_others,
-            ..
-        } = draft;
+        let Draft { key: RuleKey { kind, aspects, is_guess, .. }, examples, .. } = draft;
         Self {
             kind,
             count: examples.len(),
@@ -267,7 +267,6 @@ impl From<Draft<'_>> for Rule {
             also_removed,
             aspects: aspects.names(),
             is_guess,
-            has_guessed_others,
             examples,
         }
     }
@@ -295,35 +294,38 @@ impl Drafts<'_> {
         let id = ids[side].unwrap_or_default();
         let index = *self.indices.entry(key).or_insert_with(|| {
             let is_minor = is_minor(outlines[side], id);
-            self.all.push(Draft {
-                key,
-                is_minor,
-                has_guessed_others: false,
-                examples: Vec::new(),
-                others: Sides::default(),
-            });
+            self.all.push(Draft { key, is_minor, examples: Vec::new(), others: Sides::default() });
             self.all.len() - 1
         });
         self.all[index].examples.push((side, id));
         index
     }
 
-    fn count_other(&mut self, rule: usize, side: Side, id: ItemId) {
-        *self.all[rule].others[side].entry(self.outlines[side].name(id)).or_default() += 1;
+    fn count_other(&mut self, rule: usize, side: Side, id: ItemId, is_guess: bool) {
+        let Draft { key, others, .. } = &mut self.all[rule];
+        // The head of a rule that is a guess already says so.
+        let is_guess = is_guess && !key.is_guess;
+        *others[side].entry((self.outlines[side].name(id), is_guess)).or_default() += 1;
     }
 }
 
-fn counted(ops: FxHashMap<&[u8], usize>) -> Vec<OpCount> {
+/// The guessed ones come last.
+fn counted(ops: Tally) -> Vec<OpCount> {
     let mut ops: Vec<_> = ops.into_iter().collect();
-    ops.sort_unstable_by_key(|&(name, count)| (Reverse(count), name));
-    ops.into_iter().map(|(op, count)| OpCount { op: op.to_str_lossy().into(), count }).collect()
+    ops.sort_unstable_by_key(|&((name, is_guess), count)| (is_guess, Reverse(count), name));
+    let named = |((op, is_guess), count): ((&[u8], bool), usize)| OpCount {
+        op: op.to_str_lossy().into(),
+        count,
+        is_guess,
+    };
+    ops.into_iter().map(named).collect()
 }
 
 fn listed(ops: &[OpCount]) -> String {
     let (named, rest) =
         ops.split_at(if ops.len() > MOST_NAMED + 1 { MOST_NAMED } else { ops.len() });
     let named: Vec<String> =
-        named.iter().map(|OpCount { op, count }| format!("{count} {op}")).collect();
+        named.iter().map(|OpCount { op, count, .. }| format!("{count} {op}")).collect();
     match rest.iter().map(|op| op.count).sum::<usize>() {
         0 => named.join(", "),
         others => format!("{} and {others} others", named.join(", ")),

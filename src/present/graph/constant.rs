@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use crate::diff::is_constant_name;
+
 /// The value of a `dense<…>`, of an attribute named for it, or the one that follows the op's name.
 static VALUE: LazyLock<Option<[Regex; 3]>> = LazyLock::new(|| {
     let literal = r#"(-?\d[\w.+-]*|true\b|false\b|"(?:[^"\\]|\\.)*"|@[\w.$-]+|\[[^:]*\])"#;
@@ -24,9 +26,7 @@ static PADDED_FLOAT: LazyLock<Option<Regex>> =
 
 /// `None` unless the op is named as constants are. Floats lose the zeros that pad them.
 pub fn value(name: &str, line: &str) -> Option<String> {
-    let mut words = name.split(['.', '_']).map(str::to_lowercase);
-    words.find(|word| ["const", "qconst", "constant"].contains(&word.as_str()))?;
-    let line = line.split(" loc(").next()?;
+    let line = line.split(" loc(").next().filter(|_| is_constant_name(name.as_bytes()))?;
     let value = VALUE.as_ref()?.iter().find_map(|pattern| pattern.captures(line)?.get(1))?.as_str();
     if value.contains('"') {
         return Some(value.into());

@@ -192,7 +192,7 @@ impl PendingDiff {
     /// Whether something is followed, and the step neither touches that nor failed.
     pub fn is_left_out(&self, diff: Option<&StepDiff>) -> bool {
         let is_touched =
-            diff.and_then(|diff| diff.narrowed.as_ref()).is_some_and(|part| part.is_touched);
+            diff.and_then(|diff| diff.narrowed.as_ref()).is_some_and(Narrowed::is_touched);
         self.followed.is_some() && !is_touched && !self.outcome.went_wrong()
     }
 

@@ -54,9 +54,7 @@ impl Anchor {
         match (line_in(After), line_in(Before)) {
             (Some(line), before) => {
                 // The ops of a text have no IDs until they are traced, and stepping back needs one.
-                let diff = &comparison.diff;
-                let partner =
-                    diff.row_of(After, line).and_then(|row| diff.rows[row][After]?.counterpart);
+                let partner = comparison.diff.cell(After, line).and_then(|cell| cell.counterpart);
                 let op = partner
                     .filter(|_| before.is_none())
                     .and_then(|line| comparison.snapshots[Before].op_at(line));
@@ -64,9 +62,7 @@ impl Anchor {
                 (After, line)
             }
             (None, Some(line)) => {
-                let diff = &comparison.diff;
-                let partner =
-                    diff.row_of(Before, line).and_then(|row| diff.rows[row][Before]?.counterpart);
+                let partner = comparison.diff.cell(Before, line).and_then(|cell| cell.counterpart);
                 let replacement = partner.or_else(|| self.by_source(after));
                 self.ids.extend(replacement.and_then(|line| after.op_at(line)).map(|op| op.id));
                 partner.map_or((Before, line), |line| (After, line))

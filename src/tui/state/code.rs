@@ -132,7 +132,7 @@ impl CodeView {
 
         if has_new_rows || has_new_subject {
             self.folds.narrowed = following.map(|following| following.narrow(&comparison));
-            self.folds.constants = listing::constant_runs(&comparison.diff);
+            self.folds.constants = comparison.diff.constant_runs().to_vec();
             self.needs_listing = true;
         }
         let is_reshaped = self.fit(layout, has_new_rows);

@@ -5,9 +5,9 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use crate::debug::following::Narrowed;
-use crate::diff::Side;
+use crate::diff::{SHORTEST_FOLD, Side};
 use crate::ir::ItemId;
-use crate::present::listing::{self, CONTEXT, SHORTEST_FOLD};
+use crate::present::listing::{self, CONTEXT};
 use crate::timeline::Comparison;
 
 #[derive(Default)]

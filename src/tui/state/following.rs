@@ -139,7 +139,7 @@ fn follow(
         };
         let comparison = transition.compare(Sides([snapshot, after]));
         // A change that custom syntax hides could be anywhere.
-        let touches = comparison.diff.is_empty() || following.narrow(&comparison).is_touched;
+        let touches = comparison.diff.is_empty() || following.narrow(&comparison).is_touched();
         let key = route.keys[state];
         task.post(move |app| {
             app.doc

@@ -8,6 +8,7 @@ use super::{Document, TaskHandle, Tasks};
 use crate::debug::transition::Transition;
 use crate::diff::Side::{After, Before};
 use crate::session::lineage::trace_between;
+use crate::sync::lower_priority;
 use crate::timeline::{Comparison, Identity, Wanted};
 
 /// Without the whole history, each layout runs a pass twice, so only the nearest steps get one in advance.
@@ -62,8 +63,11 @@ impl Document {
         let known = Transition::of_history(&self.lineage.known.history, &route, states.clone());
         let outcome = self.run.outcome(last).cloned();
         tasks.start_owned(wanted.identity(), move |live, task| {
+            // A diff is already on screen, so keys and passes come first.
+            lower_priority(None);
             let transition = known.or_else(|| {
                 let mut walk = live.reach(&route, *states.start(), &task.cancel_token).ok()?;
+                walk.worker.lower_priority();
                 trace_between(&mut walk, &route, states, &*outcome?).ok()
             });
             let laid_out =

@@ -1,5 +1,8 @@
 //! Links the ops whose locations say nothing, by where they stand and by what uses them.
 
+use std::cell::LazyCell;
+
+use passwalk::diff::is_minor_name;
 use passwalk::engine::protocol::{Link, LinkKind, OpId};
 use rustc_hash::FxHashSet;
 
@@ -12,6 +15,13 @@ pub fn add_links(links: &mut Vec<Link>, old: &Wiring, now: &Wiring) {
     let born = Vec::from_iter(now.ids_absent_from(old));
     link_named_bodies(links, &born, old, now);
     link_by_uses(links, old, now);
+    let twins = Vec::from_iter(links.iter().filter_map(|link| {
+        let is_twin =
+            !link.is_guess && !now.has(link.from) && is_alike(old, now, link.from, link.to);
+        is_twin.then_some((link.from, link.to))
+    }));
+    link_fused(links, &twins, old, now);
+    link_by_twins(links, twins, old, now);
     guess_parents(links, &born, old, now);
     guess_replacements(links, old, now);
 }
@@ -63,6 +73,67 @@ fn link_by_uses(links: &mut Vec<Link>, old: &Wiring, now: &Wiring) {
     }
 }
 
+/// An op whose contents are now in another op of its dialect was fused into that one, unless that was around it.
+/// `twins` has each op that went, with an op of the same name that took its place.
+fn link_fused(links: &mut Vec<Link>, twins: &[(OpId, OpId)], old: &Wiring, now: &Wiring) {
+    let mut replaced = FxHashSet::from_iter(twins.iter().map(|&(from, _)| from));
+    let twins = LazyCell::new(|| FxHashSet::from_iter(twins.iter().copied()));
+    let is_around = |op: OpId, holder: OpId| {
+        std::iter::successors(old.holder(op), |&outer| old.holder(outer))
+            .any(|outer| outer == holder || twins.contains(&(outer, holder)))
+    };
+    let made = links.iter().filter(|link| !link.is_guess && link.bond == LinkKind::Made);
+    let made = made.flat_map(|link| [(old.holder(link.from), link.to), (Some(link.from), link.to)]);
+    let moved = old.ids().map(|id| (old.holder(id), id));
+    let mut more = Vec::new();
+    for (from, content) in made.chain(moved) {
+        if let Some(from) = from.filter(|&from| !now.has(from))
+            && let Some(to) = now.holder(content).filter(|&to| now.dialect(to) == old.dialect(from))
+            && !replaced.contains(&from)
+            && !old.is_function(from)
+            && !is_around(from, to)
+        {
+            replaced.insert(from);
+            more.push(Link { from, to, bond: LinkKind::Absorbed, is_guess: false });
+        }
+    }
+    links.extend(more);
+}
+
+/// Where an op gave way to one of its kind, an operand that left no trace gave way to that one's operand.
+fn link_by_twins(links: &mut Vec<Link>, mut twins: Vec<(OpId, OpId)>, old: &Wiring, now: &Wiring) {
+    let mut with_heirs = FxHashSet::from_iter(links.iter().map(|link| link.from));
+    let taken = FxHashSet::from_iter(twins.iter().map(|&(_, to)| to));
+    while let Some((user, twin)) = twins.pop() {
+        let operands = || old.definers(user).iter().zip(now.definers(twin));
+        let has_given_way = |from: OpId, to: OpId| !now.has(from) && is_alike(old, now, from, to);
+        let is_duplicate = old.has(twin)
+            && old.definers(user).len() == now.definers(twin).len()
+            && operands().all(|(&from, &to)| {
+                from == to || from.zip(to).is_some_and(|(from, to)| has_given_way(from, to))
+            });
+        // A new constant in the place of an old one may have been folded from other ops.
+        let is_rebuilt = |op: OpId| {
+            let is_minor = now.name(op).is_some_and(|name| is_minor_name(name_bytes(name)));
+            !old.has(twin) && !old.has(op) && !taken.contains(&op) && !is_minor
+        };
+        for (from, to) in operands().filter_map(|(from, to)| from.zip(*to)) {
+            if !with_heirs.contains(&from)
+                && has_given_way(from, to)
+                && (is_duplicate || is_rebuilt(to))
+            {
+                with_heirs.insert(from);
+                links.push(Link { from, to, bond: LinkKind::Absorbed, is_guess: false });
+                twins.push((from, to));
+            }
+        }
+    }
+}
+
+fn is_alike(old: &Wiring, now: &Wiring, from: OpId, to: OpId) -> bool {
+    old.name(from) == now.name(to)
+}
+
 /// An op whose location says nothing was probably made for the same op as its new neighbours.
 fn guess_parents(links: &mut Vec<Link>, born: &[OpId], old: &Wiring, now: &Wiring) {
     let made = links.iter().filter(|link| link.bond == LinkKind::Made);
@@ -110,11 +181,8 @@ fn guess_replacements(links: &mut Vec<Link>, old: &Wiring, now: &Wiring) {
     }
     for &op in &gone {
         let holder = old.holder(op).filter(|&holder| !now.has(holder));
-        let is_function = |&holder: &OpId| {
-            old.name(holder).is_some_and(|name| name_bytes(name).ends_with(b"func"))
-        };
         if let Some(&replacement) = holder
-            .filter(|holder| !is_function(holder))
+            .filter(|&holder| !old.is_function(holder))
             .and_then(|holder| replacements.get(&holder))
         {
             link_to_replacement(&mut replacements, op, replacement);

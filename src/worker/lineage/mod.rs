@@ -1,5 +1,6 @@
 //! Says what became of each op since it was last asked.
 
+mod descriptors;
 mod inference;
 mod records;
 pub mod sources;

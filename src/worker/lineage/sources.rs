@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use melior::ir::operation::OperationLike;
-use melior::ir::{Location, ValueLike};
+use melior::ir::{Location, TypeLike, ValueLike};
 use passwalk::engine::protocol::{OpId, PassCall, Skeleton, Sources};
 use rustc_hash::FxHashSet;
 use similar::{Algorithm, DiffOp};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::descriptors::{Descriptors, uses_previous};
 use crate::edge::compiler::Compiler;
 use crate::edge::editing::{Op, mutable, relocate_argument};
 use crate::edge::maps::ByAddress;
@@ -24,6 +25,9 @@ use crate::session::Session;
 /// A tag is a caller in this file, with the op's ID for its line. TensorFlow reads names from the
 /// callee alone, and would stop folding constants if the location were fused with something.
 const TAG_FILE: &str = "<passwalk's tag>";
+/// A memref argument's tag has a column of its own, so that its location is no other value's.
+const COLUMN: usize = 1;
+const MEMREF_COLUMN: usize = 2;
 const ALIGNING: Duration = Duration::from_secs(1);
 
 pub fn find(
@@ -33,7 +37,7 @@ pub fn find(
     part: usize,
 ) -> Result<Sources> {
     // With threads, making each location would take a lock.
-    session.without_threads(|| tag_all(session));
+    let mut descriptors = session.without_threads(|| tag_all(session));
     let manager = session.manager(compiler, call, part)?.0;
     manager.enable_verifier(false);
     session.module.run(&manager);
@@ -42,6 +46,15 @@ pub fn find(
     let (owners, mut reader) = (LazyCell::new(|| owners(session)), TagReader::default());
     let skeleton = skeleton(&session.module, |op| {
         let first = parents.len();
+        if let Some(holder) = descriptors.holder_of(op) {
+            if uses_previous(op) {
+                while parents.pop_if(|&mut (at, _)| at + 1 == position).is_some() {}
+                parents.push((position - 1, holder));
+            }
+            parents.push((position, holder));
+            position += 1;
+            return;
+        }
         reader.read(op.location(), |id| parents.push((position, id)));
         // Some passes take just the file and line out of a location.
         if parents.len() == first {
@@ -75,16 +88,23 @@ pub fn align(theirs: &Skeleton, module: &Module) -> (Vec<Option<usize>>, bool) {
     (places, false)
 }
 
-fn tag_all(session: &Session) {
-    let mut records = session.census.ops.iter();
+fn tag_all(session: &Session) -> Descriptors {
+    let (mut records, mut descriptors) = (session.census.ops.iter(), Descriptors::default());
     session.module.for_each_op(|op| {
         let Some(record) = records.next() else { return };
-        let tag = |location| tagged(session, location, record.id);
-        mutable(op).set_location(tag(op.location()));
+        mutable(op).set_location(tagged(session, op.location(), record.id, COLUMN));
         for argument in blocks_of(op).flat_map(arguments_of) {
-            relocate_argument(argument, tag(argument.location()));
+            let is_memref =
+                argument.r#type().is_mem_ref() || argument.r#type().is_unranked_mem_ref();
+            let column = if is_memref { MEMREF_COLUMN } else { COLUMN };
+            let location = tagged(session, argument.location(), record.id, column);
+            relocate_argument(argument, location);
+            if is_memref {
+                descriptors.note_argument(location, record.id);
+            }
         }
     });
+    descriptors
 }
 
 /// The op that had each file and line, if only one had it.
@@ -100,9 +120,15 @@ fn owners(session: &Session) -> ByAddress<Option<OpId>> {
 }
 
 /// A name stays on the outside, where TensorFlow's passes look for it.
-fn tagged(session: &Session, location: Location<'static>, id: OpId) -> Location<'static> {
+fn tagged(
+    session: &Session,
+    location: Location<'static>,
+    id: OpId,
+    column: usize,
+) -> Location<'static> {
     let context = session.module.context;
-    let wrap = |inner| Location::call_site(inner, Location::new(context, TAG_FILE, id as usize, 1));
+    let wrap =
+        |inner| Location::call_site(inner, Location::new(context, TAG_FILE, id as usize, column));
     let name = location.is_name().then(|| location.name_value());
     match name.as_ref().and_then(|name| name.as_string_ref().as_str().ok()) {
         Some(name) => Location::name(context, name, wrap(location.name_child_location())),

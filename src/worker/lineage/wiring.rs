@@ -86,6 +86,14 @@ impl Wiring {
         self.row(id)?.holder
     }
 
+    pub fn dialect(&self, id: OpId) -> Option<&[u8]> {
+        name_bytes(self.name(id)?).split(|&byte| byte == b'.').next()
+    }
+
+    pub fn is_function(&self, id: OpId) -> bool {
+        self.name(id).is_some_and(|name| name_bytes(name).ends_with(b"func"))
+    }
+
     /// Whether it is a linalg op whose name implies its body, which is then not printed.
     pub fn is_named_linalg(&self, id: OpId) -> bool {
         let name = self.row(id).and_then(|row| name_bytes(row.name).strip_prefix(b"linalg."));

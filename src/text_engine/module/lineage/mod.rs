@@ -4,6 +4,7 @@
 //! comes from if that is sure, and `guesses` links the rest.
 
 mod changes;
+mod descriptors;
 mod graph;
 mod guesses;
 mod identity;

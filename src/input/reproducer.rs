@@ -31,7 +31,11 @@ pub fn read(file: &[u8], flags: &mut Flags) -> Option<Result<()>> {
             _ => {}
         }
     }
-    Some(syntax::parse(&pipeline?).map(|calls| flags.calls = calls))
+    Some(syntax::parse(&pipeline?).map(|calls| {
+        let tool_options = std::mem::take(&mut flags.spare_options);
+        let with_options = |call| PassCall { tool_options: tool_options.clone(), ..call };
+        flags.calls = calls.into_iter().map(with_options).collect();
+    }))
 }
 
 /// Makes IR text a reproducer of these passes, in place of any that it named before.
@@ -60,12 +64,13 @@ pub fn reproducer(
         None => text
             .extend(format!("\n{{-#\n  external_resources: {{\n    {entry}\n  }}\n#-}}\n").bytes()),
     }
-    // The entry has no room for the flags that parsing needs.
+    // The entry has no room for the flags that parsing and the passes need.
+    let options = Flags::quoted(&Flags::opt_options(calls)).unwrap_or_default().replace('\n', " ");
     let flags =
         ["--run-reproducer"].into_iter().chain(Flags::words_for(settings)).collect::<Vec<_>>();
     text.extend(
         format!(
-            "\n// RUN: {} %s {}\n",
+            "\n// RUN: {} %s {}{options}\n",
             if engine.is_tool() { "mlir-opt" } else { engine.opt_tool },
             flags.join(" ")
         )

@@ -98,7 +98,8 @@ fn command(route: &Route, steps: std::ops::Range<usize>, print: PrintFlags) -> R
     let (engine, mut settings) = (route.engine(steps.end), route.source.settings);
     settings.allow_unregistered |= steps.start > 0;
     let calls = route.plan.calls(steps);
-    if let Some(own) = calls.iter().find(|call| call.name.starts_with("passwalk-")) {
+    let is_own = |name: &str| name.starts_with("passwalk-") || name == crate::passes::iree::COMPILE;
+    if let Some(own) = calls.iter().find(|call| is_own(&call.name)) {
         bail!("{} is passwalk's own pass, so no *-opt tool could run the test", own.name);
     }
     let program = shlex::split(engine.opt_tool).into_iter().flatten().next().unwrap_or_default();
@@ -107,7 +108,7 @@ fn command(route: &Route, steps: std::ops::Range<usize>, print: PrintFlags) -> R
     words.extend(Flags::words_for(settings).into_iter().map(Into::into));
     // Locations name the test's own path, which differs from machine to machine.
     words.extend(Flags::words_for_printing(PrintFlags { locations: false, ..print }));
-    let mut options = calls.first().map(|call| call.tool_options.clone()).unwrap_or_default();
+    let mut options = Flags::opt_options(&calls);
     if !calls.is_empty() {
         let anchor = if settings.no_implicit_module { "any" } else { "builtin.module" };
         options.push((

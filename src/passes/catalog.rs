@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::syntax;
+use super::{iree, syntax};
 use crate::engine::protocol::{PassCall, request};
 use crate::engine::{TENSORFLOW, Worker};
 use crate::text::nearest_hint;
@@ -75,7 +75,12 @@ impl Catalog {
     /// Says what is wrong with a call that names a pass, an option or a choice that does not exist.
     pub fn misspelling(&self, call: &PassCall) -> Option<String> {
         let Some(pass) = self.find(&call.name) else {
-            let hint = nearest_hint(&call.name, self.passes.iter().map(|pass| pass.name.as_str()));
+            if call.name == iree::COMPILE {
+                return Some("only the iree engine runs what iree-compile does".into());
+            }
+            let passes = self.passes.iter().map(|pass| pass.name.as_str());
+            let flags = iree::flag_names().filter(|_| call.name.starts_with("iree-"));
+            let hint = nearest_hint(&call.name, passes.chain(flags));
             return Some(format!("there is no pass '{}'{hint}", call.name));
         };
         syntax::split_options(&call.options).find_map(|given| {

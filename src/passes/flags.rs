@@ -1,8 +1,10 @@
 //! mlir-opt's command line.
 
+use std::mem::take;
+
 use anyhow::{Context, Result, bail};
 
-use super::syntax;
+use super::{iree, syntax};
 use crate::engine::protocol::{PassCall, PrintFlags, Settings};
 
 /// Flags of TensorFlow's tools that a pass reads in place of options of its own.
@@ -16,6 +18,8 @@ pub struct Flags {
     pub print: PrintFlags,
     /// The line that divides a file into cases, if `--split-input-file` was given.
     pub case_marker: Option<String>,
+    /// Options of the whole tool that came with no pass to read them.
+    pub spare_options: Vec<(String, String)>,
 }
 
 impl Flags {
@@ -63,11 +67,16 @@ impl Flags {
     }
 
     /// A flag that is not known is taken for a pass. Words that are not flags must not be left over.
+    /// iree-compile's flags with no pass stand for all that iree-compile runs.
     pub fn add_words(&mut self, words: &[String]) -> Result<()> {
-        match self.add_flags(words)?.first() {
-            Some(word) => bail!("'{word}' is not a flag: write a pass as '--{word}'"),
-            None => Ok(()),
+        if let Some(word) = self.add_flags(words)?.first() {
+            bail!("'{word}' is not a flag: write a pass as '--{word}'");
         }
+        if self.calls.is_empty() && self.spare_options.iter().any(|(name, _)| iree::is_flag(name)) {
+            let (name, tool_options) = (iree::COMPILE.into(), take(&mut self.spare_options));
+            self.calls.push(PassCall { name, tool_options, ..PassCall::default() });
+        }
+        Ok(())
     }
 
     /// Returns the words that are not flags.
@@ -96,7 +105,7 @@ impl Flags {
                 }
                 "allow-unregistered-dialect" => self.settings.allow_unregistered = is_on,
                 "no-implicit-module" => self.settings.no_implicit_module = is_on,
-                "verify-each" => self.settings.no_verifier = !is_on,
+                "verify-each" | "verify" => self.settings.no_verifier = !is_on,
                 "mlir-disable-threading" => self.settings.no_threads = is_on,
                 "mlir-print-op-generic" => self.print.generic = is_on,
                 "mlir-print-debuginfo" => self.print.locations = is_on,
@@ -115,7 +124,14 @@ impl Flags {
                 "mlir-print-elementsattrs-with-hex-if-larger" => {
                     self.print.hex_above = number(value()?)?
                 }
-                "o" | "mlir-print-ir-after" | "mlir-print-ir-before" => _ = value()?,
+                "o" | "output-format" | "mlir-print-ir-after" | "mlir-print-ir-before" => {
+                    _ = value()?
+                }
+                _ if let Some(takes_value) = iree::takes_value(name) => {
+                    iree::check_allowed(name)?;
+                    let value = if takes_value { value()? } else { attached.unwrap_or("true") };
+                    tool_options.push((name.into(), value.into()))
+                }
                 _ if TOOL_OPTIONS.contains(&name) => {
                     tool_options.push((name.into(), value()?.into()))
                 }
@@ -132,7 +148,25 @@ impl Flags {
             }
         }
         self.calls.iter_mut().for_each(|call| call.tool_options.extend_from_slice(&tool_options));
+        if self.calls.is_empty() {
+            self.spare_options.extend(tool_options);
+        }
         Ok(others)
+    }
+
+    /// The options that an `*-opt` tool needs beside a pipeline of these calls.
+    pub fn opt_options(calls: &[PassCall]) -> Vec<(String, String)> {
+        let given = calls.iter().map(|call| &call.tool_options).find(|given| !given.is_empty());
+        let is_read = |(name, _): &&(String, String)| !iree::is_only_for_compile(name);
+        given.into_iter().flatten().filter(is_read).cloned().collect()
+    }
+
+    /// Options as a shell takes them, each after a space.
+    pub fn quoted(options: &[(String, String)]) -> Result<String> {
+        let word = |(name, value): &(String, String)| {
+            Ok(format!(" --{name}={}", shlex::try_quote(value)?))
+        };
+        options.iter().map(word).collect()
     }
 
     pub fn words_for_printing(flags: PrintFlags) -> Vec<String> {

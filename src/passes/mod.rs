@@ -3,6 +3,7 @@
 mod catalog;
 mod completion;
 mod flags;
+pub mod iree;
 pub mod syntax;
 
 pub use catalog::{Catalog, PassInfo, PassOption};

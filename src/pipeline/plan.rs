@@ -254,7 +254,9 @@ pub fn expand_quietly(worker: &mut Worker, call: &PassCall) -> Result<Vec<Step>,
     let pipeline_length = expansion.is_pipeline.then_some(expansion.passes.len());
     let step = |(part, pass): (usize, ExpandedPass)| {
         let alone = match pipeline_length {
-            Some(_) => without_defaults(pass),
+            Some(_) => {
+                PassCall { tool_options: call.tool_options.clone(), ..without_defaults(pass) }
+            }
             None => PassCall { nesting: pass.nesting, ..call.clone() },
         };
         Step::new(Action::Pass(PassStep {

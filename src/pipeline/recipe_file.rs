@@ -6,6 +6,7 @@ use toml::Spanned;
 
 use super::{Entry, Note, Recipe, Stage};
 use crate::engine::EngineSpec;
+use crate::engine::protocol::PassCall;
 use crate::passes::{Flags, syntax};
 
 /// Format 2 adds the keys of a tour. A recipe without those is still written as format 1.
@@ -141,10 +142,10 @@ fn read_passes(passes: Passes) -> Result<Vec<Entry>> {
         flags.add_pipeline(&text)?;
         let has_settings = Flags { calls: Vec::new(), ..flags.clone() } != Flags::default();
         ensure!(!has_settings, "'{text}' has flags that are not passes; those go in `flags`");
-        passes.extend(flags.calls.into_iter().map(|call| Entry {
-            call,
-            is_enabled,
-            origin: origin.clone(),
+        passes.extend(flags.calls.into_iter().map(|call| {
+            let with_options =
+                |(of, part)| (PassCall { tool_options: call.tool_options.clone(), ..of }, part);
+            Entry { origin: origin.clone().map(with_options), call, is_enabled }
         }));
     }
     Ok(passes)

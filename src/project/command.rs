@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use super::Project;
 use crate::engine::protocol::{ImportChoice, Settings};
 use crate::input::Form;
-use crate::passes::{Flags, syntax};
+use crate::passes::{Flags, iree, syntax};
 use crate::text_engine::module::TEXT;
 use crate::timeline::Route;
 
@@ -48,11 +48,22 @@ impl Project {
             words.extend(Flags::words_for(settings).into_iter().map(Into::into));
             words.extend((self.cases.len() > 1).then(|| "--split-input-file".into()));
             let calls = route.plan.calls(start..end);
-            if calls.iter().any(|call| call.name.starts_with("passwalk-")) {
+            if let [call] = &calls[..]
+                && call.name == iree::COMPILE
+            {
+                let (input, flags) = (&words[1], Flags::quoted(&call.tool_options)?);
+                commands.push(format!("iree-compile {input}{flags} --output-format=vm-asm"));
+                file = "-".into();
+                continue;
+            }
+            let is_own = |name: &str| name.starts_with("passwalk-") || name == iree::COMPILE;
+            let mut options = Flags::opt_options(&calls);
+            if let Some(own) = calls.iter().find(|call| is_own(&call.name)) {
+                options.clone_from(&own.tool_options);
                 words[0] = "passwalk run".into();
                 words.insert(2, format!("--engine {} --", route.engine(end).name));
             }
-            for (name, value) in calls.iter().take(1).flat_map(|call| &call.tool_options) {
+            for (name, value) in &options {
                 words.push(format!("--{name}={}", shlex::try_quote(value)?));
             }
             let mut pipeline = syntax::format(&calls);

@@ -13,13 +13,13 @@ use serde::{Deserialize, Serialize};
 use crate::engine::protocol::{
     ALL_SIGNATURES, ImportChoice, Kernels, Model, PrintFlags, Settings, ViewStyle,
 };
-use crate::engine::{Ability, Engine, EngineSpec, TENSORFLOW};
+use crate::engine::{Ability, Engine, EngineSpec, IREE, TENSORFLOW};
 use crate::eval::{SampleChoice, Samples};
 use crate::export::Format;
 use crate::input::{Case, Form, Input};
 use crate::ir::depth::{MOST_DEPTH, too_deep};
-use crate::passes::{Flags, syntax};
-use crate::pipeline::Recipe;
+use crate::passes::{Flags, iree, syntax};
+use crate::pipeline::{Recipe, Stage};
 use crate::text::plural;
 use crate::text_engine::log::Recording;
 use crate::text_engine::module::TEXT;
@@ -145,8 +145,12 @@ impl Project {
         add_chosen(&mut flags)?;
 
         let mut recipe = recipe.unwrap_or_default();
+        let needs_iree = chosen_engine.is_none() && flags.calls.iter().any(iree::is_meant);
+        let starts_in_iree = needs_iree && recipe.stages.is_empty();
         if !flags.calls.is_empty() {
-            recipe.stages.extend(Recipe::of_flags(&flags).stages);
+            let engine = needs_iree.then_some(&IREE);
+            let stages = Recipe::of_flags(&flags).stages.into_iter();
+            recipe.stages.extend(stages.map(|stage| Stage { engine, ..stage }));
         }
         recipe.set_converter_options(&choice.converter_options)?;
         let cases = input.cases(flags.case_marker.as_deref());
@@ -155,6 +159,7 @@ impl Project {
             (_, Form::Log) => *TEXT,
             (Some(engine), _) => engine,
             (None, Form::Model(_)) => &TENSORFLOW,
+            (None, _) if starts_in_iree => &IREE,
             (None, _) => EngineSpec::for_dialects(&dialects),
         };
         if input.is_ir_text()

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::models::reference;
 use crate::support::{Desk, Ran};
 
-const MODULE: &str = "
+pub const IREE_MODULE: &str = "
 func.func @product(%a: tensor<4x8xf32>, %b: tensor<8x4xf32>, %c: tensor<4x4xf32>) -> tensor<4x4xf32> {
   %0 = linalg.matmul ins(%a, %b : tensor<4x8xf32>, tensor<8x4xf32>) outs(%c : tensor<4x4xf32>) -> tensor<4x4xf32>
   return %0 : tensor<4x4xf32>
@@ -16,19 +16,21 @@ func.func @exponent(%a: tensor<16xf32>) -> tensor<16xf32> {
   %0 = math.exp %a : tensor<16xf32>
   return %0 : tensor<16xf32>
 }";
+pub const IREE_CPU: &str = "--iree-hal-target-device=local \
+    --iree-hal-local-target-device-backends=llvm-cpu --iree-llvmcpu-target-cpu=generic";
 /// What iree-compile runs up to its `flow` phase.
 const TO_FLOW: &str = "iree-auto-input-conversion,iree-common-input-transformation-pipeline,\
     iree-abi-transformation-pipeline,iree-global-optimization-transformation-pipeline,\
     iree-dispatch-creation-pipeline,iree-flow-transformation-pipeline";
 
-fn iree_tool(name: &str) -> PathBuf {
+pub fn iree_tool(name: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("PASSWALK_PYTHON").expect("run scripts/conformance"))
         .with_file_name(name)
 }
 
 fn compiled(flags: &str) -> Desk {
     let desk = Desk::new();
-    desk.write("in.mlir", MODULE);
+    desk.write("in.mlir", IREE_MODULE);
     let mut command = desk.command(iree_tool("iree-compile"));
     command.args([
         "in.mlir",

@@ -8,6 +8,7 @@ mod cases;
 mod check;
 mod debugging;
 mod exceptions;
+mod iree;
 mod layout;
 mod lineage;
 mod lit;

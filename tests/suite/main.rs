@@ -21,6 +21,7 @@ mod export_state;
 mod failure;
 mod following;
 mod input;
+mod iree;
 mod limits;
 mod lit;
 mod lit_export;

@@ -167,6 +167,7 @@ impl Writer<'_> {
         let file = shlex::try_quote(&file)?;
         let flags: String =
             Flags::words_for(self.settings).iter().map(|flag| format!(" {flag}")).collect();
+        let flags = flags + &Flags::quoted(&Flags::opt_options(&calls))?;
         let dialects = Input::of_text("", case.text.to_vec()).dialects();
         let engine = match EngineSpec::for_dialects(&dialects) == self.engine {
             true => String::new(),

@@ -25,8 +25,13 @@ const LINES_FOR_ONE_PASS: usize = 20;
 
 /// A module with more lines is not worth taking through the earlier passes in every test.
 const MOST_LINES_FOR_ALL_PASSES: usize = 100;
+/// Dropping passes takes some tests for each, and each test runs them all. iree-compile has over 500.
+const MOST_PASSES_TO_DROP: usize = 300;
 
 pub fn shrink(tester: &mut Tester) {
+    if tester.best.plan.steps.len() > MOST_PASSES_TO_DROP {
+        skip_to_last_pass(tester);
+    }
     keep_the_failing_function(tester);
     replace_weights(tester);
     tester.offer(text_cuts::without_comments(&tester.best.text));

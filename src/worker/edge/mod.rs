@@ -15,6 +15,7 @@ pub mod constant;
 pub mod editing;
 mod ffi;
 pub mod fork;
+pub mod iree;
 pub mod llvm;
 pub mod maps;
 pub mod module;

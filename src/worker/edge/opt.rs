@@ -1,11 +1,21 @@
 //! Runs a whole file as the engine's `*-opt` tool does.
 
 use anyhow::{Result, ensure};
-use passwalk::engine::protocol::OptJob;
+use passwalk::engine::protocol::{OptJob, PassCall};
+use passwalk::passes;
 
 use super::compiler::Compiler;
 use super::ffi::{self, string_ref};
-use super::tensorflow;
+use super::{iree, tensorflow};
+
+/// Sets the options of the whole tool that a call reads.
+pub fn set_tool_options(call: &PassCall) -> Result<()> {
+    if iree::is_engine() {
+        return iree::adopt_flags(call);
+    }
+    ensure!(!passes::iree::is_meant(call), "only the iree engine takes iree-compile's flags");
+    call.tool_options.iter().try_for_each(|(name, value)| tensorflow::set_tool_option(name, value))
+}
 
 /// Returns whether the tool would succeed. It is an error if the engine lacks a pass.
 pub fn run(compiler: &Compiler, job: &OptJob) -> Result<bool> {
@@ -13,9 +23,7 @@ pub fn run(compiler: &Compiler, job: &OptJob) -> Result<bool> {
         // SAFETY: the name outlives the call.
         let is_known = unsafe { ffi::passwalkHasPass(string_ref(&call.name)) };
         ensure!(is_known, "it has no pass or flag '{}'", call.name);
-        for (name, value) in &call.tool_options {
-            tensorflow::set_tool_option(name, value)?;
-        }
+        set_tool_options(call)?;
     }
     if job.merges_streams {
         rustix::stdio::dup2_stderr(std::io::stdout())?;

@@ -18,15 +18,13 @@ use anyhow::{Result, anyhow, bail};
 use passwalk::engine::protocol::{ExpandedPass, Expansion, PassCall};
 
 use crate::edge::compiler::{Compiler, Pass};
-use crate::edge::tensorflow;
+use crate::edge::opt::set_tool_options;
 
 const MODULE: &str = "builtin.module";
 
 /// The pass objects, each with its whole nesting below the module.
 pub fn build(compiler: &Compiler, call: &PassCall) -> Result<Vec<Pass>> {
-    call.tool_options
-        .iter()
-        .try_for_each(|(name, value)| tensorflow::set_tool_option(name, value))?;
+    set_tool_options(call)?;
     let anchor = call.nesting.last().map_or(MODULE, String::as_str);
     let mut passes =
         compiler.build(anchor, &call.name, &call.options).map_err(|error| anyhow!(error))?;

@@ -10,6 +10,7 @@ use super::commands::Command;
 use crate::config::Config;
 use crate::debug::search::Pattern;
 use crate::engine::ENGINES;
+use crate::engine::plugin::take_load_flags;
 use crate::engine::protocol::{ImportChoice, Kernels};
 use crate::eval::SampleChoice;
 use crate::numerics::Shape;
@@ -66,6 +67,9 @@ pub struct Passes {
     /// Give such a tool the passes that the input names
     #[arg(long)]
     pub trust_input: bool,
+    /// Load passes and dialects from this library into the mlir or the tensorflow engine. May be repeated
+    #[arg(long, value_name = "FILE.so")]
+    pub plugin: Vec<PathBuf>,
     /// The step of a log from which the passes go on [default: its last good one]
     #[arg(long, value_name = "N", help_heading = "Logs")]
     pub from: Option<usize>,
@@ -131,6 +135,7 @@ pub struct Subject {
 impl Passes {
     pub fn choice(&self) -> PassChoice {
         let mut flags = self.flags.clone();
+        let loaded = take_load_flags(&mut flags).into_iter().map(PathBuf::from);
         flags
             .extend(self.allow_unregistered_dialect.then(|| "--allow-unregistered-dialect".into()));
         let import = ImportChoice {
@@ -146,6 +151,7 @@ impl Passes {
             flags,
             converter_options: self.converter_option.clone(),
             engine: self.engine.clone(),
+            plugins: self.plugin.iter().cloned().chain(loaded).collect(),
             import,
             samples: SampleChoice {
                 paths: self.samples.clone(),

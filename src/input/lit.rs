@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use bstr::ByteSlice;
 
 use super::shell::{self, Command};
+use crate::engine::plugin::take_load_flags;
 use crate::engine::protocol::PrintFlags;
 use crate::passes::Flags;
 
@@ -30,6 +31,14 @@ pub fn read_run_line(file: &[u8], folder: &Path, flags: &mut Flags) -> Option<Re
         }
     }
     (!run_lines.is_empty()).then_some(Ok(()))
+}
+
+/// The plug-ins that the same line would load, as it spells them.
+pub fn plugins_named(file: &[u8]) -> Vec<String> {
+    let mut lines = run_lines(file).into_iter().filter_map(|line| shell::commands(&line.text).ok());
+    let first = lines.find(|commands| commands.iter().any(Command::is_opt));
+    let tools = first.into_iter().flatten().filter(Command::is_opt);
+    tools.flat_map(|mut command| take_load_flags(&mut command.arguments)).collect()
 }
 
 pub fn run_lines(file: &[u8]) -> Vec<RunLine> {
@@ -95,8 +104,9 @@ fn read_command_line(line: &str, folder: &Path, flags: &mut Flags) -> Result<boo
     let folder = folder.to_string_lossy();
     for command in commands[first..].iter().take_while(|command| command.is_opt()) {
         let words = command.arguments.iter();
-        let words: Vec<String> =
+        let mut words: Vec<String> =
             words.map(|word| word.replace("%S", &folder).replace("%p", &folder)).collect();
+        take_load_flags(&mut words);
         // Only the last tool's way of printing shows.
         flags.print = PrintFlags::default();
         flags.add_flags(&words)?;

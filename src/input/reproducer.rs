@@ -66,6 +66,7 @@ pub fn reproducer(
     }
     // The entry has no room for the flags that parsing and the passes need.
     let options = Flags::quoted(&Flags::opt_options(calls)).unwrap_or_default().replace('\n', " ");
+    let options = options + &engine::plugin::load_flags_for_lit(engine, None);
     let flags =
         ["--run-reproducer"].into_iter().chain(Flags::words_for(settings)).collect::<Vec<_>>();
     text.extend(

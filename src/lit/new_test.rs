@@ -10,6 +10,7 @@ use super::check_lines::{check_lines, literal};
 use super::opt::{OptCall, OptRun};
 use super::{Checker, located};
 use crate::engine::messages;
+use crate::engine::plugin::{load_flags_for_lit, take_load_flags};
 use crate::engine::protocol::PrintFlags;
 use crate::input::{Input, shell};
 use crate::passes::{Flags, syntax};
@@ -25,15 +26,22 @@ const INSTRUCTIONS: [&str; 3] = [
 ];
 
 /// For a walk with no module: the input, with a RUN line of the passes up to a state and checks of
-/// what comes of them.
-pub fn new_test(walk: &mut Walk, route: &Route, state: usize, print: PrintFlags) -> Result<String> {
+/// what comes of them. `folder` is where it will be saved.
+pub fn new_test(
+    walk: &mut Walk,
+    route: &Route,
+    state: usize,
+    print: PrintFlags,
+    folder: Option<&Path>,
+) -> Result<String> {
     let (start, text) = walk.text_for_one_tool(route, state)?;
     let mut body = String::from_utf8(text).context("the input is not UTF-8")?.replace("\r\n", "\n");
     for pattern in INSTRUCTIONS {
         body = Regex::new(pattern)?.replace_all(&body, "").into();
     }
     let body = format!("{}\n", body.trim_matches('\n'));
-    let command = command(route, start..state, print)?;
+    let command =
+        command(route, start..state, print)? + &load_flags_for_lit(route.engine(state), folder);
     let mut checker = Checker::new(&walk.engines, Some(route.engine(state)), walk.limit);
     checker.cancel_token = walk.cancel_token();
 
@@ -126,6 +134,8 @@ fn command(route: &Route, steps: std::ops::Range<usize>, print: PrintFlags) -> R
 fn run_command(checker: &Checker, command: &str, text: &str) -> Result<OptRun> {
     let commands = shell::commands(&command.replace("%%", "%"))?;
     let command = commands.first().context("the command is empty")?;
-    let call = OptCall::new(command.name(), &command.arguments, checker.engine, false)?;
+    let mut words = command.arguments.clone();
+    take_load_flags(&mut words);
+    let call = OptCall::new(command.name(), &words, checker.engine, false)?;
     call.run(checker, NAME, text.as_bytes())
 }

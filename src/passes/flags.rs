@@ -135,9 +135,12 @@ impl Flags {
                 _ if TOOL_OPTIONS.contains(&name) => {
                     tool_options.push((name.into(), value()?.into()))
                 }
-                "load-pass-plugin" | "load-dialect-plugin" | "irdl-file" => {
-                    bail!("--{name} is not supported: passwalk loads no plug-ins")
+                "load-pass-plugin" | "load-dialect-plugin" => {
+                    bail!(
+                        "--{name} loads nothing here. If you trust the plug-in, give it with --plugin"
+                    )
                 }
+                "irdl-file" => bail!("--{name} is not supported"),
                 "verify-diagnostics" => {}
                 _ if (Self::REPORTING.iter().chain(&Self::UNFOLLOWED))
                     .any(|ignored| name.starts_with(ignored)) => {}

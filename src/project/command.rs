@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::Project;
+use crate::engine::plugin::load_flags;
 use crate::engine::protocol::{ImportChoice, Settings};
 use crate::input::Form;
 use crate::passes::{Flags, iree, syntax};
@@ -66,12 +67,12 @@ impl Project {
             for (name, value) in &options {
                 words.push(format!("--{name}={}", shlex::try_quote(value)?));
             }
+            let program = words.join(" ") + &load_flags(route.engine(end));
             let mut pipeline = syntax::format(&calls);
             if self.settings.no_implicit_module {
                 pipeline = pipeline.replacen("builtin.module", "any", 1);
             }
-            words.push(format!("--pass-pipeline={}", shlex::try_quote(&pipeline)?));
-            commands.push(words.join(" "));
+            commands.push(format!("{program} --pass-pipeline={}", shlex::try_quote(&pipeline)?));
             file = "-".into();
         }
         Ok(commands.join(" | "))

@@ -10,13 +10,15 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::config::plugins;
+use crate::engine::plugin::require_loaded;
 use crate::engine::protocol::{
     ALL_SIGNATURES, ImportChoice, Kernels, Model, PrintFlags, Settings, ViewStyle,
 };
 use crate::engine::{Ability, Engine, EngineSpec, IREE, TENSORFLOW};
 use crate::eval::{SampleChoice, Samples};
 use crate::export::Format;
-use crate::input::{Case, Form, Input};
+use crate::input::{Case, Form, Input, lit};
 use crate::ir::depth::{MOST_DEPTH, too_deep};
 use crate::passes::{Flags, iree, syntax};
 use crate::pipeline::{Recipe, Stage};
@@ -39,6 +41,9 @@ pub struct PassChoice {
     /// Switches of the TFLite converter.
     pub converter_options: Vec<String>,
     pub engine: Option<String>,
+    /// Only the user names these. No input, recipe or tour does.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub plugins: Vec<PathBuf>,
     pub import: ImportChoice,
     pub samples: SampleChoice,
     pub kernels: Kernels,
@@ -162,6 +167,12 @@ impl Project {
             (None, _) if starts_in_iree => &IREE,
             (None, _) => EngineSpec::for_dialects(&dialects),
         };
+        let engine = with_plugins(engine, chosen_engine, &mut recipe, &choice.plugins)?;
+        if origin.is_some() && problem.is_none() {
+            let named = lit::plugins_named(&input.bytes);
+            let missing = named.iter().find_map(|word| require_loaded(engine, word).err());
+            problem = missing.map(|error| error.to_string());
+        }
         if input.is_ir_text()
             && engine.can(Ability::HoldOps)
             && let Some(line) = too_deep(&input.bytes)
@@ -209,7 +220,7 @@ impl Project {
             withheld,
             recording,
             from: choice.from,
-            chosen: chosen_engine.filter(|_| !is_text),
+            chosen: chosen_engine.filter(|_| !is_text).map(|it| it.with_plugins(engine.plugins)),
         })
     }
 
@@ -294,6 +305,25 @@ impl Project {
     /// The files that it was read from, which nothing may overwrite.
     pub fn files(&self) -> Vec<PathBuf> {
         let samples = self.samples.iter().flat_map(|samples| samples.files());
-        self.input.files().into_iter().chain(self.recipe.path.clone()).chain(samples).collect()
+        let files = self.input.files().into_iter().chain(self.recipe.path.clone()).chain(samples);
+        files.chain(self.engine.plugins.files()).collect()
     }
+}
+
+/// The engine that reads the input, with the user's plug-ins. The recipe's engines get them too.
+fn with_plugins(
+    reader: Engine,
+    chosen: Option<Engine>,
+    recipe: &mut Recipe,
+    paths: &[PathBuf],
+) -> Result<Engine> {
+    let later = Vec::from_iter(recipe.stages.iter().filter_map(|stage| stage.engine));
+    let engine = match reader == *TEXT {
+        true => reader.with_plugins(plugins::for_any_engine(paths, chosen)?),
+        false => plugins::engine_with(paths, chosen, reader, &later)?,
+    };
+    for named in recipe.stages.iter_mut().flat_map(|stage| &mut stage.engine) {
+        *named = named.with_plugins(engine.plugins);
+    }
+    Ok(engine)
 }

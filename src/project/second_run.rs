@@ -13,7 +13,7 @@ use crate::pipeline::{Plan, Recipe};
 use crate::text_engine::tool;
 use crate::timeline::{Route, Walk};
 
-pub const SYNTAX: &str = "Another input, log, recipe, engine, tool or pipeline. input:, recipe:, engine: or passes: in front settles which.";
+pub const SYNTAX: &str = "Another input, log, recipe, engine, tool, plug-in or pipeline. input:, recipe:, engine:, plugin: or passes: in front settles which.";
 
 /// `plan` is the first run's, and serves where that has been edited and nothing here replaces it.
 pub fn route(
@@ -25,12 +25,14 @@ pub fn route(
 ) -> Result<Route> {
     tool::register_configured()?;
     let (mut input, mut choice, mut has_own_passes) = (first.input.clone(), choice.clone(), false);
+    let mut plugins = Vec::new();
     for other in others {
         let (kind, text) = classify(other.trim());
         has_own_passes |= matches!(kind, "recipe" | "passes");
         match kind {
             "input" => input = Arc::new(Input::read(&files::typed_path(text))?),
             "engine" => choice.engine = Some(text.into()),
+            "plugin" => plugins.push(files::typed_path(text)),
             "recipe" => {
                 (choice.recipe, choice.pipelines, choice.flags) =
                     (Some(text.into()), Vec::new(), Vec::new())
@@ -44,6 +46,9 @@ pub fn route(
     let is_new_log = input.form == Form::Log && !Arc::ptr_eq(&input, &first.input);
     if is_new_log && !has_own_passes {
         choice = PassChoice::default();
+    }
+    if !plugins.is_empty() {
+        choice.plugins = plugins;
     }
     if input.form != Form::Log {
         choice.from = None;
@@ -80,7 +85,7 @@ pub fn route(
 }
 
 fn classify(text: &str) -> (&'static str, &str) {
-    let stated = ["input", "recipe", "engine", "passes"]
+    let stated = ["input", "recipe", "engine", "plugin", "passes"]
         .into_iter()
         .find_map(|kind| Some((kind, text.strip_prefix(kind)?.strip_prefix(':')?)));
     let path = files::typed_path(text);
@@ -92,6 +97,7 @@ fn classify(text: &str) -> (&'static str, &str) {
     stated.unwrap_or_else(|| {
         let kind = match () {
             () if has_ending(&["toml"]) => "recipe",
+            () if has_ending(&["so"]) => "plugin",
             () if tool::is_program(Path::new(&path))
                 && path.extension().is_none_or(|ending| ending != "mlir" && ending != "log") =>
             {

@@ -26,6 +26,8 @@ pub struct ExportRequest {
     pub float: Option<PathBuf>,
     /// What a report follows when it is opened.
     pub follow: Option<FollowRequest>,
+    /// The folder that it is written to, from which a test names its plug-ins.
+    pub folder: Option<PathBuf>,
     print: PrintFlags,
     /// The files that the export must not replace.
     inputs: Vec<PathBuf>,
@@ -78,6 +80,7 @@ impl ExportRequest {
             lowers: true,
             float: float.map(Into::into),
             follow: None,
+            folder: None,
             print: PrintFlags { generic, locations, ..project.print },
             inputs: project.files().into_iter().chain(float.map(Into::into)).collect(),
         }
@@ -122,7 +125,8 @@ impl ExportRequest {
     fn save(&self, walk: &mut Walk, route: &Route, state: usize) -> Result<Product> {
         match self.kind() {
             _ if self.format == Format::LitTest => {
-                Ok(crate::lit::new_test(walk, route, state, self.print)?.into())
+                Ok(crate::lit::new_test(walk, route, state, self.print, self.folder.as_deref())?
+                    .into())
             }
             ExportKind::Reproducer => walk.reproducer(route, state),
             _ => walk.save(self.format, self.print),

@@ -48,5 +48,5 @@ fn broken_pipelines_say_what_is_missing() {
     assert_eq!(read("cse)"), "the pipeline has a ')' too many at ')'");
     assert_eq!(read("cse{a=1"), "the options of 'cse' have no closing '}'");
     assert!(read("canonicalize(top-down=true)").contains("options go in braces"));
-    assert!(read("--load-pass-plugin=x.so").contains("loads no plug-ins"));
+    assert!(read("--load-pass-plugin=x.so").contains("give it with --plugin"));
 }

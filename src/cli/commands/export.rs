@@ -87,6 +87,7 @@ pub fn run(args: &Args) -> Result<Passed> {
         ensure!(args.header.is_none(), "--header needs -o to be a file");
         None
     } else {
+        request.folder = output.parent().map(Into::into);
         Some(request.destination(output, args.header.as_deref())?)
     };
 

@@ -18,8 +18,12 @@ pub fn run(path: &Path, passes: &Passes, is_agreed: bool) -> Result<Passed> {
         passes.choice().names_no_passes() && passes.case.is_none(),
         "--update follows the test's own RUN lines, so it takes no passes and no --case"
     );
-    let checker =
-        check::checker(passes.engine.as_deref(), &[], passes.trust_input, passes.timeout)?;
+    let checker = check::checker(
+        passes.engine.as_deref(),
+        &passes.choice().plugins,
+        passes.trust_input,
+        passes.timeout,
+    )?;
     let test = lit::read_test(path)?;
     let Some(updated) = lit::updated(&checker, &test)? else {
         output::progress(&format!("{} passes as it is", test.name));

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
+use crate::engine::plugin::load_flags;
 use crate::engine::protocol::Settings;
 use crate::engine::{Death, Engine, EngineSpec};
 use crate::export::{Destination, Product};
@@ -168,6 +169,7 @@ impl Writer<'_> {
         let flags: String =
             Flags::words_for(self.settings).iter().map(|flag| format!(" {flag}")).collect();
         let flags = flags + &Flags::quoted(&Flags::opt_options(&calls))?;
+        let plugins = load_flags(self.engine);
         let dialects = Input::of_text("", case.text.to_vec()).dialects();
         let engine = match EngineSpec::for_dialects(&dialects) == self.engine {
             true => String::new(),
@@ -183,8 +185,13 @@ impl Writer<'_> {
             self.engine.version()
         );
         writeln!(report, "Pipeline: {}", syntax::format(&calls))?;
-        writeln!(report, "Command:  {} {file} --run-reproducer{flags}", self.engine.opt_tool)?;
-        writeln!(report, "Or:       passwalk {file}{engine}\n")?;
+        writeln!(
+            report,
+            "Command:  {} {file} --run-reproducer{flags}{plugins}",
+            self.engine.opt_tool
+        )?;
+        let plugins = if plugins.is_empty() { plugins } else { format!(" --{plugins}") };
+        writeln!(report, "Or:       passwalk {file}{engine}{plugins}\n")?;
         for error in case
             .outcome
             .report

@@ -3,6 +3,7 @@
 //! Only the command line and the config file name them. They are read here, and loaded by workers.
 
 mod elf;
+mod flags;
 pub(super) mod loading;
 pub mod toolchain;
 
@@ -10,6 +11,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail, ensure};
+
+pub use flags::{load_flags, load_flags_for_lit, require_loaded, take_load_flags};
 
 use super::{Engine, MLIR, TENSORFLOW};
 use crate::sync::lock;
@@ -84,15 +87,6 @@ impl Plugin {
     /// The engines that load plug-ins.
     pub const ENGINES: [Engine; 2] = [&MLIR, &TENSORFLOW];
 
-    /// The flags with which a tool like mlir-opt loads it from `path`.
-    pub fn load_flags(&self, path: &str) -> Vec<String> {
-        let has_dialects = self.libraries.iter().any(|library| library.has_dialect_entry);
-        let has_passes = self.libraries.iter().any(|library| library.has_pass_entry);
-        let kinds = [("dialect", has_dialects), ("pass", has_passes || !has_dialects)];
-        let kinds = kinds.into_iter().filter(|(_, is_offered)| *is_offered);
-        kinds.map(|(kind, _)| format!("--load-{kind}-plugin={path}")).collect()
-    }
-
     fn is_same_file(&self, other: &Self) -> bool {
         let digest = |plugin: &Self| plugin.libraries.last().map(|library| library.digest);
         self.engine == other.engine && digest(self) == digest(other)
@@ -128,39 +122,6 @@ impl Plugins {
         let libraries = self.0.iter().flat_map(|plugin| &plugin.libraries);
         libraries.map(|library| library.path.clone()).collect()
     }
-}
-
-/// Takes mlir-opt's two flags for plug-ins out of a command line, and returns the paths that they name.
-pub fn take_load_flags(words: &mut Vec<String>) -> Vec<String> {
-    let (mut paths, mut all) = (Vec::new(), std::mem::take(words).into_iter());
-    while let Some(word) = all.next() {
-        let flag = word.strip_prefix('-').unwrap_or_default().trim_start_matches('-');
-        let (name, attached) =
-            flag.split_once('=').map_or((flag, None), |(name, path)| (name, Some(path.into())));
-        let is_load_flag = matches!(name, "load-pass-plugin" | "load-dialect-plugin");
-        match is_load_flag.then(|| attached.or_else(|| all.next())).flatten() {
-            Some(path) => paths.push(path),
-            None => words.push(word),
-        }
-    }
-    paths
-}
-
-/// For a plug-in that an input names by a word such as `%libs/Mine%shlibext`. It is never loaded
-/// for that reason, so the user must have chosen one that it can mean.
-pub fn require_loaded(engine: Engine, word: &str) -> Result<()> {
-    let wanted = word.rsplit('/').next().unwrap_or_default();
-    let may_be_meant = |plugin: &Plugin| {
-        let name = plugin.path.file_name().unwrap_or_default().to_string_lossy();
-        let stem = name.split('.').next().unwrap_or_default();
-        wanted.starts_with('%') || wanted.contains(stem.strip_prefix("lib").unwrap_or(stem))
-    };
-    ensure!(
-        engine.own_plugins().any(may_be_meant),
-        "it loads the plug-in {word}, and passwalk loads no library that a file names. If you \
-         trust it, give it with --plugin"
-    );
-    Ok(())
 }
 
 /// MLIR has no stable ABI, and a plug-in that was built for another may load and then give wrong answers.

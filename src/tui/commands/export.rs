@@ -127,7 +127,8 @@ fn start(app: &mut App, format: Format, destination: Destination) {
         app.doc.when_settled = Some(Box::new(move |app| start(app, format, destination)));
         return app.say("importing again as this format needs it…");
     }
-    let (request, route) = (request(app, format), app.doc.run.route.clone());
+    let (mut request, route) = (request(app, format), app.doc.run.route.clone());
+    request.folder = destination.path.parent().map(Into::into);
     // An earlier export step has the module of the step before it.
     let is_on_export = route.step(app.doc.state).is_some_and(|step| step.export().is_some());
     let state = app.doc.state - usize::from(is_on_export);

@@ -145,6 +145,10 @@ fn from_any_folder(doc: &Document) -> PassChoice {
     for name in choice.engine.iter_mut().filter(|name| name.contains('/')) {
         *name = std::path::absolute(&name).map_or(name.clone(), |path| path.display().to_string());
     }
+    // A link may lead to another build the next time.
+    for path in &mut choice.plugins {
+        *path = std::path::absolute(&path).unwrap_or(path.clone());
+    }
     for path in choice.samples.paths.iter_mut().chain(&mut choice.float) {
         *path = match path.to_str().filter(|_| !path.exists()).and_then(|word| word.split_once('='))
         {

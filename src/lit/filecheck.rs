@@ -1,36 +1,20 @@
-//! Runs LLVM's FileCheck, confined, and reads what it says.
-
-use std::fs::File;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+//! Has the built-in engine run LLVM's FileCheck, and reads what it says.
 
 use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
 
 use super::located::{self, Message};
 use super::{Checker, opt};
-use crate::engine::{Death, ToolRun, messages};
-use crate::text_engine::tool::is_program;
+use crate::engine::protocol::{FileCheckFlags, FileCheckJob, request};
+use crate::engine::{MLIR, messages};
+use crate::sync::lock;
 
-/// The name of the test's copy, and so of the file in FileCheck's messages.
+/// The test's name in FileCheck's messages.
 const CHECKS: &str = "checks";
-
-/// Only listed flags reach FileCheck, since others would have it read files.
-const SWITCHES: [&str; 7] = [
-    "allow-deprecated-dag-overlap",
-    "allow-empty",
-    "allow-unused-prefixes",
-    "enable-var-scope",
-    "ignore-case",
-    "match-full-lines",
-    "strict-whitespace",
-];
-const OPTIONS: [&str; 4] =
-    ["check-prefix", "check-prefixes", "comment-prefixes", "implicit-check-not"];
 
 #[derive(Clone)]
 pub struct FileCheck {
-    flags: Vec<String>,
+    flags: FileCheckFlags,
 }
 
 pub struct Report {
@@ -52,7 +36,8 @@ impl FileCheck {
     pub fn new(options: Option<String>, arguments: &[String]) -> Result<(Self, Option<String>)> {
         let options = options.or_else(|| std::env::var("FILECHECK_OPTS").ok()).unwrap_or_default();
         let options = shlex::split(&options).context("FILECHECK_OPTS has an open quote")?;
-        let (mut flags, mut files, mut input_file) = (Vec::new(), Vec::new(), None);
+        let (mut flags, mut files, mut input_file) = (FileCheckFlags::default(), Vec::new(), None);
+        let list = |text: &str| Vec::from_iter(text.split(',').map(String::from));
         let mut words = options.iter().chain(arguments);
         while let Some(word) = words.next() {
             let flag = word.trim_start_matches('-');
@@ -68,10 +53,21 @@ impl FileCheck {
                 // These only choose how FileCheck reports.
                 "v" | "vv" | "color" => {}
                 "dump-input" | "dump-input-context" | "dump-input-filter" => _ = value()?,
-                "D" => flags.push(format!("-D{}", value()?)),
-                _ if OPTIONS.contains(&name) => flags.push(format!("--{name}={}", value()?)),
-                _ if SWITCHES.contains(&name) || word.starts_with("-D") => flags.push(word.clone()),
-                _ => bail!("passwalk does not know FileCheck's flag --{name}"),
+                _ if name.starts_with('D') => {
+                    let definition = if flag == "D" { value()? } else { &flag[1..] };
+                    flags.definitions.push(definition.into())
+                }
+                "check-prefix" => flags.check_prefixes.push(value()?.into()),
+                "check-prefixes" => flags.check_prefixes.extend(list(value()?)),
+                "comment-prefixes" => flags.comment_prefixes.extend(list(value()?)),
+                "implicit-check-not" => flags.implicit_check_not.push(value()?.into()),
+                _ => {
+                    *switch(&mut flags, name)? = match attached {
+                        None | Some("" | "1" | "true" | "True" | "TRUE") => true,
+                        Some("0" | "false" | "False" | "FALSE") => false,
+                        Some(other) => bail!("FileCheck's --{name} cannot be '{other}'"),
+                    }
+                }
             }
         }
         ensure!(files == ["%s"], "its CHECK lines are not those of this file");
@@ -79,46 +75,41 @@ impl FileCheck {
     }
 
     pub fn prefixes(&self) -> Vec<String> {
-        let lists = self
-            .flags
-            .iter()
-            .filter_map(|flag| flag.strip_prefix("--check-prefix")?.split_once('='));
-        let prefixes: Vec<String> =
-            lists.flat_map(|list| list.1.split(',')).map(Into::into).collect();
+        let prefixes = self.flags.check_prefixes.clone();
         if prefixes.is_empty() { vec!["CHECK".into()] } else { prefixes }
     }
 
     /// For a test with some of its lines left out, which may leave a prefix unused.
     pub fn for_part(&self) -> Self {
-        self.with(&["--allow-unused-prefixes", "--allow-empty"])
+        let mut flags = self.flags.clone();
+        (flags.switches.allow_unused_prefixes, flags.switches.allow_empty) = (true, true);
+        Self { flags }
     }
 
     /// It also reports the lines that hold.
     pub fn verbose(&self) -> Self {
-        self.with(&["-vv"])
+        let mut flags = self.flags.clone();
+        flags.switches.verbose = true;
+        Self { flags }
     }
 
     pub fn run(&self, checker: &Checker, checks: &[u8], output: &[u8]) -> Result<Report> {
-        let mut command = Command::new(program()?);
-        let (death, _, printed) = checker.with_launcher(|launcher| {
-            let scratch = launcher.folder()?;
-            std::fs::write(scratch.path().join(CHECKS), checks)?;
-            std::fs::write(scratch.path().join("output"), output)?;
-            command
-                .args([CHECKS, "--dump-input=never"])
-                .args(&self.flags)
-                .env_remove("FILECHECK_OPTS")
-                .current_dir(&scratch)
-                .stdin(File::open(scratch.path().join("output"))?);
-            opt::streams(launcher.run(command, &scratch, ToolRun::Passes(1))?)
-        })?;
-        if let Some(death) = death.filter(|death| !matches!(death, Death::Exit(1 | 2))) {
-            bail!("FileCheck {death}");
-        }
+        let job = FileCheckJob {
+            names: [CHECKS, opt::STDIN].map(Into::into),
+            checks: checks.to_vec().into(),
+            output: output.to_vec().into(),
+            flags: self.flags.clone(),
+        };
+        // FileCheck keeps nothing from one run to the next, and a new process costs more than most runs.
+        let idle = lock(&checker.filecheckers).pop();
+        let mut walk = idle.map_or_else(|| checker.walk(&MLIR), Ok)?;
+        let holds: bool = walk.ask(request::FileCheck(job)).context("FileCheck did not finish")?;
+        let printed = walk.worker.take_output().stderr;
+        lock(&checker.filecheckers).push(walk);
         let (errors, remarks): (Vec<_>, Vec<_>) =
             located::messages(&printed).into_iter().partition(|message| message.is_error);
         let mut mismatches: Vec<Mismatch> = errors.iter().map(Mismatch::of).collect();
-        if death.is_some() && mismatches.is_empty() {
+        if !holds && mismatches.is_empty() {
             let message = printed.lines().next().unwrap_or_default().to_str_lossy().into();
             mismatches.push(Mismatch { line: None, output_line: None, message, notes: Vec::new() });
         }
@@ -126,12 +117,6 @@ impl FileCheck {
             remarks.iter().filter_map(|remark| remark.line_in(CHECKS)).collect();
         held_lines.retain(|&line| mismatches.iter().all(|mismatch| mismatch.line != Some(line)));
         Ok(Report { mismatches, held_lines })
-    }
-
-    fn with(&self, more: &[&str]) -> Self {
-        Self {
-            flags: self.flags.iter().cloned().chain(more.iter().map(|&flag| flag.into())).collect(),
-        }
     }
 }
 
@@ -155,15 +140,16 @@ pub fn without_lines(text: &[u8], is_left_out: impl Fn(usize) -> bool) -> Vec<u8
     bstr::concat(lines.map(|(number, line)| if is_left_out(number) { b"\n" } else { line }))
 }
 
-/// The FileCheck of the LLVM that passwalk is built on, or else one on the path.
-fn program() -> Result<PathBuf> {
-    let own = Path::new(env!("MLIR_SYS_220_PREFIX")).join("bin");
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let folders = [own].into_iter().chain(std::env::split_paths(&path));
-    let mut programs = folders
-        .filter(|folder| folder.is_absolute())
-        .flat_map(|folder| ["FileCheck-22", "FileCheck"].map(|name| folder.join(name)));
-    programs
-        .find(|program| is_program(program))
-        .context("FileCheck is not installed; Debian has it in llvm-22-tools")
+fn switch<'a>(flags: &'a mut FileCheckFlags, name: &str) -> Result<&'a mut bool> {
+    let switches = &mut flags.switches;
+    Ok(match name {
+        "allow-deprecated-dag-overlap" => &mut switches.allow_deprecated_dag_overlap,
+        "allow-empty" => &mut switches.allow_empty,
+        "allow-unused-prefixes" => &mut switches.allow_unused_prefixes,
+        "enable-var-scope" => &mut switches.enable_var_scope,
+        "ignore-case" => &mut switches.ignore_case,
+        "match-full-lines" => &mut switches.match_full_lines,
+        "strict-whitespace" => &mut switches.strict_whitespace,
+        _ => bail!("passwalk does not know FileCheck's flag --{name}"),
+    })
 }

@@ -1,5 +1,5 @@
 //! lit's verdict on each case of a test. No command of a test is ever run: the engines stand in for
-//! the `*-opt` tools, and the only other program is FileCheck.
+//! the `*-opt` tools, and the built-in one has LLVM's FileCheck.
 
 mod blame;
 mod check_lines;
@@ -14,7 +14,7 @@ mod stage;
 mod update;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -41,6 +41,8 @@ pub struct Checker {
     /// How long one command may take.
     pub limit: Option<Duration>,
     pub cancel_token: CancelToken,
+    /// Idle workers that run nothing but FileCheck.
+    filecheckers: Arc<Mutex<Vec<Walk>>>,
 }
 
 impl Checker {
@@ -52,6 +54,7 @@ impl Checker {
             plugins,
             limit,
             cancel_token: CancelToken::default(),
+            filecheckers: Arc::default(),
         }
     }
 
@@ -96,6 +99,17 @@ pub fn is_test(project: &Project) -> bool {
 pub fn read_test(path: &Path) -> Result<Arc<Input>> {
     let input = Input::of_text(&path.display().to_string(), files::read(path)?);
     Ok(Arc::new(Input { path: Some(path.into()), ..input }))
+}
+
+/// The order in which to start the tests. A slow one that started last would leave the other cores
+/// idle, so the largest tenth go first. The rest keep their order, so that results can be shown early.
+pub fn starting_order(tests: &[PathBuf]) -> Vec<usize> {
+    let mut order = Vec::from_iter(0..tests.len());
+    order.sort_by_cached_key(|&test| {
+        std::cmp::Reverse(tests[test].metadata().map(|file| file.len()).ok())
+    });
+    order[tests.len().div_ceil(10)..].sort_unstable();
+    order
 }
 
 /// A file itself, or the `.mlir` files below a folder that have a RUN line, in order.

@@ -192,7 +192,7 @@ impl OptRun {
 }
 
 /// How a program ended, with its standard output and standard error.
-pub fn streams(finished: Finished) -> Result<(Option<Death>, Vec<u8>, Vec<u8>)> {
+fn streams(finished: Finished) -> Result<(Option<Death>, Vec<u8>, Vec<u8>)> {
     let read = |mut file: File| -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
         file.rewind()?;

@@ -130,6 +130,9 @@ impl Server {
             Message::RunOpt(run) => {
                 self.with(run, |request::RunOpt(job), server| opt::run(&server.compiler, &job))
             }
+            Message::FileCheck(check) => {
+                self.with(check, |request::FileCheck(job), _| llvm::file_check(&job))
+            }
             Message::Constant(constant) => self
                 .with_session(constant, |request::Constant(digest), session| {
                     view::constant(session, digest)

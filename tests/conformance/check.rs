@@ -8,10 +8,10 @@ use serde_json::Value;
 
 use crate::lit_files;
 use crate::support::lit::real_runs;
-use crate::support::{Desk, PASSWALK, Ran};
+use crate::support::{Desk, PASSWALK, Ran, llvm_tool};
 
-/// Four files have a RUN line that cannot be followed. A mutant is also unsupported where a case
-/// with ops of MLIR's test dialect fails.
+/// Four files have a RUN line that the built-in engine cannot follow. A mutant is also unsupported
+/// where a case with ops of MLIR's test dialect fails.
 const MOST_UNSUPPORTED: usize = 10;
 
 #[test]
@@ -34,21 +34,22 @@ fn check_agrees_with_mlir_opt_and_filecheck() {
     });
     assert_eq!(mutants.len(), originals.len());
     for (name, tests) in [("files", originals), ("mutants", mutants.keys().cloned().collect())] {
-        let (ours, mut counts) = (check(&desk, &tests), BTreeMap::new());
+        let (ours, mut counts) = (check(&desk, &tests, &[]), BTreeMap::new());
         let mut wrong = Vec::new();
         for (test, real) in tests.iter().zip(real_runs(&desk, &tests)) {
             let verdict = verdict(&ours[test]);
             *counts.entry(verdict).or_insert(0) += 1;
             if verdict == "unsupported" {
-                let reasons =
-                    ours[test].iter().flat_map(|case| case["findings"].as_array().unwrap());
-                let reason = reasons.map(|each| (&each["message"], &each["notes"])).next().unwrap();
-                println!(
-                    "unsupported: {}: {} {}",
-                    test.file_name().unwrap().display(),
-                    reason.0,
-                    reason.1
-                );
+                // The real tool has MLIR's test passes and its test dialect, but is no mlir-translate.
+                let tool = ["--trust-input".into(), "--engine".into(), llvm_tool("mlir-opt")];
+                let second = self::verdict(&check(&desk, std::slice::from_ref(test), &tool)[test]);
+                println!("unsupported: {}; with mlir-opt: {second}", test.display());
+                let translates = std::fs::read_to_string(test).unwrap().contains("mlir-translate");
+                if second != if real.code == 0 { "pass" } else { "fail" }
+                    && !(translates && second == "unsupported")
+                {
+                    wrong.push(format!("{}: with mlir-opt, check says {second}", test.display()));
+                }
             }
             if verdict == if real.code == 0 { "fail" } else { "pass" } {
                 wrong.push(format!("{}: check says {verdict}", test.display()));
@@ -89,7 +90,7 @@ fn check_passes_tensorflows_tests_and_fails_their_mutants() {
         lines[line].insert_str(end, "never printed");
         Some(line)
     });
-    let ours = check(&desk, &Vec::from_iter(originals.iter().chain(mutants.keys()).cloned()));
+    let ours = check(&desk, &Vec::from_iter(originals.iter().chain(mutants.keys()).cloned()), &[]);
     let mut wrong = Vec::new();
     for (test, cases) in &ours {
         if verdict(cases) != if mutants.contains_key(test) { "fail" } else { "pass" } {
@@ -117,8 +118,9 @@ fn mutants(
     tests.iter().zip(0..).filter_map(mutant).collect()
 }
 
-fn check(desk: &Desk, tests: &[PathBuf]) -> BTreeMap<PathBuf, Vec<Value>> {
-    let answer = Ran::of(desk.command(PASSWALK).args(["check", "--json"]).args(tests)).json();
+fn check(desk: &Desk, tests: &[PathBuf], flags: &[PathBuf]) -> BTreeMap<PathBuf, Vec<Value>> {
+    let answer =
+        Ran::of(desk.command(PASSWALK).args(["check", "--json"]).args(flags).args(tests)).json();
     let mut files = BTreeMap::<_, Vec<_>>::new();
     for case in answer["cases"].as_array().unwrap() {
         files.entry(case["file"].as_str().unwrap().into()).or_default().push(case.clone());

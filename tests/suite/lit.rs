@@ -125,6 +125,41 @@ fn run_lines_have_the_verdict_of_the_real_tools() {
 }
 
 #[test]
+fn each_flag_of_filecheck_has_the_effect_that_it_has_in_the_real_program() {
+    let (desk, twice) = (Desk::new(), "// CHECK-DAG: return\n// CHECK-DAG: return");
+    let scoped = "// CHECK: @[[NAME:f]]\n// CHECK-LABEL: return\n// CHECK-NOT: [[NAME]]";
+    for (flags, checks) in [
+        ("--allow-deprecated-dag-overlap", twice),
+        ("--allow-empty --input-file /dev/null", "// CHECK-NOT: a"),
+        ("--allow-unused-prefixes --check-prefixes=CHECK,B", "// CHECK: return"),
+        ("--enable-var-scope", scoped),
+        ("--ignore-case", "// CHECK: RETURN"),
+        ("--ignore-case=false --ignore-case=1", "// CHECK: return"),
+        ("--ignore-case=0", "// CHECK: RETURN"),
+        ("--match-full-lines", "// CHECK: retur"),
+        ("--strict-whitespace", "// CHECK: func.func  @f"),
+        ("--comment-prefixes=OFF,RUN", "// OFF: CHECK: never\n// CHECK: return"),
+        ("--check-prefix=CHECK,B", "// CHECK: func\n// B: return"),
+        ("--check-prefix=CHECK --check-prefix=CHECK", "// CHECK: return"),
+        ("-DOP=return", "// CHECK: [[OP]]"),
+        ("-DOP -DOP=return", "// CHECK: [[OP]]"),
+        ("-D#N=30", "// CHECK: i[[#N+2]]"),
+        ("--implicit-check-not=i32", "// CHECK: return"),
+    ] {
+        let others = flags.split_once(' ').unwrap_or_default().1;
+        for flags in [flags, others] {
+            let code = "func.func @f(%a: i32) {\n  return\n}";
+            let test = format!(
+                "// RUN: mlir-opt %s > %t\n// RUN: FileCheck %s {flags} < %t\n{checks}\n{code}\n"
+            );
+            let ours = statuses(&desk, &test, "");
+            let passes = real_verdicts(&desk, &[desk.path("t.mlir")])[0];
+            assert_eq!(ours, [if passes { "pass" } else { "fail" }], "{test}");
+        }
+    }
+}
+
+#[test]
 fn what_cannot_be_followed_is_unsupported_and_never_run() {
     let desk = Desk::new();
     for (line, reason) in [

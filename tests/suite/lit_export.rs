@@ -1,8 +1,9 @@
 //! Writing lit tests, and updating them. The real tools judge each result.
 
 use crate::lit::FOLDING;
-use crate::support::Desk;
 use crate::support::lit::real_verdicts;
+use crate::support::pty::Pty;
+use crate::support::{Desk, PASSWALK, Ran};
 
 const LOOPS: &str = "\
 func.func @loops(%m: memref<4xf32, affine_map<(d0) -> (d0 + 1)>>, %n: index) -> (tensor<1x2xi32>, index) {
@@ -72,4 +73,32 @@ fn an_update_is_shown_first_and_rewrites_only_what_fails() {
         );
         desk.passwalk("export t.mlir --to lit-test --update").exits(0).says("passes as it is");
     }
+}
+
+#[test]
+fn an_update_is_written_only_after_a_yes_at_a_terminal() {
+    let (desk, update) = (Desk::new(), ["export", "t.mlir", "--to", "lit-test", "--update"]);
+    let ask = || {
+        desk.write("t.mlir", FOLDING);
+        let mut pty = Pty::spawn(desk.command(PASSWALK).args(update), (120, 50));
+        pty.shows("Write this change? [y/N]").shows("-// CHECK: arith.constant 4");
+        pty
+    };
+    for refusal in ["\n", "n\n", "yesterday\n", "\x04"] {
+        let status = ask().send(refusal).shows("nothing was written").child.wait().unwrap();
+        assert_eq!((status.exit_code(), desk.read("t.mlir")), (1, FOLDING.into()), "{refusal:?}");
+    }
+    assert!(!ask().send("\x03").child.wait().unwrap().success());
+    assert_eq!(desk.read("t.mlir"), FOLDING);
+    for consent in ["y\n", " Yes \n"] {
+        assert!(ask().send(consent).shows("wrote t.mlir").child.wait().unwrap().success());
+        assert!(passes(&desk, "t.mlir"));
+    }
+
+    let (mut pty, edited) = (ask(), format!("{FOLDING}// An edit.\n"));
+    desk.write("t.mlir", &edited);
+    assert!(!pty.send("y\n").shows("has changed meanwhile").child.wait().unwrap().success());
+    let piped = std::fs::File::open(desk.write("answer", "y\n")).unwrap();
+    Ran::of(desk.command(PASSWALK).args(update).stdin(piped)).exits(1).says("--yes");
+    assert_eq!(desk.read("t.mlir"), edited);
 }

@@ -109,14 +109,16 @@ fn check_all(
     mut show: impl FnMut(Vec<CaseResult>) -> Result<()>,
 ) -> Result<()> {
     let (next, (sender, receiver)) = (&AtomicUsize::new(0), mpsc::channel());
+    let order = &lit::starting_order(tests);
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
             let sender = sender.clone();
             scope.spawn(move || {
                 loop {
-                    let index = next.fetch_add(1, Ordering::Relaxed);
-                    let Some(path) = tests.get(index) else { return };
-                    let results = lit::read_test(path).map(|test| checker.check(&test));
+                    let Some(&index) = order.get(next.fetch_add(1, Ordering::Relaxed)) else {
+                        return;
+                    };
+                    let results = lit::read_test(&tests[index]).map(|test| checker.check(&test));
                     if sender.send((index, results)).is_err() {
                         return;
                     }

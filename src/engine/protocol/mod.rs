@@ -34,7 +34,7 @@ pub use import::{Import, ImportChoice, Model, Proto};
 pub use inventory::{Inventory, VALUE_KINDS};
 pub use kept::{KEPT_MARK, KeptLayers};
 pub use lineage::{Delta, Link, LinkKind, NewOp, Skeleton, Sources};
-pub use opt::{Expectations, OptJob};
+pub use opt::{Expectations, FileCheckFlags, FileCheckJob, FileCheckSwitches, OptJob};
 pub use programs::{Extent, Kernels, LitertJob, Port, Program, Runtime, Sample, SignatureCall};
 pub use request::{Message, Request};
 pub use rewrites::{Ending, IllegalOp, Moment, Rewrite, RewriteKind, Trace, TraceGoal, TraceJob};

@@ -105,6 +105,8 @@ requests! {
         /// Does what the engine's `*-opt` tool would, with its output on the worker's own streams.
         /// Answers whether that tool would succeed. Spoils the worker.
         RunOpt(super::OptJob) -> bool;
+        /// Whether the checks hold. The reasons are on standard error. Only the built-in engine can.
+        FileCheck(super::FileCheckJob) -> bool;
         /// Whether ops keep their IDs through the steps to come, which costs time.
         FollowOps(bool) -> ();
         /// Notes this state for `Links`, and says whether those need `Sources`.

@@ -1,4 +1,4 @@
-//! LLVM's back ends, which only the built-in engine has.
+//! LLVM's back ends and its FileCheck, which only the built-in engine has.
 
 use std::ffi::c_void;
 
@@ -7,7 +7,7 @@ use melior::Context;
 use melior::ir::operation::OperationLike;
 use melior::ir::{Operation, OperationRef};
 use mlir_sys::{MlirContext, MlirOperation, MlirStringRef};
-use passwalk::engine::protocol::{Code, Target};
+use passwalk::engine::protocol::{Code, FileCheckJob, FileCheckSwitches, Target};
 use passwalk::export::TargetDefaults;
 
 use super::ffi::{Sink, collect, collect_text, string_ref};
@@ -22,6 +22,30 @@ pub fn translations(context: &Context) -> Result<impl Fn(OperationRef) -> bool +
     };
     // SAFETY: the op is alive.
     Ok(move |op: OperationRef| unsafe { translates(op.to_raw()) })
+}
+
+/// Returns whether the checks hold, and prints why not.
+pub fn file_check(job: &FileCheckJob) -> Result<bool> {
+    #[repr(C)]
+    struct Strings(*const MlirStringRef, usize);
+    #[repr(C)]
+    struct Job([MlirStringRef; 4], [Strings; 4], FileCheckSwitches);
+
+    let FileCheckJob { names, checks, output, flags } = job;
+    let lists = [
+        &flags.check_prefixes,
+        &flags.comment_prefixes,
+        &flags.implicit_check_not,
+        &flags.definitions,
+    ];
+    let lists = lists.map(|list| Vec::from_iter(list.iter().map(string_ref)));
+    let raw = Job(
+        [string_ref(&names[0]), string_ref(checks), string_ref(&names[1]), string_ref(output)],
+        lists.each_ref().map(|list| Strings(list.as_ptr(), list.len())),
+        flags.switches,
+    );
+    // SAFETY: the signature and the layout are the glue's, and the strings outlive the call.
+    Ok(unsafe { c_function!(passwalkFileCheck(*const Job) -> bool)(&raw) })
 }
 
 /// A code generator for one target. It is small, and never freed.

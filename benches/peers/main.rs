@@ -8,6 +8,7 @@ mod debugging;
 mod lit;
 mod logs;
 mod quantization;
+mod rebuild;
 mod resnet;
 mod scale;
 mod screen;
@@ -147,6 +148,7 @@ fn main() {
 
     let of_logs = logs::rows(&desk, &whole_run);
     let sizes = debugging::rows(&desk);
+    rebuild::rows(&desk, &inputs);
     lit::rows(&desk, &inputs);
     quantization::rows(&desk, &inputs, &python);
     let (keys, lines) = screen::key_presses(&desk, lowering);

@@ -6,6 +6,7 @@ pub mod compare;
 pub mod diverge;
 pub mod export_trial;
 pub mod following;
+pub mod last_build;
 pub mod lineage;
 pub mod op_history;
 pub mod reduce;

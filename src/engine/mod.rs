@@ -103,6 +103,12 @@ impl Engines {
         ask(blank.insert(worker))
     }
 
+    /// Later workers start afresh, in the folder that passwalk is in now.
+    pub fn drop_blanks(&self) {
+        self.blanks.iter().chain(&self.unasked).for_each(|blank| *lock(blank) = None);
+        lock(&self.builds).clear();
+    }
+
     /// Starts LiteRT unless it runs already. It loads in the background, so this is worth doing early.
     pub fn start_litert(&self) -> Result<()> {
         self.with_litert(|_| Ok(()))

@@ -1,6 +1,7 @@
 //! From what the user asked for, in any spelling, to a list of single steps.
 
 mod converter_options;
+mod expansion;
 mod keep_float;
 mod lowering;
 mod note;

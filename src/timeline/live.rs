@@ -9,8 +9,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::checkpoints::Checkpoints;
 use super::viewer::{Views, Wanted};
-use super::{CancelToken, Comparison, Key, Outcome, Route, Walk, runner, viewer};
-use crate::engine::protocol::OpId;
+use super::{CancelToken, Comparison, Key, Outcome, Route, Snapshot, Walk, runner, viewer};
+use crate::engine::protocol::{OpId, ViewStyle};
 use crate::engine::{Death, Engines};
 use crate::sync::lock;
 
@@ -170,6 +170,13 @@ impl Live {
         ask: impl FnOnce(&mut Walk) -> Result<T>,
     ) -> Result<T> {
         self.0.checkpoints.inspect(route, state, ask)
+    }
+
+    /// Prints a state, unless a comparison has it already. This waits, as [`Self::inspect`] does.
+    pub fn snapshot(&self, route: &Route, state: usize, style: ViewStyle) -> Result<Arc<Snapshot>> {
+        let known = self.0.state().views.snapshot(route.keys[state], style);
+        known
+            .map_or_else(|| self.inspect(route, state, |walk| Ok(walk.snapshot(style)?.into())), Ok)
     }
 
     /// A walk of the caller's own at a state, held by the cancel token. This waits, as [`Self::inspect`] does.

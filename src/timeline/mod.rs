@@ -3,6 +3,7 @@
 //! A [`Walk`] is one worker going through the steps, and is all that a headless command needs.
 //! [`Live`] runs walks in the background for the TUI, and remembers their results.
 
+mod build;
 mod calibration;
 mod cancel;
 mod checkpoints;
@@ -21,6 +22,7 @@ mod viewer;
 mod walk;
 mod watched;
 
+pub use build::{Build, Dependency, Renewal, is_watchable};
 pub use cancel::CancelToken;
 pub use checkpoints::Checkpoints;
 pub use live::{Live, Progress};

@@ -1,12 +1,14 @@
 //! A module and the steps to take it through, with a name for each state on the way.
 
 use std::hash::Hash;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
+use super::build::{Build, Dependency, Version};
 use super::calibration::Calibration;
 use super::checkpoints::Shared;
 use crate::engine::protocol::{
@@ -19,8 +21,9 @@ use crate::pipeline::{Action, Plan, QuantStep, Step};
 use crate::sync::lock;
 use crate::text_engine::log::{RecordedStep, Recording};
 
-/// A hash of the input and of every enabled step so far. Results are filed under it, so one can
-/// never be shown for another input or pipeline, and an edit leaves the earlier ones valid.
+/// A hash of the input, of every enabled step so far, and of the files that those depend on. Results
+/// are filed under it, so one can never be shown for another input, pipeline or build, and an edit
+/// leaves the earlier ones valid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key(u128);
 
@@ -32,6 +35,10 @@ pub struct Source {
     pub engine: Engine,
     pub settings: Settings,
     pub key: Key,
+    /// The part of the key that a rebuild leaves as it is.
+    pub input_key: Key,
+    /// A command that ends with its run needs none.
+    build: Option<Build>,
     /// For a log: its first state.
     pub recorded: Option<Arc<RecordedStep>>,
     /// Only the keys of steps that calibrate depend on them.
@@ -48,6 +55,7 @@ pub struct Route {
     pub source: Source,
     pub plan: Plan,
     pub keys: Vec<Key>,
+    versions: Vec<(Dependency, Arc<Version>)>,
 }
 
 impl Key {
@@ -69,13 +77,14 @@ impl Source {
         let key = Key(xxh3_128(&input.bytes[case.bytes.clone()]));
         let key =
             key.then((&input.name, &input.variables, case.first_line, engine, settings, &choice));
-        let key = key.then(engine.plugins);
         Self {
             input,
             case,
             engine,
             settings,
-            key,
+            key: key.then(engine.plugins),
+            input_key: key,
+            build: None,
             recorded: None,
             samples: None,
             kernels: Kernels::default(),
@@ -83,6 +92,21 @@ impl Source {
             choice,
             imported: Arc::default(),
         }
+    }
+
+    pub fn with_build(self, build: &Build) -> Self {
+        let files = Dependency::of_engine(self.engine).map(|files| build.version(files).digest);
+        let key = self.input_key.then((self.engine.plugins, Vec::from_iter(files), build.repeats));
+        Self { key, build: Some(build.clone()), ..self }
+    }
+
+    /// The same input keeps its import and its calibrations, unless everything is to run again.
+    pub fn with_work_of(self, old: &Self) -> Self {
+        let repeats = |source: &Self| source.build.as_ref().map(|build| build.repeats);
+        if (self.input_key, repeats(&self)) != (old.input_key, repeats(old)) {
+            return self;
+        }
+        Self { imported: old.imported.clone(), calibrations: old.calibrations.clone(), ..self }
     }
 
     pub fn with_samples(self, samples: Option<Arc<Samples>>) -> Self {
@@ -106,7 +130,8 @@ impl Source {
 
     pub fn with_recording(self, recording: &Recording) -> Self {
         let recorded = recording.input.clone();
-        Self { key: self.key.then(&recorded), recorded: Some(recorded), ..self }
+        let [key, input_key] = [self.key, self.input_key].map(|key| key.then(&recorded));
+        Self { key, input_key, recorded: Some(recorded), ..self }
     }
 
     /// A model as bytecode, or `None` for IR. `import` is called only until it first answers.
@@ -131,15 +156,50 @@ impl Source {
 
 impl Route {
     pub fn new(source: Source, plan: Plan) -> Self {
+        let mut versions = Vec::new();
+        let mut digests = |dependencies: Vec<Dependency>| -> Vec<u128> {
+            let Some(build) = &source.build else { return Vec::new() };
+            let digest = |dependency: Dependency| {
+                let version = build.version(dependency.clone());
+                if versions.iter().all(|(_, other)| !Arc::ptr_eq(other, &version)) {
+                    versions.push((dependency, version.clone()));
+                }
+                version.digest
+            };
+            dependencies.into_iter().map(digest).collect()
+        };
+        digests(Vec::from_iter(Dependency::of_engine(source.engine)));
         let mut keys = vec![source.key];
         for step in &plan.steps {
             let last = keys[keys.len() - 1];
             let calibrates = matches!(step.action, Action::Quant(QuantStep::Calibrate { .. }));
             let samples = source.samples.as_ref().filter(|_| calibrates);
-            let next = last.then((&step.action, samples.map(|samples| samples.digest)));
-            keys.push(if step.is_enabled { next } else { last });
+            let next = step.is_enabled.then(|| {
+                let files = digests(Dependency::of_action(&step.action));
+                last.then((&step.action, samples.map(|samples| samples.digest), files))
+            });
+            keys.push(next.unwrap_or(last));
         }
-        Self { source, plan, keys }
+        Self { source, plan, keys, versions }
+    }
+
+    pub fn depends_on(&self, dependency: &Dependency) -> bool {
+        self.versions.iter().any(|(own, _)| own == dependency)
+    }
+
+    /// Whether it depends on any file besides its input.
+    pub fn has_files(&self) -> bool {
+        self.versions.iter().any(|(_, version)| version.has_files())
+    }
+
+    /// Whether those files are still the ones that its keys stand for.
+    pub fn is_current(&self) -> bool {
+        self.versions.iter().all(|(_, version)| version.is_current())
+    }
+
+    /// One of them that has gone or is half written.
+    pub fn awaited(&self) -> Option<&PathBuf> {
+        self.versions.iter().find_map(|(_, version)| version.awaited.as_ref())
     }
 
     pub fn last_state(&self) -> usize {

@@ -92,7 +92,7 @@ impl Views {
         None
     }
 
-    fn snapshot(&self, key: Key, style: ViewStyle) -> Option<Arc<Snapshot>> {
+    pub fn snapshot(&self, key: Key, style: ViewStyle) -> Option<Arc<Snapshot>> {
         self.made.iter().filter(|(identity, _)| identity.style == style).find_map(
             |(identity, made)| {
                 let side = Side::BOTH.into_iter().find(|&side| identity.keys[side] == key)?;

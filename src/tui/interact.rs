@@ -9,7 +9,7 @@ use tui_input::InputRequest;
 use tui_input::backend::crossterm::EventHandler;
 
 use super::commands;
-use super::state::{App, Event, Focus, Popup, Prompt, StepLine, click_picture, settle};
+use super::state::{App, Event, Focus, Popup, Prompt, Reload, StepLine, click_picture, settle};
 use crate::diff::Side;
 
 const WHEEL_LINES: isize = 3;
@@ -21,7 +21,7 @@ pub fn handle(app: &mut App, event: Event) {
             app.screen = Rect::new(0, 0, width, height)
         }
         Event::Terminal(input) => app.typed_ahead.push_back(input),
-        Event::Saved => commands::reload(app),
+        Event::Saved => commands::reload(app, Reload::Input),
         Event::Done(finish) => finish(app),
         Event::Progress | Event::Signal(_) => {}
     }
@@ -41,7 +41,7 @@ fn apply(app: &mut App, input: &Input) {
         Input::Paste(_) => String::new(),
         _ => return,
     };
-    app.notice = None;
+    (app.notice, app.doc.rebuilds.unseen_since) = (None, None);
     match app.popup.take() {
         Some(popup) => apply_to_popup(app, popup, &key, input),
         None => commands::run_key(app, &key),

@@ -13,7 +13,7 @@ use std::io::Write;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use signal_hook::consts::{SIGCONT, SIGTSTP};
 
 pub use commands::{bindings, manual};
@@ -24,6 +24,7 @@ pub use state::visit::{Store, end as end_visit};
 pub use state::{App, Destination, Effect, Event, Startup};
 use state::{TaskKind, Tour};
 use views::View;
+use watch::Watcher;
 
 pub use terminal::Terminal;
 
@@ -99,12 +100,10 @@ pub fn open(app: &mut App, opening: Opening) {
 
 /// Returns the signal that ended it, if one did.
 fn serve(app: &mut App, sender: &Sender<Event>, events: &Receiver<Event>) -> Result<Option<i32>> {
-    let watch_files = |app: &App| {
-        watch::watch(&app.doc.project, sender.clone()).context("saved files will not be reloaded")
-    };
-    let mut watcher = watch_files(app).inspect_err(|error| app.report(error)).ok();
+    let mut watcher = Watcher::start(sender.clone());
     let terminal = &mut Terminal::open(sender)?;
     loop {
+        watcher.follow(&app.doc);
         let size = terminal.screen.size()?;
         if app.screen != size.into() {
             handle(app, Event::Terminal(crossterm::event::Event::Resize(size.width, size.height)));
@@ -130,7 +129,6 @@ fn serve(app: &mut App, sender: &Sender<Event>, events: &Receiver<Event>) -> Res
                     Effect::Quit => return Ok(None),
                     Effect::Suspend => terminal.suspend(),
                     Effect::Redraw => terminal.enter(),
-                    Effect::Watch => watch_files(app).map(|new| _ = watcher.replace(new)),
                     Effect::Copy(text) => terminal.copy(&text),
                     Effect::Edit(position) => terminal.edit(&position),
                 };

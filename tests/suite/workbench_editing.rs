@@ -1,5 +1,7 @@
 //! Changing the pipeline and the input in the workbench.
 
+mod rebuilding;
+
 use std::sync::Arc;
 
 use passwalk::engine::Death;

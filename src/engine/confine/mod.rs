@@ -63,7 +63,8 @@ fn forgo_core_files() -> Result<()> {
     Ok(rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?)
 }
 
-fn is_lifted() -> bool {
+/// Whether the user lets passes write anywhere.
+pub fn is_lifted() -> bool {
     std::env::var_os(UNCONFINED).is_some_and(|value| value == "1")
 }
 

@@ -1,61 +1,17 @@
 //! Commands that read and write the user's files, and leave the workbench.
 
 use std::path::Path;
-use std::sync::Arc;
 
-use anyhow::Result;
-
+use super::reload::{adopt, reload};
 use crate::engine::protocol::Position;
 use crate::files::{self, Staged, typed_path};
-use crate::input::Input;
-use crate::pipeline::{Plan, recipe_text};
+use crate::pipeline::recipe_text;
 use crate::project::{PassChoice, Project};
 use crate::timeline::Live;
 use crate::tui::look::Theme;
 use crate::tui::state::{
-    App, Choice, Effect, Manuals, Pager, Picker, Popup, Prompt, TaskKind, log,
+    App, Choice, Effect, Manuals, Pager, Picker, Popup, Prompt, Reload, TaskKind,
 };
-
-/// Reads the input and the recipe again. The user's edits stay unless the passes on disk changed.
-pub fn reload(app: &mut App) {
-    let (input, choice) = (app.doc.project.input.clone(), app.doc.choice.clone());
-    let piped = app
-        .doc
-        .project
-        .recording
-        .clone()
-        .filter(|_| input.path.as_ref().is_none_or(|path| !path.is_file() && !path.is_dir()));
-
-    let read = move |live: &Live| -> Result<(Project, Result<Plan>)> {
-        let input = match &input.path {
-            Some(path)
-                if path.is_file() && input.log.as_ref().is_some_and(|log| log.goes_on_in(path)) =>
-            {
-                input
-            }
-            Some(path) if path.is_file() || path.is_dir() || !path.exists() => {
-                Arc::new(Input::read(path)?)
-            }
-            _ => input,
-        };
-        let mut project = Project::new(input, &choice)?;
-        // A pipe is still being read, and cannot be read again.
-        match piped {
-            Some(recording) => project.recording = Some(recording),
-            None => project.read_log()?,
-        }
-        let plan = project.plan(live.engines());
-        Ok((project, plan))
-    };
-    app.doc.reloading = Some(app.tasks.start_owned((), move |live, task| {
-        let read = read(live);
-        task.post(|app| match read {
-            Ok((project, plan)) => adopt(app, project, plan),
-            Err(error) => mark_stale(app, &error),
-        });
-        Ok(())
-    }));
-}
 
 /// A tool of the user's gets the input's own passes only with their consent.
 pub fn ask_for_trust(app: &mut App) {
@@ -63,7 +19,7 @@ pub fn ask_for_trust(app: &mut App) {
     let question = format!("The input names passes. Give them to {}?", app.doc.project.engine.name);
     Picker::confirm(app, &question, &pipeline, |app| {
         (app.doc.choice.trusts_input, app.doc.lacks_plan) = (true, true);
-        reload(app);
+        reload(app, Reload::Input);
     });
     if let Some(Popup::Picker(picker)) = &mut app.popup {
         picker.choices.iter_mut().for_each(|choice| choice.manual = pipeline.clone());
@@ -88,56 +44,6 @@ pub fn open_reproducer(app: &mut App) {
         adopt(app, project, plan);
         ask_for_trust(app);
     });
-}
-
-fn adopt(app: &mut App, project: Project, plan: Result<Plan>) {
-    if let Some(recording) = project
-        .recording
-        .clone()
-        .filter(|_| app.doc.project.recording.is_some() && !project.goes_on_from_log())
-    {
-        (app.doc.stale, app.doc.project.input) = (None, project.input);
-        return log::adopt_recording(&mut app.doc, recording);
-    }
-    let is_other_kind = project.recording.is_some() != app.doc.project.recording.is_some();
-    if is_other_kind || project.recording.is_some() {
-        app.doc.project = project.clone();
-        app.doc.follow(Plan::default());
-        app.doc.lacks_plan = true;
-    }
-    let is_new_input = project.input.bytes != app.doc.project.input.bytes
-        || project.settings != app.doc.project.settings;
-    let is_new_recipe = std::mem::replace(&mut app.doc.lacks_plan, plan.is_err())
-        && app.doc.run.route.plan.steps.is_empty()
-        || project.recipe.stages != app.doc.project.recipe.stages;
-    let is_what_was_saved = project.recipe.stages == app.doc.as_recipe().stages;
-    let title = app.doc.project.cases[app.doc.case].title(&app.doc.project.input.bytes);
-    app.doc.case = project.case_titled(&title, app.doc.case);
-    app.doc.project = project;
-    if app.doc.stale.take().is_some() || is_new_input {
-        app.say(format!("reloaded {}", app.doc.project.input.short_name()));
-    }
-    app.doc.follow(app.doc.run.route.plan.clone());
-    match plan {
-        Ok(plan) if is_new_recipe && !is_what_was_saved => {
-            let had_edits = app.doc.pipeline.has_unsaved_edits;
-            app.doc.remember();
-            app.doc.state = app.doc.state.max(app.doc.run.route.plan.steps.is_empty().into());
-            app.doc.adopt_recipe(plan);
-            app.say(if had_edits {
-                "reloaded the passes; u brings back your edits"
-            } else {
-                "reloaded the passes"
-            });
-        }
-        Err(error) if is_new_recipe || app.doc.project.origin.is_none() => mark_stale(app, &error),
-        _ => {}
-    }
-}
-
-fn mark_stale(app: &mut App, error: &anyhow::Error) {
-    app.doc.stale = Some(format!("{error:#}"));
-    app.report(error);
 }
 
 pub fn pick_case(app: &mut App) {

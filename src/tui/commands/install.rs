@@ -1,8 +1,8 @@
 //! Installs a missing engine without leaving the workbench.
 
-use super::files;
+use super::reload;
 use crate::engine::install::install;
-use crate::tui::state::{App, TaskContext, TaskKind};
+use crate::tui::state::{App, Reload, TaskContext, TaskKind};
 
 pub fn install_engine(app: &mut App) {
     let Some(engine) = app.doc.missing_engine() else { return app.say("no engine is missing") };
@@ -19,6 +19,6 @@ pub fn install_engine(app: &mut App) {
         app.say(format!("installed {}", engine.name));
         app.doc.missing = None;
         app.doc.live.retry();
-        files::reload(app);
+        reload(app, Reload::Input);
     });
 }

@@ -13,9 +13,7 @@ use crate::teach::samples::{self, SAMPLES};
 use crate::teach::tours;
 use crate::timeline::Live;
 use crate::tui::state::visit::{self, PastVisit};
-use crate::tui::state::{
-    App, Choice, Destination, Effect, Picker, Popup, Shortcut, TaskKind, Tour,
-};
+use crate::tui::state::{App, Choice, Destination, Picker, Popup, Shortcut, TaskKind, Tour};
 
 const MOST_RECENT: usize = 8;
 
@@ -109,7 +107,6 @@ fn open(app: &mut App, chosen: Openable) {
         app.replace_document(project, choice, plan);
         match chosen {
             Openable::Recent(_) => {
-                app.effects.push(Effect::Watch);
                 ask_for_trust(app);
                 visit::begin(app, Destination::default());
             }

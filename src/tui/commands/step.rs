@@ -118,7 +118,3 @@ pub fn escape(app: &mut App) {
         app.doc.live.cancel();
     }
 }
-
-pub fn retry(app: &mut App) {
-    app.doc.live.retry();
-}

@@ -2,11 +2,11 @@
 
 use super::{
     browse, dispatch, edit, export, files, follow, help, inspect, install, learn, quant, reduce,
-    start, step, suggest, trace,
+    reload, start, step, suggest, trace,
 };
 use crate::engine::Ability::{self, HoldOps, Reprint, RunPasses, TraceRewrites};
 use crate::tui::state::{App, Effect};
-use crate::tui::views::{View, rules};
+use crate::tui::views::{View, compare, rules};
 
 pub struct Section {
     pub title: &'static str,
@@ -75,8 +75,9 @@ pub const SECTIONS: &[Section] = &[
         command(&["f"], "first-failure", "Go to the step that failed", step::to_failure),
         command(&["c"], "compare", "Compare other steps with this one, or stop", step::compare).about_ir(),
         command(&["V"], "compare-runs", "Compare with another pipeline, input, engine or log", trace::compare_runs).about_ir(),
+        command(&["&"], "compare-builds", "Compare with the last build's results, or stop", compare::toggle_last_build).about_ir(),
         command(&["esc"], "cancel", "End a search or comparison, close the step, or stop the work", step::escape),
-        command(&["R"], "run-again", "Run a cancelled or failed step again", step::retry),
+        command(&["R"], "run-again", "Read every file and run the steps again", reload::run_again),
         command(&["C"], "pick-case", "Choose a case of a test file", files::pick_case),
     ]),
     section("Moving", &[

@@ -37,7 +37,7 @@ pub fn header(app: &App, screen: &mut Buffer) {
     let (plain, error) = (ratatui::style::Style::new(), theme.severity(Severity::Error));
     screen.set_style(app.layout.header, theme.selected);
     let mut left = vec![span(" passwalk ", theme.accent)];
-    left.extend(app.doc.stale.as_ref().map(|_| span("STALE ", error)));
+    left.extend(app.doc.is_stale().then(|| span("STALE ", error)));
     left.push(span(
         if app.layout.has_sidebar {
             &app.doc.project.input.name
@@ -70,6 +70,9 @@ pub fn header(app: &App, screen: &mut Buffer) {
     let last = app.doc.run.route.last_state();
     let right = match (app.doc.run.progress.running, app.doc.run.first_failure()) {
         _ if let Some(status) = app.tasks.status() => span(format!(" {status} "), theme.accent),
+        _ if let Some(name) = app.doc.run.route.awaited().and_then(|path| path.file_name()) => {
+            span(format!(" waiting for {} ", name.display()), error)
+        }
         _ if app.doc.lineage.when_traced.is_some() && app.doc.run.progress.is_settled => span(
             format!(
                 " tracing {}/{} ",

@@ -16,6 +16,8 @@ pub struct Anchor {
     /// The op, then each op that has been seen to take its place.
     ids: Vec<OpId>,
     source: Option<Position>,
+    /// The side that it was on, if the IDs are those of a run that has been replaced.
+    pub side_in_old_run: Option<Side>,
 }
 
 impl Anchor {
@@ -23,7 +25,7 @@ impl Anchor {
         let op = snapshot.op_at(line);
         let (ids, source) =
             (op.map(|op| op.id).into_iter().collect(), op.and_then(|op| snapshot.source_of(op)));
-        Self { input, snapshot: snapshot.clone(), line, ids, source }
+        Self { input, snapshot: snapshot.clone(), line, ids, source, side_in_old_run: None }
     }
 
     /// The replacements that lineage found are tried before those that a diff suggested.
@@ -36,13 +38,15 @@ impl Anchor {
     /// Returns the side and the line where the anchor's op now is.
     pub fn find(&mut self, input: Key, comparison: &Comparison) -> (Side, u32) {
         let after = &comparison.snapshots[After];
-        if input != self.input {
-            let line = self.after_edit(after).unwrap_or_else(|| self.by_function(after));
+        if input != self.input || self.side_in_old_run.is_some() {
+            let side = self.side_in_old_run.unwrap_or(After);
+            let snapshot = &comparison.snapshots[side];
+            let line = self.after_edit(snapshot).unwrap_or_else(|| self.by_function(snapshot));
             // Text that does not parse has no ops to hold on to.
-            if !after.printed_ops().is_empty() {
-                *self = Self::new(input, after, line);
+            if !snapshot.printed_ops().is_empty() {
+                *self = Self::new(input, snapshot, line);
             }
-            return (After, line);
+            return (side, line);
         }
         let line_in = |side: Side| {
             let snapshot = &comparison.snapshots[side];

@@ -25,7 +25,7 @@ pub enum Event {
     Terminal(crossterm::event::Event),
     /// The timeline has something new.
     Progress,
-    /// A file that is being watched was saved.
+    /// The input or the recipe may have been saved.
     Saved,
     Signal(i32),
     /// A background task has something for the screen's thread to do.
@@ -40,8 +40,6 @@ pub enum Effect {
     Quit,
     Suspend,
     Redraw,
-    /// Watches the files of the document that is open now.
-    Watch,
     Copy(String),
     Edit(Position),
 }
@@ -190,6 +188,7 @@ impl App {
             self.report(&error);
             Plan::default()
         });
+        self.doc.depend_on_engines();
         self.doc.adopt_recipe(plan);
         self.doc.starting_place = StartingPlace::by_default(&self.doc);
         log::start_reading(&mut self.doc, &mut self.tasks);

@@ -256,6 +256,16 @@ impl CodeView {
         self.has_user_moved = false;
     }
 
+    /// Has the cursor's line found again by its text, since the step is about to run with another build.
+    pub fn anchor_by_text(&mut self) {
+        if self.cursor_line().is_some() && !self.shows_last_good {
+            self.anchor_at_cursor();
+        }
+        self.anchor
+            .iter_mut()
+            .for_each(|anchor| _ = anchor.side_in_old_run.get_or_insert(self.cursor.side));
+    }
+
     /// Forgets the cursor's place, for a module that has nothing to do with the last.
     pub fn forget_place(&mut self) {
         (self.anchor, self.has_user_moved) = (None, false);

@@ -1,5 +1,6 @@
 //! All that belongs to one input. Opening another input replaces it whole, which stops its tasks.
 
+mod rebuilds;
 mod verdicts;
 
 use std::path::PathBuf;
@@ -26,6 +27,8 @@ use crate::pipeline::Plan;
 use crate::project::{PassChoice, Project};
 use crate::timeline::{Key, Live, Progress, Route};
 use crate::tui::views::quant::QuantResults;
+use rebuilds::Rebuilds;
+pub use rebuilds::{Reload, Reloading};
 use verdicts::Verdicts;
 
 pub struct Document {
@@ -40,7 +43,8 @@ pub struct Document {
     /// Why what is shown may no longer be what is on disk.
     pub stale: Option<String>,
     /// A later reload takes the place of this one, which is then dropped.
-    pub reloading: Option<TaskHandle>,
+    pub reloading: Option<TaskHandle<Reloading>>,
+    pub rebuilds: Rebuilds,
     pub(super) reading_log: Option<TaskHandle>,
     pub visit: Option<Visit>,
 
@@ -83,7 +87,9 @@ pub struct Document {
 impl Document {
     /// It has no steps until it adopts a recipe.
     pub fn new(live: Live, project: Project, choice: PassChoice, case: usize) -> Self {
-        let route = Arc::new(Route::new(project.source(case), Plan::default()));
+        let rebuilds = Rebuilds::default();
+        let source = project.source(case).with_build(&rebuilds.build);
+        let route = Arc::new(Route::new(source, Plan::default()));
         Self {
             recipe_path: project.recipe.path.clone(),
             style: project.style(),
@@ -94,6 +100,7 @@ impl Document {
             lacks_plan: false,
             stale: None,
             reloading: None,
+            rebuilds,
             reading_log: None,
             visit: None,
             live,
@@ -169,6 +176,7 @@ impl Document {
     pub(super) fn schedule(&mut self, layout: &Layout, tasks: &mut Tasks) {
         self.write_pending_export(tasks);
         self.schedule_verdicts(tasks);
+        self.keep_run(tasks);
         self.decoded.schedule(&self.code, tasks);
         let is_reading_log = self.is_reading_log();
         self.schedule_following(tasks);

@@ -29,6 +29,17 @@ impl Follower {
         Self { request, following: None, fallback: None, touches: FxHashMap::default(), task: None }
     }
 
+    /// The same input gives its ops the same IDs in any build.
+    pub(super) fn carry_over(&mut self, old_input: Key, new_input: Key) {
+        for request in [&mut self.request].into_iter().chain(&mut self.fallback) {
+            if let FollowRequest::Ops(_, key) = request
+                && *key == old_input
+            {
+                *key = new_input;
+            }
+        }
+    }
+
     pub fn name(&self) -> &str {
         match &self.request {
             FollowRequest::Named(name) | FollowRequest::Ops(Subject { name, .. }, _) => name,

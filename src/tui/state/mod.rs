@@ -37,7 +37,7 @@ pub use app::{App, Callback, Effect, Event, Focus, Startup};
 pub use code::CodeView;
 pub use completer::Completer;
 pub use diagnostics::{DiagnosticLine, Occurrence, Tone};
-pub use document::Document;
+pub use document::{Document, Reload, Reloading};
 pub use following::Follower;
 pub use layout::{Layout, Panes};
 pub use pictures::{Columns, Picture, click_picture};

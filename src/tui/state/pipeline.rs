@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use anyhow::Result;
+
 use super::Document;
 use crate::passes::Flags;
 use crate::pipeline::{Plan, Recipe, meets};
@@ -48,6 +50,29 @@ impl Document {
         self.follow(plan);
     }
 
+    /// The plan, unless it is still the recipe's.
+    pub fn edited_plan(&self) -> Option<&Plan> {
+        (!self.pipeline.follows_recipe).then_some(&self.run.route.plan)
+    }
+
+    /// Takes the steps that a new build makes of the same passes. A named pipeline may have others now.
+    pub fn adopt_expansion(&mut self, recipe: Result<Plan>, edited: Option<Plan>) -> Result<()> {
+        if self.pipeline.follows_recipe {
+            let has_unsaved_edits = self.pipeline.has_unsaved_edits;
+            self.adopt_recipe(recipe?);
+            self.pipeline.has_unsaved_edits = has_unsaved_edits;
+            return Ok(());
+        }
+        recipe.into_iter().for_each(|recipe| self.pipeline.recipe = recipe);
+        if let Some(plan) = edited.filter(|plan| *plan != self.run.route.plan) {
+            // Earlier versions have steps that no longer exist.
+            self.pipeline.undo.clear();
+            self.pipeline.redo.clear();
+            self.follow(plan);
+        }
+        Ok(())
+    }
+
     /// Makes an edit that can be undone, and selects `state`.
     pub fn edit(&mut self, plan: Plan, state: usize) {
         self.remember();
@@ -91,12 +116,8 @@ impl Document {
 
     /// Runs a plan on the current case.
     pub fn follow(&mut self, plan: Plan) {
-        // The same source keeps its import.
-        let source =
-            Some(self.project.source(self.case)).filter(|new| new.key != self.run.route.source.key);
-        let source = source.unwrap_or_else(|| self.run.route.source.clone());
-        self.run.route =
-            Arc::new(Route::new(source.with_samples(self.project.samples.clone()), plan));
+        let source = self.project.source(self.case).with_build(&self.rebuilds.build);
+        self.run.route = Arc::new(Route::new(source.with_work_of(&self.run.route.source), plan));
         self.live.follow(self.run.route.clone());
         self.run.progress = self.live.progress();
     }

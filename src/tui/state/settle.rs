@@ -37,6 +37,9 @@ fn advance(app: &mut App) {
     if let Some(callback) = app.doc.when_settled.take_if(|_| is_due) {
         callback(app);
     }
+    if let Some(callback) = app.doc.rebuilds.reopening.take_if(|_| is_due) {
+        callback(app);
+    }
     app.doc.lineage.advance(&app.doc.run, &app.doc.live);
     if let Some(name) = app.doc.advance_following() {
         app.say(format!("no longer following {name}, since the input has changed"));
@@ -103,7 +106,7 @@ fn lay_out(app: &mut App) {
     let outcome = outcome.filter(|_| view.shows_step());
     let follower = doc.follower.as_ref().filter(|_| view.shows_step());
     let following = follower.and_then(|follower| follower.following.as_ref());
-    doc.code.show(comparison, doc.run.route.source.key, outcome.as_ref(), following, layout);
+    doc.code.show(comparison, doc.run.route.source.input_key, outcome.as_ref(), following, layout);
 }
 
 /// Starts the tasks that the state now calls for, and stops those that it no longer does.

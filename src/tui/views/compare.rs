@@ -1,7 +1,8 @@
-//! The view of a second run beside this one: their aligned steps take the place of the steps.
+//! The view of a second run, or the last build's, beside this one: their aligned steps take the place of the steps.
 
 use std::sync::Arc;
 
+use anyhow::Context;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::style::Style;
@@ -9,21 +10,23 @@ use rustc_hash::FxHashMap;
 
 use super::{Jump, View, ViewBehaviour};
 use crate::debug::compare::{self, Likeness, Pairing};
+use crate::debug::last_build::{self, KeptRun};
 use crate::diff::{Mark, Side, Sides};
 use crate::engine::protocol::{Severity, ViewStyle};
 use crate::project::second_run;
 use crate::timeline::{Live, Route};
 use crate::tui::draw::{Hint, PaneTitles, ends, span, title};
 use crate::tui::state::{
-    App, ComparisonResult, Document, Focus, Panes, Sublist, TaskHandle, TaskKind, Tasks,
-    find_beyond,
+    App, Callback, ComparisonResult, Document, Focus, Panes, Sublist, TaskContext, TaskHandle,
+    TaskKind, Tasks, find_beyond,
 };
 
 const MOST_KEPT: usize = 8;
 
 pub struct CompareView {
-    /// The words that name the second run, as the user typed them.
-    others: Vec<String>,
+    other: Other,
+    /// Whether a file has changed that only the other run may depend on.
+    pub is_outdated: bool,
     routes: Sides<Arc<Route>>,
     pairings: Vec<Pairing>,
     /// How many of the pairings have been judged.
@@ -34,6 +37,14 @@ pub struct CompareView {
     comparisons: FxHashMap<ComparisonKey, ComparisonResult>,
     comparing: Option<TaskHandle<ComparisonKey>>,
     _judging: TaskHandle,
+}
+
+#[derive(Clone)]
+enum Other {
+    /// A second run, by the words that the user typed. It is the side after.
+    Named(Vec<String>),
+    /// It is the side before, so that a diff shows what the new build does.
+    LastBuild(Arc<KeptRun>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -51,11 +62,13 @@ pub fn open(
 ) {
     let (project, choice, case) = (app.doc.project.clone(), app.doc.choice.clone(), app.doc.case);
     let (route, typed) = (app.doc.run.route.clone(), others.clone());
+    let build = app.doc.rebuilds.build.clone();
     app.say("opening the second run…");
     let find_routes = move |live: &Live, _: &_| {
         let other =
             second_run::route(&project, &choice, (case, &route.plan), &typed, live.engines());
-        Ok(other.map(|other| Sides([route, Arc::new(other)])))
+        let built = |other: Route| Route::new(other.source.with_build(&build), other.plan);
+        Ok(other.map(|other| Sides([route, Arc::new(built(other))])))
     };
     app.tasks.start(TaskKind::Lookup, find_routes, |app, routes| match routes {
         Ok(routes) => start_judging(app, others, routes),
@@ -63,28 +76,63 @@ pub fn open(
     });
 }
 
+/// Opens the comparison with the last build's run, or closes it.
+pub fn toggle_last_build(app: &mut App) {
+    if matches!(&app.view, View::Compare(CompareView { other: Other::LastBuild(_), .. })) {
+        app.doc.code.forget_place();
+        return app.close_view();
+    }
+    let (run, rebuilds) = (&app.doc.run, &mut app.doc.rebuilds);
+    let Some(kept) = rebuilds.last_run.clone() else {
+        return app.say("no tool, plug-in or file in a pass's options has changed so far");
+    };
+    if kept.route.source.input_key != run.route.source.input_key {
+        return app.say("the last build ran on another input or case, so it cannot be compared");
+    }
+    if !run.progress.is_settled {
+        rebuilds.reopening = Some(Box::new(toggle_last_build));
+        return app.say("the comparison opens once the steps have run");
+    }
+    let routes = Sides([kept.route.clone(), run.route.clone()]);
+    let outcomes = (0..=run.route.last_state()).map(|state| run.outcome(state).cloned());
+    let (old, route, outcomes) = (kept.clone(), run.route.clone(), Vec::from_iter(outcomes));
+    let judging = app.tasks.start_owned((), move |live, task| {
+        let print = |state| live.snapshot(&route, state, old.style);
+        last_build::judge(&old, (&route, &outcomes), print, |pairing| tell(task, pairing))
+    });
+    show(app, Other::LastBuild(kept), routes, judging);
+}
+
 fn start_judging(app: &mut App, others: Vec<String>, routes: Sides<Arc<Route>>) {
     let (both, style) = (routes.clone(), app.doc.style);
     let judging = app.tasks.start_owned((), move |live, task| {
         let mut walks = Sides([live.blank(&both[Side::Before])?, live.blank(&both[Side::After])?]);
         walks.0.iter_mut().for_each(|walk| walk.set_cancel_token(&task.cancel_token));
-        compare::judge(walks, Sides::from_fn(|side| &*both[side]), style, |pairing, _| {
-            task.post(|app| {
-                if let View::Compare(view) = &mut app.view
-                    && let Some(news) = view.add_judged(pairing)
-                {
-                    app.say(news);
-                }
-            });
-            anyhow::ensure!(!task.cancel_token.is_cancelled(), "stopped");
-            Ok(())
-        })
+        let routes = Sides::from_fn(|side| &*both[side]);
+        compare::judge(walks, routes, style, |pairing, _| tell(task, pairing))
     });
+    show(app, Other::Named(others), routes, judging);
+}
+
+fn tell(task: &TaskContext, pairing: Pairing) -> anyhow::Result<()> {
+    task.post(|app| {
+        if let View::Compare(view) = &mut app.view
+            && let Some(news) = view.add_judged(pairing)
+        {
+            app.say(news);
+        }
+    });
+    anyhow::ensure!(!task.cancel_token.is_cancelled(), "stopped");
+    Ok(())
+}
+
+fn show(app: &mut App, other: Other, routes: Sides<Arc<Route>>, judging: TaskHandle) {
     let pairings = compare::align(Sides::from_fn(|side| &*routes[side]));
     (app.notice, app.doc.tally) = (None, None);
     app.doc.code.forget_place();
     app.open_view(View::Compare(CompareView {
-        others,
+        other,
+        is_outdated: false,
         routes,
         list: Sublist::new(pairings.len()),
         pairings,
@@ -97,6 +145,22 @@ fn start_judging(app: &mut App, others: Vec<String>, routes: Sides<Arc<Route>>) 
 }
 
 impl CompareView {
+    /// Makes the same comparison with a new run, unless the user has opened another view by then.
+    pub fn reopening(&self) -> Callback {
+        let other = self.other.clone();
+        Box::new(|app| match other {
+            _ if !matches!(app.view, View::Steps(_)) => {}
+            Other::Named(others) => open(app, others, |app, error| app.report(&error)),
+            Other::LastBuild(_) => toggle_last_build(app),
+        })
+    }
+
+    /// Whether the last build ran other passes, so that a difference need not be the build's.
+    fn has_other_passes(&self) -> bool {
+        let [old, new] = &self.routes.0;
+        old.plan.calls(0..old.last_state()) != new.plan.calls(0..new.last_state())
+    }
+
     /// The selected pairing, once it has been judged.
     fn selected_pairing(&self) -> Option<&Pairing> {
         self.pairings[..self.judged].get(self.list.selected)
@@ -140,7 +204,8 @@ impl CompareView {
 
 impl ViewBehaviour for CompareView {
     fn is_stale(&self, doc: &Document) -> bool {
-        self.routes[Side::Before].keys != doc.run.route.keys
+        let own = if let Other::Named(_) = self.other { Side::Before } else { Side::After };
+        self.is_outdated || self.routes[own].keys != doc.run.route.keys
     }
 
     fn shows_step(&self) -> bool {
@@ -182,10 +247,10 @@ impl ViewBehaviour for CompareView {
         {
             return;
         }
-        let routes = self.routes.clone();
+        let (routes, other) = (self.routes.clone(), self.other.clone());
         self.comparing = Some(tasks.start_owned(key, move |live, task| {
-            let comparison =
-                compare_pairing(live, Sides::from_fn(|side| &*routes[side]), &pairing, key.style);
+            let routes = Sides::from_fn(|side| &*routes[side]);
+            let comparison = compare_pairing(live, &other, routes, &pairing, key.style);
             task.post(move |app| {
                 let View::Compare(view) = &mut app.view else { return };
                 if view.comparisons.len() >= MOST_KEPT {
@@ -219,7 +284,10 @@ impl ViewBehaviour for CompareView {
         title(
             app,
             area,
-            &format!("Against {}", self.others.join(" ")),
+            &match &self.other {
+                Other::Named(others) => format!("Against {}", others.join(" ")),
+                Other::LastBuild(_) => "Against the last build".into(),
+            },
             &progress,
             app.focus == Focus::Steps,
             screen,
@@ -270,14 +338,23 @@ impl ViewBehaviour for CompareView {
     fn titles(&self, app: &App) -> Option<PaneTitles> {
         let states = &self.pairings[self.list.selected].states;
         let [this, other] = Side::BOTH.map(|side| self.routes[side].label(states[side]));
+        let is_last_build = matches!(self.other, Other::LastBuild(_));
+        let passes =
+            if is_last_build && self.has_other_passes() { ", with other passes" } else { "" };
         let names = match app.layout.panes {
+            Panes::Unified if is_last_build => {
+                [String::new(), format!("The last build{passes} → this one, at {other}")]
+            }
+            _ if is_last_build => {
+                [format!("The last build{passes}: {this}"), format!("This build: {other}")]
+            }
             Panes::Unified if this == other => {
                 [String::new(), format!("This run → the other, at {this}")]
             }
             Panes::Unified => [String::new(), format!("{this} → the other's {other}")],
             _ => [format!("This run: {this}"), format!("The other: {other}")],
         };
-        let likeness = self.selected_pairing().map(|pairing| pairing.likeness.to_string());
+        let likeness = self.selected_pairing().map(|pairing| self.other.describe(pairing.likeness));
         Some(PaneTitles {
             names: Sides(names),
             summary: likeness.unwrap_or("not compared yet".into()),
@@ -296,21 +373,44 @@ impl ViewBehaviour for CompareView {
     }
 }
 
+impl Other {
+    fn describe(&self, likeness: Likeness) -> String {
+        match (self, likeness) {
+            (Self::LastBuild(_), Likeness::Failed(Sides([true, false]))) => {
+                "only the last build fails".into()
+            }
+            (Self::LastBuild(_), Likeness::Failed(Sides([false, true]))) => {
+                "only this build fails".into()
+            }
+            _ => likeness.to_string(),
+        }
+    }
+}
+
 fn compare_pairing(
     live: &Live,
+    other: &Other,
     routes: Sides<&Route>,
     pairing: &Pairing,
     style: ViewStyle,
 ) -> ComparisonResult {
-    let snapshot = |side: Side| {
-        live.inspect(routes[side], pairing.states[side], |walk| {
-            compare::snapshot(walk, routes, style)
-        })
+    let snapshot = |side: Side| match (other, side, pairing.states[side]) {
+        (Other::LastBuild(kept), Side::Before, state) => {
+            kept.snapshots[state].clone().context("The last build's IR at this step was not kept.")
+        }
+        (Other::LastBuild(kept), Side::After, state) => {
+            live.snapshot(routes[side], state, kept.style)
+        }
+        (Other::Named(_), _, state) => {
+            live.inspect(routes[side], state, |walk| compare::snapshot(walk, routes, style))
+        }
     };
     let compared = snapshot(Side::Before)
         .and_then(|this| pairing.compare(routes, Sides([this, snapshot(Side::After)?])));
     compared.map(Arc::new).map_err(|error| match pairing.likeness {
-        Likeness::Failed(_) => format!("Here {}, and leaves no IR.", pairing.likeness),
+        Likeness::Failed(_) => {
+            format!("Here {}, and leaves no IR.", other.describe(pairing.likeness))
+        }
         _ => format!("{error:#}"),
     })
 }

@@ -7,8 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 use super::Checker;
 use super::filecheck::FileCheck;
 use super::opt::OptCall;
+use crate::engine::Plugins;
 use crate::engine::plugin::{require_loaded, take_load_flags};
 use crate::input::shell::{self, Command};
+use crate::passes::Catalog;
 
 pub struct Stage {
     pub program: Program,
@@ -93,6 +95,9 @@ impl Stage {
                 let mut call = OptCall::new(name, &words, checker.engine, merges_streams)?;
                 call.engine = call.engine.with_plugins(checker.plugins);
                 wanted_plugins.iter().try_for_each(|word| require_loaded(call.engine, word))?;
+                if !wanted_plugins.is_empty() && !words.iter().any(|word| is_pipeline_flag(word)) {
+                    require_own_passes(&call, checker)?;
+                }
                 if let Some(file) = call.output_file.as_ref().filter(|file| *file != "-")
                     && call.prints_module()
                 {
@@ -125,6 +130,26 @@ impl Place {
         let place = Self::named(file)?;
         ensure!(!matches!(place, Self::Test | Self::Pipe), "it writes to '{file}'");
         Ok(place)
+    }
+}
+
+fn is_pipeline_flag(word: &str) -> bool {
+    matches!(word.trim_start_matches('-').split('=').next(), Some("pass-pipeline" | "p"))
+}
+
+/// A real tool has made its flags before it loads a plug-in, so it would refuse what an engine accepts.
+fn require_own_passes(call: &OptCall, checker: &Checker) -> Result<()> {
+    if call.engine.is_tool() || call.flags.calls.is_empty() {
+        return Ok(());
+    }
+    let own = checker.engines.with_blank(call.engine.with_plugins(Plugins::NONE), Catalog::read)?;
+    match call.flags.calls.iter().find(|pass| own.find(&pass.name).is_none()) {
+        Some(pass) => bail!(
+            "{} has no flag --{}: it takes a plug-in's pass only in --pass-pipeline",
+            call.tool,
+            pass.name
+        ),
+        None => Ok(()),
     }
 }
 

@@ -1,5 +1,7 @@
 //! Choosing and installing engines.
 
+mod plugins;
+
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::process::{Command, Stdio};

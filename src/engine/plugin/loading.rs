@@ -52,8 +52,10 @@ impl Copies {
         let needed = needed.map(|library| self.of(&library.path).into());
         let request = request::LoadPlugin(needed.collect(), self.of(&plugin.path).into());
         let as_original = |text: &str| text.trim().replace(&*self.0.path().to_string_lossy(), "");
+        let names_its_mlir = plugin.libraries.iter().any(|library| !library.built_for.is_empty());
         match worker.ask_within(request, Some(PATIENCE)) {
             Ok(()) => Ok(()),
+            Err(Failure::Refused(reason)) if names_its_mlir => bail!(as_original(&reason)),
             Err(Failure::Refused(reason)) => {
                 bail!("{}. {}", as_original(&reason), advice(plugin.engine))
             }

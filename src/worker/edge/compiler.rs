@@ -1,6 +1,7 @@
 //! The compiler's registries, and the pass objects that they build.
 
 pub mod plugins;
+mod unexported;
 
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;

@@ -10,7 +10,7 @@ use std::ptr::null_mut;
 use anyhow::{Result, anyhow, ensure};
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
 
-use super::Compiler;
+use super::{Compiler, unexported};
 use crate::edge::optional::c_function;
 
 /// `MLIR_PLUGIN_API_VERSION`
@@ -53,6 +53,12 @@ pub fn load(compiler: &Compiler, needed: &[OsString], plugin: &OsStr) -> Result<
 
 /// Its symbols are global, as MLIR's type IDs must be the same in all libraries.
 fn open(path: &OsStr, binding: c_int) -> Result<&'static Library> {
+    let folder = tempfile::tempdir()?;
+    let copy = folder.path().join(Path::new(path).file_name().unwrap_or_default());
+    let path = match unexported::bound(path.as_ref())? {
+        Some(bytes) => std::fs::write(&copy, bytes).map(|()| copy.as_os_str())?,
+        None => path,
+    };
     // SAFETY: see the top of this file.
     let opened = unsafe { Library::open(Some(path), binding | RTLD_GLOBAL) };
     opened.map(|library| &*Box::leak(library.into())).map_err(|error| {

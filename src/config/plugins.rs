@@ -34,7 +34,7 @@ pub fn for_any_engine(paths: &[PathBuf], chosen: Option<Engine>) -> Result<Plugi
 }
 
 fn read(paths: &[PathBuf], reader: Engine) -> Result<Vec<Plugin>> {
-    let usual = if *reader == TENSORFLOW { &TENSORFLOW } else { &MLIR };
+    let usual = if *reader == TENSORFLOW || reader.is_tool() { reader } else { &MLIR };
     paths.iter().map(|path| Plugin::read(path, usual)).collect()
 }
 

@@ -7,10 +7,10 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 
 use crate::diff::Diff;
-use crate::engine::PassStep;
 use crate::engine::protocol::{
     Ending, Moment, Rewrite, RewriteKind, Trace, TraceGoal, TraceJob, ViewStyle, request,
 };
+use crate::engine::{Death, PassStep};
 use crate::text::plural;
 use crate::timeline::{Comparison, Outcome, Route, Snapshot, Walk};
 
@@ -51,15 +51,17 @@ impl Tracer {
             step.recorded().is_none(),
             "a log has only the IR after each pass. To see rewrites, add the pass to the step before, which runs it in an engine"
         );
-        ensure!(
-            !step.action.engine().is_tool(),
-            "a tool prints only the IR after each pass, so rewrites can be seen only in passwalk's own engines"
-        );
         let pass = step.pass().context("this step is not a pass, so it has no rewrites")?.clone();
+        ensure!(
+            PassStep::is_run(&pass.alone),
+            "the passes that ran inside this one are the steps before it, and have the rewrites"
+        );
         walk.enter(pass.engine)?;
         let op_count = walk.inventory()?.ops.values().sum();
-        let patience = match outcome {
-            Some(outcome) if outcome.death.is_some() => PATIENCE,
+        let patience = match outcome.and_then(|outcome| outcome.death) {
+            // A tool must start anew, and logs slowly.
+            Some(Death::Signal(_)) if pass.engine.is_tool() => walk.limit.unwrap_or(Duration::MAX),
+            Some(_) => PATIENCE,
             _ => walk.limit.unwrap_or(Duration::MAX),
         };
         Ok(Self { walk, pass, patience, op_count })
@@ -95,7 +97,9 @@ impl Tracer {
 
     /// How many entries are worth comparing in one run.
     pub fn batch(&self) -> usize {
-        (100_000 / self.op_count.max(1)).clamp(1, 32)
+        // A tool is run once for each.
+        let most = if self.pass.engine.is_tool() { 4 } else { 32 };
+        (100_000 / self.op_count.max(1)).clamp(1, most)
     }
 
     pub fn compare(
@@ -168,7 +172,10 @@ impl Tracer {
     }
 
     fn run(&mut self, goal: TraceGoal, stops: Vec<Moment>) -> Result<Trace> {
-        let (call, part) = (self.pass.call.clone(), self.pass.part);
+        let (call, part) = match self.pass.engine.is_tool() {
+            true => (self.pass.alone.clone(), 0),
+            false => (self.pass.call.clone(), self.pass.part),
+        };
         let mut copy = self.walk.spare()?;
         // The worker gives up first, and can still answer.
         copy.limit = copy.limit.map(|limit| limit.saturating_add(PATIENCE));
@@ -229,6 +236,7 @@ impl Rewrites {
             _ if self.culprit == Some(at) => "from here on the IR is invalid".into(),
             (RewriteKind::Attempt, Some(reason)) => format!("did not match: {reason}"),
             (RewriteKind::Attempt, None) => "did not match".into(),
+            (RewriteKind::Unsure, _) => "the tool does not show whether it matched".into(),
             (RewriteKind::Crash, _) => "crashed".into(),
             (RewriteKind::Undone, _) => "what it made could not be legalized".into(),
             _ => return None,
@@ -298,6 +306,7 @@ impl Rewrites {
                 ));
             }
         }
+        lines.extend_from_slice(&self.trace.caveats);
         lines
     }
 

@@ -18,7 +18,7 @@ pub enum Ability {
 
 impl Ability {
     pub const OF_TEXT: &[Self] = &[Self::Read];
-    pub const OF_TOOL: &[Self] = &[Self::Read, Self::RunPasses, Self::Reprint];
+    pub const OF_TOOL: &[Self] = &[Self::Read, Self::RunPasses, Self::Reprint, Self::TraceRewrites];
     pub const OF_COMPILER: &[Self] = Self::ALL.split_at(Self::ALL.len() - 1).0;
     pub const ALL: &[Self] = &[
         Self::Read,
@@ -37,7 +37,7 @@ impl Ability {
                 "the {engine} engine has no passes; give --engine a compiler, or the path of a tool like mlir-opt"
             ),
             Self::TraceRewrites => format!(
-                "only passwalk's own engines can trace rewrites, and {engine} has only the IR after each pass. \
+                "the {engine} engine has only the IR after each pass, and no rewrites. \
                  For a pass of a log, add it to the step before, which runs it in an engine"
             ),
             Self::HandleModels => "this needs the tensorflow engine".into(),

@@ -82,6 +82,11 @@ pub fn is_unschedulable(output: &str) -> bool {
     output.contains("unable to schedule pass")
 }
 
+/// The op that a tool says a pass must be nested under.
+pub fn required_anchor(output: &str) -> Option<&str> {
+    Some(output.split_once("' restricted to '")?.1.split_once('\'')?.0)
+}
+
 /// Where a tool began to report its own crash. A failed assertion is on the line before.
 pub fn crash_start(output: &[u8]) -> Option<usize> {
     let start = CRASH_STARTS.iter().filter_map(|words| output.find(words)).min()?;

@@ -3,6 +3,9 @@
 use super::Engine;
 use super::protocol::PassCall;
 
+/// How the name starts of the step that follows the passes inside an adaptor.
+const END: &str = "end-of-";
+
 /// The engine builds the pass from `call` and `part`. Its text might not: a pipeline can hold
 /// passes that have no name, and arguments that do not print.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -17,6 +20,25 @@ pub struct PassStep {
 }
 
 impl PassStep {
+    /// The step in which an adaptor ends, once the passes inside it are steps of their own.
+    pub fn end_of(adaptor: &PassCall) -> PassCall {
+        PassCall {
+            name: format!("{END}{}", adaptor.name),
+            options: String::new(),
+            ..adaptor.clone()
+        }
+    }
+
+    /// Whether a pipeline must name it. The end of an adaptor does nothing outside that adaptor.
+    pub fn is_run(call: &PassCall) -> bool {
+        !call.name.starts_with(END)
+    }
+
+    /// What a dump after it is called.
+    pub fn dump_name(&self) -> &str {
+        self.alone.name.strip_prefix(END).unwrap_or(&self.alone.name)
+    }
+
     /// How many passes the named pipeline has, if these passes start with all of it.
     pub fn whole_pipeline<'a>(mut passes: impl Iterator<Item = &'a Self>) -> Option<usize> {
         let first = passes.next().filter(|first| first.part == 0)?;
@@ -34,6 +56,7 @@ impl PassStep {
             calls.push(if whole.is_some() { &first.call } else { &first.alone }.clone());
             passes = &passes[whole.unwrap_or(1)..];
         }
+        calls.retain(Self::is_run);
         calls
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::protocol::{Identities, Message, OpId, PassCall, Report};
-use super::{Ability, Death, Launcher, PassStep};
+use super::protocol::{Identities, LoadJob, Message, OpId, PassCall, Report};
+use super::{Ability, Death, Engine, Launcher, PassStep};
 
 pub trait TextEngine: Send {
     /// Returns what [`Request::encode`](super::protocol::Request::encode) makes of the answer.
@@ -15,9 +15,23 @@ pub trait TextEngine: Send {
 
     fn module(&mut self) -> &mut dyn ModuleText;
 
+    /// It is called once, before any request.
+    fn load_plugins(&mut self, _engine: Engine) {}
+
     /// A tool asks about all of these passes at once, which saves a process for each.
     fn foresee(&mut self, _calls: &[PassCall], _launcher: &mut Launcher) -> Result<()> {
         Ok(())
+    }
+
+    /// For each of these passes, the steps that stand for it on this input: itself, or those inside it.
+    /// `None` if none holds others.
+    fn open_adaptors(
+        &mut self,
+        _input: &LoadJob,
+        _passes: &[PassStep],
+        _launcher: &mut Launcher,
+    ) -> Result<Option<Vec<Vec<PassCall>>>> {
+        Ok(None)
     }
 
     /// Takes the first of these passes. A tool runs them all, so that the rest are ready.

@@ -1,5 +1,7 @@
 //! Runs another compiler's tool to its end, confined, and stops it if it hangs.
 
+mod terminal;
+
 use std::fs::File;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command};
@@ -14,6 +16,7 @@ use tempfile::TempDir;
 
 use super::sandbox::Sandbox;
 use super::{Death, Failure, Output, confine, memory};
+use terminal::Transcript;
 
 /// How often a running tool is looked at.
 const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
@@ -27,6 +30,14 @@ pub enum ToolRun {
     Question,
     /// The limit is for each of so many.
     Passes(usize),
+}
+
+/// Where a tool writes.
+#[derive(Clone, Copy, PartialEq)]
+enum Streams {
+    Files,
+    Unbuffered,
+    Merged,
 }
 
 pub struct Launcher {
@@ -67,11 +78,36 @@ impl Launcher {
     }
 
     /// `scratch` is where it may write.
-    pub fn run(
+    pub fn run(&self, command: Command, scratch: &TempDir, errand: ToolRun) -> Result<Finished> {
+        self.run_with(command, scratch, errand, Streams::Files)
+    }
+
+    /// Like [`Self::run`], and a crash loses nothing of its standard output.
+    pub fn run_unbuffered(
+        &self,
+        command: Command,
+        scratch: &TempDir,
+        errand: ToolRun,
+    ) -> Result<Finished> {
+        self.run_with(command, scratch, errand, Streams::Unbuffered)
+    }
+
+    /// Like [`Self::run`], with both streams in their true order in the result's standard error. It is slow.
+    pub fn run_merged(
+        &self,
+        command: Command,
+        scratch: &TempDir,
+        errand: ToolRun,
+    ) -> Result<Finished> {
+        self.run_with(command, scratch, errand, Streams::Merged)
+    }
+
+    fn run_with(
         &self,
         mut command: Command,
         scratch: &TempDir,
         errand: ToolRun,
+        streams: Streams,
     ) -> Result<Finished> {
         let [stdout, stderr] =
             [(); 2].map(|()| tempfile::tempfile_in(scratch).context("cannot make a scratch file"));
@@ -80,13 +116,27 @@ impl Launcher {
             .enlist(&mut command, scratch.path())
             .stdout(stdout.try_clone()?)
             .stderr(stderr.try_clone()?);
+        let mut transcript = None;
+        if streams != Streams::Files {
+            let is_merged = streams == Streams::Merged;
+            let (started, terminal) =
+                Transcript::start(if is_merged { &stderr } else { &stdout }.try_clone()?)?;
+            if is_merged {
+                command.stderr(terminal.try_clone()?);
+            }
+            // It must use no colours.
+            command.stdout(terminal).env("TERM", "dumb").env_remove("COLORTERM");
+            transcript = Some(started);
+        }
         let writable = (!self.is_sealed).then(|| scratch.path());
         let mut child = confine::spawn_confined(&mut command, writable)?;
+        drop(command);
         let stopped = self.watch(&child, &stderr, errand);
         if !matches!(stopped, Ok(None)) {
             kill_with_descendants(Pid::from_child(&child));
         }
         let status = child.wait()?;
+        transcript.map(Transcript::finish).transpose()?;
         // A wrapper script reports its tool's signal as a shell would, or as Python does.
         let signal = status.signal().or(status.code().and_then(|code| match code {
             129..=159 => Some(code - 128),

@@ -40,10 +40,25 @@ pub struct Output {
     pub stderr: Vec<u8>,
 }
 
+impl Output {
+    pub fn is_empty(&self) -> bool {
+        self.stdout.is_empty() && self.stderr.is_empty()
+    }
+
+    pub fn extend(&mut self, later: &Self) {
+        self.stdout.extend(&later.stdout);
+        self.stderr.extend(&later.stderr);
+    }
+}
+
 impl Worker {
     pub(super) fn start(engine: Engine, sandbox: Arc<Sandbox>) -> anyhow::Result<Self> {
         let body = match &engine.make_text_engine {
-            Some(make) => Body::TextEngine(make(), Launcher::new(sandbox)),
+            Some(make) => {
+                let mut text = make();
+                text.load_plugins(engine);
+                Body::TextEngine(text, Launcher::new(sandbox))
+            }
             None => Body::Process(Process::spawn(engine, sandbox)?),
         };
         Ok(Self { engine, body })

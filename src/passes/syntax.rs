@@ -91,6 +91,12 @@ pub fn with_options(call: &PassCall) -> String {
     }
 }
 
+/// The options that differ from their defaults.
+pub fn options_beside(options: &str, defaults: &str) -> String {
+    let defaults = Vec::from_iter(split_options(defaults));
+    Vec::from_iter(split_options(options).filter(|option| !defaults.contains(option))).join(" ")
+}
+
 /// Each `name=value`. Spaces inside quotes or brackets belong to the value.
 pub fn split_options(mut options: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {

@@ -90,7 +90,8 @@ impl Plan {
     /// The enabled passes among these steps, as a pipeline would name them.
     pub fn calls(&self, steps: std::ops::Range<usize>) -> Vec<PassCall> {
         let entries = entries(&self.steps[steps]);
-        entries.into_iter().filter(|entry| entry.is_enabled).map(|entry| entry.call).collect()
+        let enabled = entries.into_iter().filter(|entry| entry.is_enabled);
+        enabled.map(|entry| entry.call).filter(PassStep::is_run).collect()
     }
 
     /// They name their engines unless all are the built-in one, or one tool of the user's.
@@ -287,12 +288,9 @@ fn without_defaults(pass: ExpandedPass) -> PassCall {
         text.strip_suffix('}').and_then(|text| text.split_once('{')).unwrap_or((text, ""))
     }
     let (name, options) = split(&pass.text);
-    let defaults: Vec<&str> = syntax::split_options(split(&pass.default_text).1).collect();
-    let options: Vec<&str> =
-        syntax::split_options(options).filter(|option| !defaults.contains(option)).collect();
     PassCall {
         name: name.into(),
-        options: options.join(" "),
+        options: syntax::options_beside(options, split(&pass.default_text).1),
         nesting: pass.nesting,
         tool_options: Vec::new(),
     }

@@ -55,6 +55,8 @@ pub struct Recipe {
     pub input: Option<String>,
     pub data: Vec<PathBuf>,
     pub random: Option<usize>,
+    /// The user's tool that a tour was made with. It is only a name to show, and starts nothing.
+    pub tool: Option<String>,
     /// `None` unless it is the user's file.
     pub path: Option<PathBuf>,
 }
@@ -124,6 +126,15 @@ impl Recipe {
                 bail!("there is no recipe '{name}'{hint} `passwalk recipes` lists them")
             }
         }
+    }
+
+    /// Why a tour that was made with this tool does not open, and what to do about it.
+    pub fn needs_tool(tool: &str) -> String {
+        let quoted = shlex::try_quote(tool).unwrap_or_default();
+        format!(
+            "it was made with the tool {quoted}, and passwalk starts no program that a file names. \
+         If you trust it, add --engine {quoted}"
+        )
     }
 
     pub fn built_in(name: &str) -> Result<Self> {

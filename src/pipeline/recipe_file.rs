@@ -39,6 +39,7 @@ struct RecipeFile {
     #[serde(default)]
     data: Vec<std::path::PathBuf>,
     random: Option<usize>,
+    tool: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -97,7 +98,12 @@ pub fn parse(text: &str) -> Result<Recipe> {
             .engine
             .as_ref()
             .or(file.engine.as_ref())
-            .map(|name| EngineSpec::named(name))
+            .map(|name| match EngineSpec::named(name) {
+                Err(_) if file.tool.as_ref() == Some(name) => {
+                    anyhow::bail!(Recipe::needs_tool(name))
+                }
+                engine => engine,
+            })
             .transpose()?;
         Ok(Stage { name: stage.name, engine, when: stage.when, passes })
     };
@@ -120,6 +126,7 @@ pub fn parse(text: &str) -> Result<Recipe> {
         input: file.input,
         data: file.data,
         random: file.random,
+        tool: file.tool,
         path: None,
     })
 }
@@ -165,6 +172,9 @@ pub fn recipe_text(recipe: &Recipe) -> String {
         vec![format!("format = {format}"), format!("description = {}", toml(&recipe.description))];
     lines.extend(recipe.input.iter().map(|input| format!("input = {}", toml(input))));
     lines.extend((!recipe.data.is_empty()).then(|| format!("data = {}", toml(&recipe.data))));
+    lines.extend(
+        recipe.tool.iter().filter(|_| is_tour).map(|tool| format!("tool = {}", toml(tool))),
+    );
     lines.extend(recipe.random.map(|count| format!("random = {count}")));
     lines.extend(recipe.fixes_batch.then(|| "fixed_batch = true".into()));
     if !recipe.flags.is_empty() {

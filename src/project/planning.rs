@@ -5,8 +5,9 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use super::Project;
-use crate::engine::protocol::{Inventory, KeptLayers};
-use crate::engine::{Engine, EngineSpec, Engines, Missing};
+use crate::config::Config;
+use crate::engine::protocol::{Identities, Inventory, KeptLayers, LoadJob, PassCall};
+use crate::engine::{Engine, EngineSpec, Engines, Missing, PassStep};
 use crate::pipeline::{Action, Plan, Stage, Step, meets};
 use crate::text::plural;
 use crate::text_engine::log::{RecordedStep, Recording, Verdict};
@@ -15,7 +16,7 @@ use crate::text_engine::module::TextModule;
 impl Project {
     /// The recipe's steps, with an error that says where a wrong pass came from.
     pub fn plan(&self, engines: &Engines) -> Result<Plan> {
-        let plan = self.plan_as_written(engines)?;
+        let plan = self.with_adaptors_open(engines, self.plan_as_written(engines)?)?;
         if self.keep_float.is_empty() {
             return Ok(plan);
         }
@@ -85,6 +86,52 @@ impl Project {
                 self.chosen.unwrap_or_else(|| EngineSpec::for_dialects(&module.dialects()));
             self.foresee(engines, engine)?;
             steps.extend(Plan::continuing(engines, engine, &self.recipe, &module)?.steps);
+        }
+        Ok(Plan { steps })
+    }
+
+    /// Makes steps of the passes inside a tool's adaptors. Those depend on the input, which must be one case.
+    fn with_adaptors_open(&self, engines: &Engines, plan: Plan) -> Result<Plan> {
+        let runs_in_tool = |step: &Step| step.pass().is_some_and(|pass| pass.engine == self.engine);
+        let ([case], true) =
+            (&self.cases[..], self.engine.is_tool() && plan.steps.iter().all(runs_in_tool))
+        else {
+            return Ok(plan);
+        };
+        let enabled = plan.steps.iter().filter(|step| step.is_enabled);
+        let passes = Vec::from_iter(enabled.filter_map(Step::pass).cloned());
+        let (name, bytes) = (&self.input.name, self.input.case_bytes(case));
+        let input = LoadJob { name, bytes, settings: self.settings, identities: Identities::None };
+        let mut worker = engines.start(self.engine)?;
+        let Some((tool, launcher)) = worker.text_engine() else { return Ok(plan) };
+        launcher.limit = Config::get()?.timeout(None);
+        // Whatever keeps the tool from running is told by the step where it happens.
+        let Ok(Some(opened)) = tool.open_adaptors(&input, &passes, launcher) else {
+            return Ok(plan);
+        };
+
+        let mut opened = opened.into_iter();
+        let (mut steps, mut rest) = (Vec::new(), &plan.steps[..]);
+        while let Some(first) = rest.first() {
+            let enabled = rest.iter().take_while(|step| step.is_enabled);
+            let length = PassStep::whole_pipeline(enabled.filter_map(Step::pass));
+            let calls = Vec::from_iter(
+                opened.by_ref().take(length.unwrap_or(first.is_enabled.into())).flatten(),
+            );
+            match first.pass().filter(|_| length.is_some()) {
+                Some(pass) => {
+                    let pipeline_length = Some(calls.len());
+                    let part = |(part, alone)| {
+                        let alone =
+                            PassCall { tool_options: pass.call.tool_options.clone(), ..alone };
+                        PassStep { part, alone, pipeline_length, ..pass.clone() }
+                    };
+                    let actions = calls.into_iter().enumerate().map(part).map(Action::Pass);
+                    steps.extend(actions.map(|action| Step { action, ..first.clone() }));
+                }
+                None => steps.push(first.clone()),
+            }
+            rest = &rest[length.unwrap_or(1)..];
         }
         Ok(Plan { steps })
     }

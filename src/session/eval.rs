@@ -11,7 +11,7 @@ use crate::engine::protocol::{EntryPoint, Program, Sample, request};
 use crate::eval::{self, SampleChoice, Samples};
 use crate::numerics::Tensor;
 use crate::timeline::stepper::Stepper;
-use crate::timeline::{Outcome, Route, kernels, program};
+use crate::timeline::{Outcome, Route, Walk, kernels, program};
 
 pub struct EvalRequest {
     /// The step to run, by default the last.
@@ -71,12 +71,20 @@ impl Session {
             return Ok(None);
         }
         let mut stepper = Stepper::new(&route, 1..=state);
+        let mut last_text = self.text_with_function();
         while self.visit(&mut stepper)?.is_some() {
             if stepper.failed().is_some() {
                 return Ok(None);
             }
             // Once it is in the LLVM dialect, a function no longer says what it takes.
-            entry = self.walk.entry_point().or(entry);
+            let described = self.walk.entry_point();
+            last_text = self.text_with_function().or(last_text).filter(|_| described.is_err());
+            entry = described.or(entry);
+        }
+        if let Some(mut text) = last_text {
+            entry = program::live_copy(&mut text).and_then(|mut copy| copy.entry_point());
+        } else if self.walk.text().is_some() {
+            entry = entry.or_else(|_| program::live_copy(&mut self.walk)?.entry_point());
         }
         let entry = entry?;
         let inputs = self.inputs(&entry, data.as_deref(), request.has_random_samples)?;
@@ -126,6 +134,12 @@ impl Session {
         {
             self.observer.diagnostics(&route, 0, &Outcome::of_warning(warning));
         }
+    }
+
+    /// A copy of the state if it is only text, and has a function that an engine could describe.
+    fn text_with_function(&mut self) -> Option<Walk> {
+        self.walk.text()?;
+        self.walk.inventory().ok()?.ops.contains_key("func.func").then(|| self.walk.fork())?
     }
 
     fn inputs(

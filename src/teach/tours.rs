@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::samples;
 use crate::engine::protocol::Target;
@@ -13,6 +13,7 @@ use crate::input::Input;
 use crate::pipeline::{Action, Note, Plan, Recipe, RecipeListing, Step, TOURS};
 use crate::project::{PassChoice, Project};
 use crate::text::nearest_hint;
+use crate::text_engine::tool;
 
 /// Lists the built-in tours in the order to take them, then the user's recipes that have notes.
 pub fn all() -> Vec<RecipeListing> {
@@ -27,6 +28,14 @@ pub fn all() -> Vec<RecipeListing> {
 
 /// Opens a tour by its name, its number in the list, or its path.
 pub fn open(name: &str) -> Result<(Project, PassChoice)> {
+    open_with(name, PassChoice::default())
+}
+
+/// The same, with the engine that the user chose.
+pub fn open_with(name: &str, mut choice: PassChoice) -> Result<(Project, PassChoice)> {
+    // A recipe can name only the tools that the user has.
+    let configured = tool::register_configured()?;
+    choice.engine.as_deref().map(tool::engine_named).transpose()?;
     let all = all();
     let numbered = name.parse::<usize>().ok().and_then(|number| all.get(number.checked_sub(1)?));
     let name = numbered.map_or(name, |tour| &tour.name);
@@ -35,6 +44,11 @@ pub fn open(name: &str) -> Result<(Project, PassChoice)> {
         bail!("there is no tour '{name}'{hint} `passwalk learn` lists them");
     }
     let recipe = Recipe::find(name)?;
+    if let Some(tool) = recipe.tool.as_ref().filter(|_| choice.engine.is_none()) {
+        let is_configured = configured.iter().any(|engine| engine.name == tool);
+        ensure!(is_configured, "cannot open {name}: {}", Recipe::needs_tool(tool));
+        choice.engine = Some(tool.clone());
+    }
     let folder = recipe.path.as_deref().and_then(Path::parent);
     let named = recipe
         .input
@@ -48,7 +62,7 @@ pub fn open(name: &str) -> Result<(Project, PassChoice)> {
         };
     let paths = recipe.data.iter().map(|path| folder.unwrap_or(Path::new("")).join(path)).collect();
     let samples = SampleChoice { paths, random: recipe.random };
-    let choice = PassChoice { recipe: Some(name.into()), samples, ..PassChoice::default() };
+    let choice = PassChoice { recipe: Some(name.into()), samples, ..choice };
     Ok((Project::new(Arc::new(input), &choice)?, choice))
 }
 

@@ -5,7 +5,8 @@ use passwalk::diff::{Diff, Side};
 use passwalk::engine::protocol::ViewStyle;
 
 use crate::exceptions::Findings;
-use crate::for_lit_cases;
+use crate::support::{Desk, llvm_tool};
+use crate::{for_lit_cases, lit_files};
 
 const GENERIC: ViewStyle = ViewStyle { generic: true, locations: false };
 
@@ -37,4 +38,47 @@ fn the_last_entry_ends_where_the_step_does() {
         assert!(entries > 3000, "too few entries were traced");
     }
     findings.expect_only(include_str!("exceptions/rewrites.txt"));
+}
+
+/// Each rewrite costs a tool several runs, so this takes the first case of one file in so many.
+const ONE_FILE_IN: usize = 6;
+
+#[test]
+fn a_tool_names_the_patterns_that_the_engine_sees() {
+    let (desk, tool) = (Desk::new(), llvm_tool("mlir-opt"));
+    let (mut steps, mut alike, mut applied, mut named, mut wrong, mut unsure) = (0, 0, 0, 0, 0, 0);
+    for file in lit_files("mlir").into_iter().step_by(ONE_FILE_IN) {
+        let entries = |engine: &str| {
+            let options = "--trust-input --case 1 --step 1 --diff=false --json";
+            let ran = desk.passwalk(&format!("rewrites {file:?} --engine {engine:?} {options}"));
+            let listed = (ran.code == 0).then(|| ran.json())?;
+            listed["rewrites"].as_array().cloned()
+        };
+        let Some(exact) = entries("mlir") else { continue };
+        let read = entries(&tool.to_string_lossy()).unwrap_or_else(|| panic!("{file:?}"));
+        let of_kind = |entries: &[serde_json::Value], kind: &str| {
+            let entries = entries.iter().filter(|entry| entry["kind"] == kind);
+            Vec::from_iter(entries.map(|entry| format!("{} on {}", entry["pattern"], entry["op"])))
+        };
+        let (mut missed, patterns) = (of_kind(&exact, "pattern"), of_kind(&read, "pattern"));
+        (steps, alike) = (steps + 1, alike + usize::from(missed == patterns));
+        (applied, named) = (applied + missed.len(), named + patterns.len());
+        unsure += of_kind(&read, "unsure").len();
+        for pattern in patterns {
+            match missed.iter().position(|other| *other == pattern) {
+                Some(at) => drop(missed.remove(at)),
+                None => {
+                    wrong += 1;
+                    println!("{file:?}: {pattern} did not match");
+                }
+            }
+        }
+        missed.iter().for_each(|pattern| println!("{file:?}: {pattern} is missed"));
+    }
+    println!(
+        "{alike} of {steps} steps are alike. Of {applied} patterns that were applied, the tool names {}, with {wrong} more wrongly, and {unsure} as unsure",
+        named - wrong
+    );
+    assert!(applied > 100, "too few patterns were compared");
+    assert!(wrong * 100 <= named && (named - wrong) * 10 >= applied * 9);
 }

@@ -94,10 +94,14 @@ fn what_only_order_suggests_is_a_guess() {
       return %2 : f32
     }";
     let desk = logged(module, "builtin.module(convert-arith-to-llvm)", BOTH);
-    for input in [with_tool("convert-arith-to-llvm"), "build.log".into()] {
+    // A tool runs the pass again, with a location of its own on each op.
+    for (input, mark) in [(with_tool("convert-arith-to-llvm"), ""), ("build.log".into(), "?")] {
         let parents = ["fsub", "fmul", "fdiv"]
             .map(|name| parents(&why(&desk, &format!("{input} --op llvm.{name}"))[0]));
-        assert_eq!(parents, ["arith.subf?", "arith.mulf?", "arith.divf"]);
+        assert_eq!(
+            parents,
+            [format!("arith.subf{mark}"), format!("arith.mulf{mark}"), "arith.divf".into()]
+        );
     }
 }
 

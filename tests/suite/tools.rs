@@ -1,5 +1,10 @@
 //! The real mlir-opt as an external engine.
 
+mod lineage;
+mod plugins;
+mod prints;
+mod rewrites;
+
 use std::os::unix::fs::PermissionsExt;
 
 use crate::logs::{FAILING, FAILING_PIPELINE, MODULE, PIPELINE, outline};
@@ -137,7 +142,7 @@ fn its_errors_crashes_and_hangs_are_steps() {
 }
 
 #[test]
-fn reduce_and_suggestions_work_and_rewrites_say_why_not() {
+fn reduce_and_suggestions_work() {
     let desk = desk(&buried(FAILING, 20));
     desk.passwalk(&format!(
         "reduce in.mlir --engine ./my-opt -p '{FAILING_PIPELINE}' -o small.mlir"
@@ -154,9 +159,6 @@ fn reduce_and_suggestions_work_and_rewrites_say_why_not() {
     let found =
         desk.passwalk("suggest in.mlir --engine ./my-opt -p cse --op affine.apply").exits(0);
     assert!(found.out.contains("lower-affine"), "{}", found.out);
-    desk.passwalk("rewrites in.mlir --engine ./my-opt -p canonicalize --step 1")
-        .exits(2)
-        .says("tool");
 }
 
 #[test]
@@ -216,4 +218,37 @@ fn an_input_neither_starts_a_tool_nor_gives_one_passes() {
     let mut pty =
         Pty::spawn(desk.command(PASSWALK).args(["in.mlir", "--engine", "./my-opt"]), LARGE);
     pty.shows("symbol-dce").send("y\r").shows("2 removed").send("q");
+}
+
+#[test]
+fn eval_runs_what_a_tool_made() {
+    let desk = desk(
+        "func.func @main() -> tensor<2xi32> {
+          %c = arith.constant dense<[5, 6]> : tensor<2xi32>
+          %0 = arith.muli %c, %c : tensor<2xi32>
+          return %0 : tensor<2xi32>
+        }",
+    );
+    for passes in ["cse", "cse,convert-elementwise-to-linalg"] {
+        desk.passwalk(&format!("eval in.mlir --engine ./my-opt -p {passes} -o y.npy")).exits(0);
+        assert!(std::fs::read(desk.path("y.npy")).unwrap().ends_with(&36_i32.to_le_bytes()));
+        std::fs::remove_file(desk.path("y.npy")).unwrap();
+    }
+}
+
+#[test]
+fn a_tour_opens_with_its_tool_once_the_user_names_that() {
+    let desk = desk(MODULE);
+    let tour = "format = 2\ninput = \"in.mlir\"\ntool = \"./my-opt\"\npasses = [\"lower-affine\"]\n[[note]]\nstep = \"input\"\ntext = \"Look.\"\n";
+    desk.write("own.toml", tour);
+    desk.passwalk("learn own.toml --check").exits(2).says("add --engine ./my-opt");
+    desk.passwalk("learn own.toml --check --engine ./my-opt").exits(0);
+    desk.passwalk("learn own.toml --check --engine /bin/true").exits(2).says("not a tool like");
+
+    desk.write(
+        "config/passwalk/config.toml",
+        format!("[engines]\nmine = {:?}", desk.path("my-opt")),
+    );
+    desk.write("own.toml", desk.read("own.toml").replace("./my-opt", "mine"));
+    desk.passwalk("learn own.toml --check").exits(0);
 }

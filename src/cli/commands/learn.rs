@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 
 use crate::cli::output::{self, BOLD, DIM, Styled};
 use crate::cli::{Passed, opening};
-use crate::project::Project;
+use crate::project::{PassChoice, Project};
 use crate::session;
 use crate::teach::tours;
 use crate::tui::Opening;
@@ -17,6 +17,9 @@ pub struct Args {
     /// Print its notes, and fail if one names a step or an op that is not there
     #[arg(long, requires = "tour")]
     pub check: bool,
+    /// The compiler to use, or the tool like mlir-opt that the tour was made with
+    #[arg(long, value_name = "NAME_OR_PATH", requires = "tour")]
+    pub engine: Option<String>,
     /// As for the workbench
     #[arg(long, env = "PASSWALK_THEME")]
     pub theme: Option<String>,
@@ -24,7 +27,8 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Passed> {
     let Some(name) = &args.tour else { return list() };
-    let (project, choice) = tours::open(name)?;
+    let chosen = PassChoice { engine: args.engine.clone(), ..PassChoice::default() };
+    let (project, choice) = tours::open_with(name, chosen)?;
     ensure!(!project.recipe.notes.is_empty(), "{name} has no notes, so it is not a tour");
     if args.check {
         check(&project)

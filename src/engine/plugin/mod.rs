@@ -44,6 +44,10 @@ impl Plugin {
                 "it is no MLIR plug-in: it has neither mlirGetPassPluginInfo nor \
                  mlirGetDialectPluginInfo, and registers no pass"
             );
+            // Only a tool itself can tell whether a plug-in fits it.
+            if usual.is_tool() {
+                return Ok(Self { path, engine: usual, libraries });
+            }
             let engine = engine_for(&libraries)?.unwrap_or(usual);
             ensure!(
                 libraries.iter().any(|library| library.calls_mlir),
@@ -62,13 +66,6 @@ impl Plugin {
             return Ok(());
         };
         let (path, own) = (self.path.display(), self.engine.name);
-        if first.is_tool() {
-            bail!(
-                "{path} is not given to {}, which is a tool. For that, list the tool with its \
-                 --load-pass-plugin flag under [engines] in config.toml",
-                first.name
-            );
-        }
         ensure!(
             Self::ENGINES.contains(&first),
             "the {} engine loads no plug-ins. {path} is for --engine {own}",

@@ -39,6 +39,8 @@ pub struct Trace {
     pub last_moment: Moment,
     /// The op that a failed pass complained of.
     pub accused: Option<IllegalOp>,
+    /// Sentences about what the entries may not show.
+    pub caveats: Vec<String>,
     /// One for each stop. A digest is left out where it would take too long.
     pub digests: Vec<Option<u64>>,
     pub validity: Vec<bool>,
@@ -92,6 +94,8 @@ pub enum RewriteKind {
     Pattern,
     /// A pattern that did not match.
     Attempt,
+    /// A pattern of which a tool does not show whether it matched.
+    Unsure,
     /// The pattern that was running when the pass crashed.
     Crash,
     /// A conversion took a pattern back, since what it made could not be legalized.
@@ -114,6 +118,6 @@ impl Ending {
 
 impl RewriteKind {
     pub fn has_diff(self) -> bool {
-        !matches!(self, Self::Attempt | Self::Crash)
+        !matches!(self, Self::Attempt | Self::Unsure | Self::Crash)
     }
 }

@@ -18,6 +18,7 @@ pub struct RewriteList {
     pub invalid_from: Option<usize>,
     pub illegal: Option<IllegalOpRecord>,
     pub rewrites: Vec<RewriteRecord>,
+    pub caveats: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -156,6 +157,7 @@ impl TracedStep {
             invalid_from: rewrites.culprit.map(|at| rewrites.number(at)),
             illegal,
             rewrites: records,
+            caveats: trace.caveats.clone(),
         })
     }
 }

@@ -6,6 +6,7 @@ mod generic_ids;
 mod lineage;
 mod parsed;
 mod restating;
+mod tags;
 
 use std::sync::{Arc, LazyLock};
 
@@ -17,7 +18,8 @@ use crate::engine::protocol::{
 use crate::engine::{Ability, Dump, Engine, EngineSpec, Launcher, ModuleText, TextEngine};
 use crate::ir::{aliases, locations};
 use crate::text_engine::abbreviation::abbreviated;
-pub use parsed::TextModule;
+pub use parsed::{TextModule, plain_view};
+pub use tags::{have_same_ops, have_same_wiring, tagged};
 
 pub static TEXT: LazyLock<Engine> =
     LazyLock::new(|| {
@@ -28,6 +30,9 @@ pub static TEXT: LazyLock<Engine> =
 
 /// Until lineage has been traced, an op is known only by its text and its place there.
 const UNTRACED: OpId = 1 << 63;
+
+/// Takes the module before a step, and gives it [`tagged`] and what the step then makes of it.
+pub type Rerun<'a> = &'a dyn Fn(&TextModule) -> Result<Option<[Vec<u8>; 2]>>;
 
 #[derive(Clone, Default)]
 pub struct TextWorker {
@@ -102,13 +107,19 @@ impl TextWorker {
         Ok(abbreviated(&restating::restated(before.clone(), text.clone()), with_aliases))
     }
 
-    fn trace(&mut self) -> Result<Delta> {
+    pub fn trace(&mut self, rerun: Option<Rerun>) -> Result<Delta> {
         let relocated = self.relocated.take().map(|dump| (dump.text)()).transpose()?;
         let relocated = relocated.zip(self.traced.as_ref()).and_then(|(text, traced)| {
             traced.relocated(Arc::new(TextModule::new(self.renamed(text))))
         });
         let old = relocated.as_ref().or(self.traced.as_deref());
-        let (traced, delta) = lineage::follow(old, self.outlined()?, self.last_foreign_id);
+        let (mut traced, mut delta) = lineage::follow(old, self.outlined()?, self.last_foreign_id);
+        if let Some((old, rerun)) = old.zip(rerun)
+            && tags::could_tell_more(old, &delta)
+            && let Some(exact) = tags::follow(old, &traced.module, rerun)?
+        {
+            (traced, delta) = exact;
+        }
         (self.labels, self.traced) = (Some(traced.ids.clone()), Some(Arc::new(traced)));
         self.holds_traced = true;
         Ok(delta)
@@ -205,7 +216,7 @@ impl TextEngine for TextWorker {
                 let (module, ids) = self.parsed()?;
                 list.encode(blockers::list(&module, &ids, *code, *most))
             }
-            Message::Delta(request) => request.encode(self.trace()?),
+            Message::Delta(request) => request.encode(self.trace(None)?),
             Message::Sources(sources) => {
                 let (module, ids) = self.parsed()?;
                 sources.encode(lineage::sources(&module, &ids))

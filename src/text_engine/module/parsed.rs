@@ -98,6 +98,24 @@ impl TextModule {
         of_op.filter(|location| !location.is_empty())
     }
 
+    /// The text with what `relocate` makes of each op's location, and of those of its blocks' arguments.
+    pub fn with_locations(&self, relocate: impl Fn(usize, &[u8]) -> Vec<u8>) -> Vec<u8> {
+        let Some(Located { text, of_ops, of_arguments }) = &self.located else {
+            return self.outline.text.clone();
+        };
+        let mut all =
+            Vec::from_iter(of_ops.iter().cloned().enumerate().chain(of_arguments.clone()));
+        all.sort_by_key(|location| location.1.start);
+        let (mut out, mut copied) = (Vec::with_capacity(2 * text.len()), 0);
+        for (op, range) in all.into_iter().filter(|location| !location.1.is_empty()) {
+            out.extend_from_slice(&text[copied..range.start]);
+            copied = range.end;
+            out.extend(relocate(op, &text[range]));
+        }
+        out.extend_from_slice(&text[copied..]);
+        out
+    }
+
     pub fn frame(&self, at: usize) -> Option<Frame> {
         Frame::of(locations::read(&self.name(at), self.location(at)))
     }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::dumps::TO_FILES;
 use super::{Tool, contents};
 use crate::engine::protocol::{ExpandedPass, Expansion, PassCall};
-use crate::engine::{Launcher, ToolRun, messages};
+use crate::engine::{Launcher, PassStep, ToolRun, messages};
 use crate::passes::{Catalog, syntax};
 use crate::sync::lock;
 
@@ -17,6 +17,8 @@ const DUMP: &str = "--dump-pass-pipeline";
 pub struct Learnt {
     help: Option<(String, Catalog)>,
     pub can_dump_to_files: bool,
+    /// Whether a pass has been seen to write to standard output.
+    pub has_passes_that_print: bool,
     /// The passes of a call, each with its nesting and all of its options.
     passes: FxHashMap<PassCall, Vec<PassCall>>,
 }
@@ -56,10 +58,12 @@ impl Tool {
 
     pub fn expand(&self, launcher: &mut Launcher, call: &PassCall) -> Result<Expansion> {
         self.pass_help(launcher)?;
-        let is_pipeline = self.is_pipeline(call).context("the tool has no such pass")?;
+        let is_pipeline = self.is_pipeline(call).or((!PassStep::is_run(call)).then_some(false));
+        let is_pipeline = is_pipeline.context("the tool has no such pass")?;
         let known = lock(&self.learnt).passes.get(call).cloned();
         let passes = match known {
             Some(passes) => passes,
+            None if !PassStep::is_run(call) => vec![call.clone()],
             None if !is_pipeline && !call.nesting.is_empty() && self.has_options_of(call) => {
                 vec![call.clone()]
             }
@@ -84,7 +88,7 @@ impl Tool {
     }
 
     /// These passes as they are when they are given no options.
-    fn with_defaults(&self, launcher: &Launcher, passes: &[PassCall]) -> Result<Vec<PassCall>> {
+    pub fn with_defaults(&self, launcher: &Launcher, passes: &[PassCall]) -> Result<Vec<PassCall>> {
         let named = passes.iter().filter(|pass| self.is_pipeline(pass) == Some(false));
         let bare: Vec<_> =
             named.map(|pass| PassCall { options: String::new(), ..pass.clone() }).collect();
@@ -93,7 +97,7 @@ impl Tool {
     }
 
     /// `None` if it has no such name.
-    fn is_pipeline(&self, call: &PassCall) -> Option<bool> {
+    pub fn is_pipeline(&self, call: &PassCall) -> Option<bool> {
         Some(lock(&self.learnt).help.as_ref()?.1.find(&call.name)?.is_pipeline)
     }
 
@@ -129,13 +133,18 @@ impl Tool {
     }
 
     fn learn(&self, launcher: &mut Launcher, call: &PassCall) -> Result<Vec<PassCall>> {
-        // Only a flag is nested for the user.
-        let word = if call.nesting.is_empty() {
-            flag(call)
-        } else {
-            format!("--pass-pipeline={}", syntax::format([call]))
+        let in_pipeline =
+            |call: &PassCall| vec![format!("--pass-pipeline={}", syntax::format([call]))];
+        // Only a flag is nested for the user, and what a plug-in adds has no flag.
+        let as_flag = call.nesting.is_empty().then(|| self.dump(launcher, vec![flag(call)]));
+        let (mut passes, mut said) = match as_flag.transpose()? {
+            Some(dumped @ (Some(_), _)) => dumped,
+            _ => self.dump(launcher, in_pipeline(call))?,
         };
-        let (passes, said) = self.dump(launcher, vec![word])?;
+        if let Some(op) = messages::required_anchor(&said).filter(|_| call.nesting.is_empty()) {
+            let nested = PassCall { nesting: vec![op.into()], ..call.clone() };
+            (passes, said) = self.dump(launcher, in_pipeline(&nested))?;
+        }
         let Some(mut passes) = passes else {
             ensure!(
                 !said.contains(DUMP),

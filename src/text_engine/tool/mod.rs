@@ -1,10 +1,15 @@
 //! Any tool like mlir-opt as an engine.
 //!
 //! Such a tool cannot keep a module, so it runs the whole pipeline once with a dump after each pass,
-//! and the steps are read back from those as from any log.
+//! and the steps are read back from those as from any log. For lineage and for rewrites, it runs one
+//! pass again on the text before it.
 
+mod adaptors;
 mod dumps;
 mod expand;
+mod prints;
+mod rerun;
+mod rewrites;
 mod run;
 mod worker;
 
@@ -16,10 +21,12 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
+use rustc_hash::FxHashMap;
 
 use crate::config::{self, Config};
-use crate::engine::{Ability, Engine, EngineSpec, Finished, Launcher, ToolRun};
+use crate::engine::{Ability, Engine, EngineSpec, Finished, Launcher, Plugins, ToolRun, plugin};
 use crate::files;
+use crate::sync::lock;
 use crate::text_engine::module::TEXT;
 use worker::ToolWorker;
 
@@ -31,6 +38,8 @@ struct Tool {
     arguments: Vec<OsString>,
     /// What it has said about its passes, since each question costs a process.
     learnt: Mutex<expand::Learnt>,
+    /// The same program with other plug-ins, or other builds of them, which give it other passes.
+    variants: Mutex<FxHashMap<Plugins, Arc<Tool>>>,
 }
 
 /// The engine that the user means: one of ours, one from the config file, or a program.
@@ -92,6 +101,7 @@ fn register(name: &str, words: &[String]) -> Result<Engine> {
         program,
         arguments: arguments.iter().map(Into::into).collect(),
         learnt: Mutex::default(),
+        variants: Mutex::default(),
     });
     Ok(EngineSpec::register(name, &command, Ability::OF_TOOL, move || {
         Box::new(ToolWorker::new(tool.clone()))
@@ -99,6 +109,25 @@ fn register(name: &str, words: &[String]) -> Result<Engine> {
 }
 
 impl Tool {
+    fn with_plugins_of(self: &Arc<Self>, engine: Engine) -> Arc<Self> {
+        let flags = shlex::split(&plugin::load_flags(engine)).unwrap_or_default();
+        if flags.is_empty() {
+            return self.clone();
+        }
+        let variant = || Self {
+            program: self.program.clone(),
+            arguments: self
+                .arguments
+                .iter()
+                .cloned()
+                .chain(flags.into_iter().map(Into::into))
+                .collect(),
+            learnt: Mutex::default(),
+            variants: Mutex::default(),
+        };
+        lock(&self.variants).entry(engine.plugins).or_insert_with(|| variant().into()).clone()
+    }
+
     fn command(&self, arguments: &[String]) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.arguments).args(arguments).stdin(Stdio::null());

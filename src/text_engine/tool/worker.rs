@@ -1,19 +1,23 @@
 //! A tool as an engine. This keeps the input and the passes so far, and has the tool do the rest.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, ensure};
 
+use super::rewrites::Stops;
 use super::run::{Module, Run, STDIN};
 use super::{Tool, contents};
 use crate::engine::protocol::{
     Bytes, Diagnostic, LoadJob, Message, PassCall, PrintFlags, Report, Request, Settings, Severity,
-    View, request,
+    Trace, TraceJob, View, request,
 };
-use crate::engine::{Death, Failure, Launcher, ModuleText, PassStep, TextEngine, TextOutcome};
+use crate::engine::{
+    Death, Engine, Failure, Launcher, ModuleText, Output, PassStep, TextEngine, TextOutcome,
+};
 use crate::passes::Flags;
-use crate::text_engine::log::{Log, Verdict, diagnostics};
-use crate::text_engine::module::TextWorker;
+use crate::sync::lock;
+use crate::text_engine::log::{Log, RecordedStep, Verdict, diagnostics};
+use crate::text_engine::module::{TextModule, TextWorker};
 
 #[derive(Clone)]
 pub struct ToolWorker {
@@ -22,11 +26,14 @@ pub struct ToolWorker {
     module: Option<Arc<Module>>,
     done: Vec<PassStep>,
     run: Option<Arc<Run>>,
+    /// What is known of the pass that was last traced from this state. Copies of this worker share it.
+    stops: Arc<Mutex<Option<Arc<Stops>>>>,
 }
 
 impl ToolWorker {
     pub(super) fn new(tool: Arc<Tool>) -> Self {
-        Self { text: TextWorker::default(), tool, module: None, done: Vec::new(), run: None }
+        let (text, stops) = Default::default();
+        Self { text, tool, module: None, done: Vec::new(), run: None, stops }
     }
 
     fn load(
@@ -59,6 +66,7 @@ impl ToolWorker {
                 self.text.renaming = Some((STDIN, name.into()));
                 self.text.hold(input.dump());
                 (self.module, self.done, self.run) = (Some(Arc::new(module)), Vec::new(), None);
+                self.stops = Arc::default();
             }
             Some(Death::Exit(_)) if report.diagnostics.is_empty() => {
                 report
@@ -71,6 +79,36 @@ impl ToolWorker {
             }
         }
         Ok(report)
+    }
+
+    fn trace_rewrites(&self, launcher: &mut Launcher, job: &TraceJob) -> Result<Trace> {
+        let module = self.module.as_ref().context("no module is loaded")?;
+        let (steps, at) = (self.run.as_ref().map_or(&[][..], |run| &run.steps), self.done.len());
+        let known = lock(&self.stops).clone().filter(|stops| stops.call == job.call);
+        let stops = match known {
+            Some(stops) => stops,
+            None => {
+                // Printed IR loses the order of uses and unknown properties, and some crashes with them.
+                let is_idle = |step: &Arc<RecordedStep>| {
+                    step.verdict == Verdict::Unchanged && !step.moves_locations
+                };
+                let bytes = match steps[..at].iter().all(is_idle) {
+                    true => std::fs::read(module.input())?,
+                    false => self.bytecode(launcher).or_else(|_| self.text.text())?,
+                };
+                let before = module.with_text(launcher, &bytes)?;
+                Arc::new(Stops::new(self.tool.clone(), job.call.clone(), before))
+            }
+        };
+        *lock(&self.stops) = Some(stops.clone());
+        let is_next = |run: &Arc<Run>| run.script.get(at).is_some_and(|it| it.alone == job.call);
+        let expected = steps.get(at).filter(|_| self.run.as_ref().is_some_and(is_next));
+        stops.trace(launcher, job, expected.map(Arc::as_ref), &self.text)
+    }
+
+    fn bytecode(&self, launcher: &Launcher) -> Result<Vec<u8>> {
+        let module = self.module.as_ref().context("no module is loaded")?;
+        self.tool.print(launcher, module, &self.done, &["--emit-bytecode".into()])
     }
 
     fn print_generic(&mut self, launcher: &mut Launcher) -> Result<Vec<u8>> {
@@ -101,8 +139,26 @@ impl TextEngine for ToolWorker {
         &mut self.text
     }
 
+    fn load_plugins(&mut self, engine: Engine) {
+        self.tool = self.tool.with_plugins_of(engine);
+    }
+
     fn foresee(&mut self, calls: &[PassCall], launcher: &mut Launcher) -> Result<()> {
         self.tool.foresee(launcher, calls)
+    }
+
+    fn open_adaptors(
+        &mut self,
+        input: &LoadJob,
+        passes: &[PassStep],
+        launcher: &mut Launcher,
+    ) -> Result<Option<Vec<Vec<PassCall>>>> {
+        if !passes.iter().any(|pass| self.tool.may_be_adaptor(pass, passes)) {
+            return Ok(None);
+        }
+        self.load(launcher, input.name, &input.bytes, input.settings)?;
+        let Some(module) = self.module.take() else { return Ok(None) };
+        self.tool.open_adaptors(launcher, &module, passes)
     }
 
     fn run_pass(&mut self, ahead: &[PassStep], launcher: &mut Launcher) -> Result<TextOutcome> {
@@ -118,7 +174,10 @@ impl TextEngine for ToolWorker {
         let death = run.death.filter(|_| at + 1 == run.steps.len());
         self.text.hold(step.dump());
         self.done.push(ahead[0].clone());
-        self.run = Some(run);
+        let Output { stdout, stderr } = run.outputs[at].clone();
+        launcher.output =
+            Output { stdout: self.text.renamed(stdout), stderr: self.text.renamed(stderr) };
+        (self.run, self.stops) = (Some(run), Arc::default());
         let mut outcome = step.outcome();
         outcome.report.diagnostics.iter_mut().for_each(|said| module.rename(said));
         Ok(TextOutcome { death, ..outcome })
@@ -154,15 +213,18 @@ impl TextEngine for ToolWorker {
                 let view = self.text.generic_view(text, style.locations)?;
                 request.encode(View { is_invalid: self.text.is_invalid(), ..view })
             }
-            Message::Bytecode(request) => {
-                let module = self.module.as_ref().context("no module is loaded")?;
-                request.encode(Bytes::from(self.tool.print(
-                    launcher,
-                    module,
-                    &self.done,
-                    &["--emit-bytecode".into()],
-                )?))
+            Message::Delta(request) => {
+                let Self { tool, module, done, .. } = self;
+                let rerun = |before: &TextModule| match &*module {
+                    Some(module) => tool.rerun_tagged(launcher, module, done, before),
+                    None => Ok(None),
+                };
+                request.encode(self.text.trace(Some(&rerun))?)
             }
+            Message::Trace(request @ request::Trace(job)) => {
+                request.encode(self.trace_rewrites(launcher, job)?)
+            }
+            Message::Bytecode(request) => request.encode(Bytes::from(self.bytecode(launcher)?)),
             // Passes are about to be tried from here, and none should pay for the steps before.
             Message::Seal(request) => {
                 if let Some(module) = self.module.clone().filter(|_| !self.done.is_empty()) {

@@ -30,7 +30,8 @@ impl Walk {
             Action::Pass(pass) if let Some((engine, launcher)) = self.worker.text_engine() => {
                 launcher.limit = self.limit;
                 let said = engine.run_pass(&passes_ahead(route, state, pass), launcher)?;
-                return Ok(Outcome::of_text(culprit, said, true));
+                let output = self.worker.take_output();
+                return Ok(Outcome { output, ..Outcome::of_text(culprit, said, true) });
             }
             Action::Pass(pass) => {
                 let pass = PassPart { call: pass.call.clone(), part: pass.part };

@@ -24,7 +24,7 @@ pub use source_line::SourceLine;
 use crate::engine::protocol::Model;
 use crate::files;
 use crate::passes::Flags;
-use crate::text_engine::log::{self, Log, Sniffed};
+use crate::text_engine::log::{self, Log, Reproducer, Sniffed};
 
 /// The [`Embedded::origin`] of the passes of a lit test.
 pub const RUN_LINE: &str = "its RUN line";
@@ -43,6 +43,8 @@ pub struct Input {
     pub variables: Vec<u8>,
     /// A log is not held in `bytes`, but read as it is needed.
     pub log: Option<Arc<Log>>,
+    /// The log with no dumps that `bytes` is the reproducer of.
+    pub found_in: Option<Vec<u8>>,
 }
 
 /// What a file says about how it is run.
@@ -72,7 +74,7 @@ impl Input {
             Some(folder) => {
                 let (bytes, variables) = saved_model::read(&folder)?;
                 let (name, form) = (folder.display().to_string(), Form::Model(Model::SavedModel));
-                return Ok(Self { name, path: Some(folder), bytes, form, variables, log: None });
+                return Ok(Self { name, path: Some(folder), bytes, form, variables, ..input });
             }
             None if !path.is_file() => {
                 Log::sniff(std::fs::File::open(path).with_context(unreadable)?)
@@ -87,9 +89,12 @@ impl Input {
             Sniffed::Log(log) => Ok(Self { form: Form::Log, log: Some(Arc::new(log)), ..input }),
             Sniffed::Other(bytes) => {
                 let form = form::form_of(Path::new(&name), &bytes)?;
-                let reproducer = (form == Form::Text && !form::starts_as_ir(&bytes))
-                    .then(|| log::find_reproducer(&bytes));
-                Ok(Self { bytes: reproducer.flatten().unwrap_or(bytes), form, ..input })
+                let found = (form == Form::Text).then(|| Reproducer::find(&bytes)).flatten();
+                // A log may start with its reproducer, and tell of the failure after that.
+                Ok(match found.filter(|found| !form::starts_as_ir(&bytes) || found.has_failure()) {
+                    Some(found) => Self { bytes: found.text, found_in: Some(bytes), ..input },
+                    None => Self { bytes, form, ..input },
+                })
             }
         }
     }
@@ -98,8 +103,18 @@ impl Input {
     pub fn reproducer_inside(&self) -> Result<Option<Self>> {
         let text =
             self.log.as_ref().map(|log| log.tail(MOST_SEARCHED_FOR_REPRODUCER)).transpose()?;
-        let found = text.and_then(|text| log::find_reproducer(&text));
-        Ok(found.map(|bytes| Self { path: self.path.clone(), ..Self::of_text(&self.name, bytes) }))
+        let found = text.and_then(|text| Reproducer::find(&text));
+        Ok(found.map(|it| Self { path: self.path.clone(), ..Self::of_text(&self.name, it.text) }))
+    }
+
+    /// What the log that this reproducer was found in says of its run, as an input of its own.
+    pub fn log_around(&self, remark: &str) -> Result<Option<Self>> {
+        let Some(text) = &self.found_in else { return Ok(None) };
+        let Some(found) = Reproducer::find(text) else { return Ok(None) };
+        let calls = self.embedded().map(|embedded| embedded.flags.calls).unwrap_or_default();
+        let log = Log::of_reproducer(text.clone(), found.recording(&calls, remark)?);
+        let input = Self { path: self.path.clone(), ..Self::of_text(&self.name, Vec::new()) };
+        Ok(Some(Self { form: Form::Log, log: Some(Arc::new(log)), ..input }))
     }
 
     /// IR or a model, by its name and its content.
@@ -115,6 +130,7 @@ impl Input {
             form: Form::Text,
             variables: Vec::new(),
             log: None,
+            found_in: None,
         }
     }
 

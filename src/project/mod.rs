@@ -2,6 +2,7 @@
 
 mod command;
 mod planning;
+mod reproducer;
 pub mod second_run;
 
 use std::path::PathBuf;
@@ -98,8 +99,12 @@ impl PassChoice {
 }
 
 impl Project {
-    /// The input's own flags say how it is parsed, even when the user chooses other passes.
     pub fn new(input: Arc<Input>, choice: &PassChoice) -> Result<Self> {
+        Self::as_given(input, choice)?.or_its_log(choice)
+    }
+
+    /// The input's own flags say how it is parsed, even when the user chooses other passes.
+    fn as_given(input: Arc<Input>, choice: &PassChoice) -> Result<Self> {
         let input = match choice.takes_reproducer && input.form == Form::Log {
             true => Arc::new(
                 input

@@ -1,7 +1,8 @@
-//! Logs and folders from the real iree-compile and TFLite converter.
+//! Logs and folders that the real programs wrote: IREE, TensorFlow, JAX and Triton.
 
 use std::path::PathBuf;
 
+use passwalk::text_engine::log::{Log, Verdict};
 use serde_json::Value;
 
 use crate::models::reference;
@@ -76,6 +77,94 @@ fn every_step_of_a_whole_compilation_is_known() {
 
     let phases = desk.passwalk("steps phases --json").exits(0).json();
     assert_eq!([&steps(&phases)[0]["pass"], &steps(&phases)[10]["pass"]], ["abi", "vm"]);
+}
+
+#[test]
+fn each_snapshot_of_iree_compiles_log_parses() {
+    let desk = compiled(IREE_CPU);
+    let log = Log::sniff_file(&desk.path("build.log")).unwrap().unwrap().read_all().unwrap();
+    let changed = log.steps.iter().filter(|step| step.verdict == Verdict::Changed);
+    let mut texts: Vec<_> = changed.map(|step| step.text().unwrap()).collect();
+    // IREE prints the quotes in this op's message as they are, so its own dumps do not parse.
+    texts.retain(|text| {
+        !String::from_utf8_lossy(text).contains("unavailable: #hal.device.target<\"")
+    });
+    desk.write("all.mlir", texts.join(&b"// -----\n"[..]));
+    let mut command = desk.command(iree_tool("iree-opt"));
+    let parsed = Ran::of(command.args(["all.mlir", "--split-input-file", "-o", "/dev/null"]));
+    let errors: Vec<_> = parsed.err.lines().filter(|line| line.contains(": error: ")).collect();
+    println!("{} snapshots of iree-compile's log, with {} errors", texts.len(), errors.len());
+    assert!(texts.len() > 100 && errors.is_empty(), "{errors:#?}");
+}
+
+#[test]
+fn a_whole_live_compilation_agrees_with_iree_compiles_log() {
+    let flags = format!("{IREE_CPU} --compile-to=executable-targets");
+    let words = format!("compare in.mlir --with build.log --json -- {flags}");
+    let compared = compiled(&flags).passwalk(&words).exits(0).json();
+    let live = Vec::from_iter(steps(&compared).iter().filter(|step| !step["first"].is_null()));
+    let same = live.iter().filter(|step| step["status"] == "same").count();
+    println!("{same} of {} live states of iree-compile are the same in its log", live.len());
+    assert!(same == live.len() && same > 500, "{:#}", compared["first_difference"]);
+}
+
+#[test]
+fn tensorflows_and_jaxs_folders_are_in_order() {
+    let desk = Desk::new();
+    reference(&desk, &["folders"]);
+    let listed = |folder: &str| desk.passwalk(&format!("steps {folder} --json")).exits(0).json();
+    let groups = |listed: &Value| {
+        let mut groups =
+            Vec::from_iter(steps(listed).iter().map(|step| step["groups"][0].to_string()));
+        groups.dedup();
+        groups.join(" ").replace('"', "")
+    };
+    let doubtful = |listed: &Value| {
+        let unknown = steps(listed).iter().filter(|step| step["status"] == "unknown");
+        Vec::from_iter(unknown.map(|step| step["pass"].as_str().unwrap().to_owned()))
+    };
+
+    let quantizer = listed("quantizer");
+    assert_eq!(
+        groups(&quantizer),
+        "tf_quant_preprocess_pre_variable_freezing tf_quant_preprocess_post_variable_freezing \
+         tf_quant_ptq_pre_calibration quant_ptq_calibration tf_quant_ptq_pre_calibration_export \
+         tf_quant_ptq_post_calibration tf_quant_ptq_post_calibration_export"
+    );
+    assert_eq!(doubtful(&quantizer), ["tf-strip-noinline-attribute"]);
+    let step = |pass: &str| steps(&quantizer).iter().find(|step| step["pass"] == pass).unwrap();
+    assert_eq!(step("quant-quantize")["groups"][1], "quant-quantize-composite-functions");
+    let found = desk.passwalk("find quantizer tf.CustomAggregator").exits(0).out;
+    assert!(found.contains("quant-insert-custom-aggregation-ops"), "{found}");
+
+    let bridge = listed("bridge");
+    assert_eq!(groups(&bridge), "mlir_bridge bridge_phase2");
+    let changed = steps(&bridge).iter().filter(|step| step["status"] == "changed");
+    assert_eq!(
+        Vec::from_iter(changed.map(|step| &step["pass"])),
+        ["tf-executor-island-coarsening", "canonicalize", "xla-legalize-tf", "canonicalize"]
+    );
+
+    let jax = listed("jax");
+    assert_eq!((groups(&jax).as_str(), doubtful(&jax).len()), ("jit_square", 1));
+}
+
+#[test]
+fn tritons_exceptions_and_reproducers_are_kept() {
+    let (desk, folder) = (Desk::new(), crate::corpus().join("../faults/own-compiler"));
+    for (log, index) in [("triton_ci.log", 6), ("triton_failed.log", 16)] {
+        desk.write(log, std::fs::read(folder.join(log)).unwrap());
+        let listed = desk.passwalk(&format!("steps {log} --json")).exits(1).json();
+        let failed = &steps(&listed)[index - 1];
+        assert_eq!([&failed["pass"], &failed["status"]], ["tritongpu-accelerate-matmul", "failed"]);
+        let said = &failed["diagnostics"];
+        assert!(said[0]["message"].as_str().unwrap().starts_with("'arith.extf' op operand #0"));
+        assert_eq!(said[0]["source"], "tri.py:8:47");
+        assert_eq!(said[2]["message"], "RuntimeError: PassManager::run failed");
+        assert!(failed["output"].as_str().unwrap().contains("in make_ttgir"));
+    }
+    assert!(desk.passwalk("run triton_ci.log --step 0").out.contains("%15 = tt.dot %11, %14"));
+    desk.passwalk("run triton_ci.log -p cse").exits(1).says("triton_ci.log:5:");
 }
 
 #[test]

@@ -3,8 +3,10 @@
     reference.py tflite SAVED_MODEL X.npy    ours.tflite beside the converter's own result
     reference.py jax X.npy                   the files stablehlo, hlo and hlo-text
     reference.py dumps                       the converter's ir_dump_dir, and its result
+    reference.py folders                     the dumps of the quantizer, the bridge and JAX
 """
 
+import os
 import sys
 from pathlib import Path
 
@@ -60,10 +62,50 @@ def dumps() -> None:
     Path("converted.tflite").write_bytes(converter.convert())
 
 
+def folders() -> None:
+    loggers = ["mlir_dump", "bridge_logger", "compile_mlir_util", "legalize_tf", "legalize_tf_mlir"]
+    os.environ.update(
+        TF_QUANT_MLIR_DUMP_PREFIX="quantizer",
+        TF_DUMP_GRAPH_PREFIX="bridge",
+        TF_CPP_VMODULE=",".join(f"{name}=5" for name in loggers),
+        JAX_DUMP_IR_TO="jax",
+    )
+    import jax
+    import tensorflow as tf
+
+    def square(x: jax.Array) -> jax.Array:
+        return x @ x
+
+    ones = np.ones((8, 8), np.float32)
+    jax.jit(lambda x: x + 1)(ones)
+    jax.jit(square)(ones)
+
+    model = tf.Module()
+    model.weights = tf.Variable(np.arange(32, dtype=np.float32).reshape(8, 4))
+    layer = tf.function(lambda x: tf.nn.relu(x @ model.weights))
+    signature = layer.get_concrete_function(tf.TensorSpec([8, 8], name="x"))
+    tf.saved_model.save(model, "model", signatures=signature)
+    quantization = tf.quantization.experimental
+    preset = quantization.QuantizationMethod.METHOD_STATIC_RANGE_INT8
+    options = quantization.QuantizationOptions(
+        quantization_method=quantization.QuantizationMethod(preset_method=preset),
+        tags=["serve"],
+        signature_keys=["serving_default"],
+    )
+    quantization.quantize_saved_model(
+        "model", "quantized", options, representative_dataset=[{"x": ones}]
+    )
+
+    tf.config.experimental.enable_mlir_bridge()
+    tf.function(lambda x: tf.nn.relu(x @ model.weights) + 1, jit_compile=True)(ones)
+
+
 if __name__ == "__main__":
     if sys.argv[1] == "tflite":
         tflite(*sys.argv[2:])
     elif sys.argv[1] == "dumps":
         dumps()
+    elif sys.argv[1] == "folders":
+        folders()
     else:
         in_jax(*sys.argv[2:])

@@ -8,10 +8,11 @@ const CPU: &str = "--iree-hal-target-device=local --iree-hal-local-target-device
                    --iree-llvmcpu-target-cpu=generic";
 const VMVX: &str = "--iree-hal-target-device=local --iree-hal-local-target-device-backends vmvx";
 
-/// IREE computes the `math.exp` by compiling it for the host, linking it and running it.
+/// IREE computes the `linalg.exp` by compiling it for the host, linking it and running it.
 const SCALED: &str = "func.func @main(%a: tensor<4xf32>) -> tensor<4xf32> {
   %c = arith.constant dense<[0.0, 1.0, 2.0, 3.0]> : tensor<4xf32>
-  %e = math.exp %c : tensor<4xf32>
+  %empty = tensor.empty() : tensor<4xf32>
+  %e = linalg.exp ins(%c : tensor<4xf32>) outs(%empty : tensor<4xf32>) -> tensor<4xf32>
   %0 = arith.mulf %a, %e : tensor<4xf32>
   return %0 : tensor<4xf32>
 }";

@@ -310,6 +310,41 @@ fn other_writers_folders_open_in_order() {
 }
 
 #[test]
+fn a_count_that_starts_again_is_another_run() {
+    let desk = Desk::new();
+    desk.write("in.mlir", MODULE);
+    let [first, second, third] = ["", "--symbol-dce", "--symbol-dce --lower-affine"]
+        .map(|flags| desk.mlir_opt(&format!("in.mlir {flags}")).exits(0).out);
+    let write = |name: &str, text: &str| _ = desk.write(&format!("{name}.mlir"), text);
+    // The later stage is written first, as in a copy.
+    write("quant/q_post_calibration_0001_C_before", &second);
+    write("quant/q_post_calibration_0001_C_after", &third);
+    write("quant/q_pre_calibration_0001_A_before", &first);
+    write("quant/q_pre_calibration_0001_A_after", &second);
+    write("quant/q_pre_calibration_0002_B_before", &second);
+    let ran = desk.passwalk("steps quant --json").exits(0);
+    assert_eq!(outline(&ran), "A:changed B:unchanged C:changed");
+    assert_eq!(ran.json()["steps"][2]["groups"][0], "q_post_calibration");
+
+    write("jax/jax_ir0000_jit_f_compile", &first);
+    write("jax/jax_ir0001_jit_g_compile", &third);
+    assert_eq!(outline(&desk.passwalk("steps jax --json").says("another run")), "compile:unknown");
+}
+
+#[test]
+fn a_snapshot_with_the_dump_of_an_inner_module_parses() {
+    let module = "gpu.module @outer { builtin.module { func.func @f(%a: i32) -> i32 {
+        %unused = arith.addi %a, %a : i32
+        return %a : i32
+    } } }";
+    let pipeline = "builtin.module(symbol-dce,gpu.module(builtin.module(cse)))";
+    let desk = logged(module, pipeline, BOTH);
+    desk.write("snapshot.mlir", desk.passwalk("run build.log").exits(0).out);
+    let expected = desk.mlir_opt(&format!("in.mlir --pass-pipeline='{pipeline}'")).out;
+    assert_eq!(desk.mlir_opt("snapshot.mlir").exits(0).out, expected);
+}
+
+#[test]
 fn each_kind_of_header_is_read() {
     let desk = Desk::new();
     let headers = [

@@ -25,6 +25,7 @@ mod iree;
 mod limits;
 mod lit;
 mod lit_export;
+mod log_endings;
 mod logs;
 mod lowering;
 mod models;

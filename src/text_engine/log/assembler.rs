@@ -1,6 +1,6 @@
 //! Makes a step of each pass: whether it changed anything, and what the log does not say about it.
 
-use std::hash::{BuildHasher, Hash};
+use std::mem::take;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -8,12 +8,17 @@ use bstr::ByteSlice;
 
 use super::change::{self, Change};
 use super::dump::Text;
+use super::ending::Ending;
+use super::header::Pass;
 use super::module::{Module, Pieces, are_same_ops};
-use super::notes::{AFTER_PARTS, PARTS_ONLY, Setting, explain, gap, note, note_left_out};
+use super::notes::{
+    AFTER_LAST_DUMP, AFTER_PARTS, NEW_RUN, NO_RESULT, PARTS_ONLY, Setting, explain, gap, note,
+    note_left_out,
+};
 use super::order::{Sweep, UNLOGGED};
 use super::prefix::Prefix;
 use super::scan::scan;
-use super::{RecordedStep, Recording, Verdict};
+use super::{RecordedStep, Recording, Verdict, diagnostics};
 use crate::engine::protocol::{Diagnostic, NoteKind, Severity};
 use crate::ir::aliases;
 
@@ -29,7 +34,15 @@ pub struct StepAssembler {
     has_befores: bool,
     /// Whether the module is only what dumps of its parts add up to, after a pass on all of it.
     is_in_doubt: bool,
+    /// The first step of the latest run of the compiler. A run owes nothing to the one before.
+    run_start: usize,
+    has_runs: bool,
+    /// What the steps from each of these places on are listed under, and what the first must say.
+    groups: Vec<(usize, String, Vec<Diagnostic>)>,
 }
+
+/// The name of the step that shows the input of a later run.
+const NEW_INPUT: &str = "another input";
 
 impl StepAssembler {
     pub fn is_empty(&self) -> bool {
@@ -38,6 +51,18 @@ impl StepAssembler {
 
     pub fn hear_before_all(&mut self, diagnostics: &mut Vec<Diagnostic>) {
         self.input.diagnostics.append(diagnostics);
+    }
+
+    pub fn begin_run(&mut self) {
+        if !self.is_empty() {
+            let (input, steps) = (take(&mut self.input), take(&mut self.steps));
+            let (run_start, groups) = (steps.len(), take(&mut self.groups));
+            *self = Self { input, steps, run_start, groups, has_runs: true, ..Self::default() };
+        }
+    }
+
+    pub fn begin_group(&mut self, name: &str, notes: Vec<Diagnostic>) {
+        self.groups.push((self.steps.len(), name.into(), notes));
     }
 
     /// Gives the first pieces something to stand in, though it is not the input.
@@ -54,8 +79,7 @@ impl StepAssembler {
             groups: Vec::from_iter(
                 (!sweep.anchor.is_empty()).then(|| sweep.anchor.to_str_lossy().into_owned()),
             ),
-            diagnostics: std::mem::take(&mut sweep.diagnostics),
-            output: std::mem::take(&mut sweep.output),
+            diagnostics: take(&mut sweep.diagnostics),
             is_whole: sweep.whole.is_some(),
             verdict: Verdict::Unknown,
             ..RecordedStep::default()
@@ -63,9 +87,10 @@ impl StepAssembler {
         if sweep.begun == 0 && sweep.ended > 0 && self.has_befores {
             self.adopt_inner_steps(&step);
         }
-        let is_start = self.steps.is_empty() && self.input.op_count.is_none();
-        let is_known =
-            self.steps.last().map_or(self.input.op_count, |last| last.op_count).is_some();
+        let starts_run = self.has_runs && self.steps.len() == self.run_start;
+        let is_start = self.steps.is_empty() && self.input.op_count.is_none() && !starts_run;
+        let is_known = !starts_run
+            && self.steps.last().map_or(self.input.op_count, |last| last.op_count).is_some();
         let has_result = sweep.whole.is_some() || !sweep.results.is_empty();
         if has_result {
             let before =
@@ -81,7 +106,7 @@ impl StepAssembler {
                 true if sweep.anchor.is_empty() && !step.is_whole => {}
                 true if sweep.may_be_running => {}
                 true => step.verdict = Verdict::Unchanged,
-                false if is_start => {}
+                false if is_start || starts_run => {}
                 false => note(
                     &mut step,
                     gap(
@@ -91,12 +116,17 @@ impl StepAssembler {
             }
         }
         step.module = self.module.clone().unwrap_or_default();
-        if sweep.pass.name == UNLOGGED {
+        if starts_run {
+            note(&mut step, NEW_RUN);
+            if step.name == UNLOGGED {
+                step.name = NEW_INPUT.into();
+            }
+        } else if sweep.pass.name == UNLOGGED {
             if is_start
                 || (self.steps.is_empty() && self.input.module.whole.is_none() && !step.is_whole)
             {
                 self.input = RecordedStep {
-                    diagnostics: std::mem::take(&mut self.input.diagnostics),
+                    diagnostics: take(&mut self.input.diagnostics),
                     verdict: Verdict::Unchanged,
                     ..step
                 };
@@ -109,43 +139,70 @@ impl StepAssembler {
         let follows_parts =
             !self.has_befores && self.steps.last().is_some_and(|last| !last.is_whole);
         explain(&mut step, &sweep, Setting { is_start, is_doubtful, follows_parts });
+        if step.verdict == Verdict::Failed && !step.diagnostics.iter().any(Diagnostic::is_error) {
+            step.diagnostics.splice(..0, self.inner_failure());
+        }
         self.unended.extend((sweep.begun > sweep.ended).then_some(self.steps.len()));
-        self.steps.push(Arc::new(sealed(step)));
+        self.steps.push(Arc::new(step.sealed()));
         Ok(())
     }
 
-    /// The rest is what was written after the last dump.
-    pub fn finish(
-        mut self,
-        is_complete: bool,
-        diagnostics: Vec<Diagnostic>,
-        stack: Vec<u8>,
-    ) -> Recording {
-        if !is_complete {
-            while self.steps.pop_if(|last| last.op_count.is_none()).is_some() {}
-        } else if !stack.is_empty() && self.steps.last().is_none_or(|last| last.output.is_empty()) {
-            let module = self.module.clone().unwrap_or_default();
+    /// Takes what was written after a run's last dump, which no pass that had begun accounts for.
+    pub fn end_run(&mut self, mut said: Vec<Diagnostic>, ending: &Ending, has_just_failed: bool) {
+        let failed = self.steps.iter_mut().rfind(|step| step.verdict == Verdict::Failed);
+        if let Some(failed) = failed.filter(|_| has_just_failed) {
+            let mut step = RecordedStep::clone(failed);
+            step.diagnostics.append(&mut said);
+            step.end_with(ending);
+            *failed = Arc::new(step.sealed());
+        } else if !ending.is_empty() || said.iter().any(Diagnostic::is_error) {
+            let pass = diagnostics::failed_pass(&said);
+            said.push(if pass.is_some() { NO_RESULT } else { AFTER_LAST_DUMP }.said());
             let mut step = RecordedStep {
-                name: UNLOGGED.into(),
-                verdict: Verdict::Crashed,
-                diagnostics,
-                output: stack,
-                module,
+                name: pass.unwrap_or_else(Pass::unlogged).name,
+                verdict: Verdict::Failed,
+                diagnostics: said,
+                module: self.module.clone().unwrap_or_default(),
                 ..RecordedStep::default()
             };
-            step.diagnostics
-                .push(Diagnostic::new(Severity::Error, "the compiler crashed after its last dump"));
-            self.steps.push(Arc::new(sealed(step)));
-        } else if let Some(last) = self.steps.last_mut().filter(|_| !diagnostics.is_empty()) {
+            step.end_with(ending);
+            self.steps.push(Arc::new(step.sealed()));
+        } else {
+            self.hear_after_all(said);
+        }
+    }
+
+    pub fn hear_after_all(&mut self, said: Vec<Diagnostic>) {
+        if let Some(last) = self.steps.last_mut().filter(|_| !said.is_empty()) {
             let mut step = RecordedStep::clone(last);
-            step.diagnostics.extend(diagnostics);
+            step.diagnostics.extend(said);
             note(
                 &mut step,
                 gap(
                     "the last diagnostics come after the last dump, and may be from something later",
                 ),
             );
-            *last = Arc::new(sealed(step));
+            *last = Arc::new(step.sealed());
+        }
+    }
+
+    pub fn finish(mut self, is_complete: bool) -> Recording {
+        if !is_complete {
+            let is_pending = |last: &mut Arc<RecordedStep>| {
+                last.op_count.is_none() && last.verdict == Verdict::Unknown
+            };
+            while self.steps.pop_if(is_pending).is_some() {}
+        }
+        let mut end = self.steps.len();
+        for (start, name, mut notes) in take(&mut self.groups).into_iter().rev() {
+            let is_touched = !name.is_empty() || !notes.is_empty();
+            for step in self.steps[start.min(end)..end].iter_mut().filter(|_| is_touched) {
+                let mut grouped = RecordedStep::clone(step);
+                grouped.groups.splice(..0, Some(name.clone()).filter(|name| !name.is_empty()));
+                grouped.diagnostics.append(&mut notes);
+                *step = Arc::new(grouped.sealed());
+            }
+            end = start.min(end);
         }
         match (self.input.op_count, &self.input.module.whole) {
             (None, _) => {
@@ -154,12 +211,19 @@ impl StepAssembler {
             (Some(_), None) => note(&mut self.input, PARTS_ONLY),
             _ => {}
         }
-        Recording { input: Arc::new(sealed(self.input)), steps: self.steps, is_complete }
+        Recording { input: Arc::new(self.input.sealed()), steps: self.steps, is_complete }
+    }
+
+    /// A pass fails without a word of its own when one that it ran fails.
+    fn inner_failure(&self) -> Option<Diagnostic> {
+        let inner = self.steps.iter().rev().take_while(|step| step.is_inner);
+        let first = inner.filter(|step| step.verdict == Verdict::Failed).last()?;
+        Some(Diagnostic::new(Severity::Error, format!("'{}' failed inside this pass", first.name)))
     }
 
     fn apply(&mut self, sweep: &mut Sweep, step: &mut RecordedStep) -> Result<Change> {
         let Some(whole) = sweep.whole.take() else {
-            let mut pieces = std::mem::take(&mut sweep.results);
+            let mut pieces = take(&mut sweep.results);
             pieces.sort_by(|a, b| {
                 (&a.summary.symbol, &a.summary.functions)
                     .cmp(&(&b.summary.symbol, &b.summary.functions))
@@ -212,10 +276,12 @@ impl StepAssembler {
             step.module.whole = step.op_count.map(|_| whole.clone());
             (step.op_count, step.is_partial) = (step.op_count.map(|count| count + gain), false);
             step.diagnostics.retain(|said| said.kind != Some(NoteKind::PartsOnly));
-            *step = sealed(std::mem::take(step));
+            *step = take(step).sealed();
         };
-        surround(&mut self.input);
-        self.steps.iter_mut().for_each(|step| surround(Arc::make_mut(step)));
+        if !self.has_runs {
+            surround(&mut self.input);
+        }
+        self.steps[self.run_start..].iter_mut().for_each(|step| surround(Arc::make_mut(step)));
         self.module = Some(module);
         Ok(())
     }
@@ -263,19 +329,7 @@ impl StepAssembler {
             }
             step.groups.insert(0, outer.name.clone());
             step.is_inner = true;
-            Arc::new(sealed(step))
+            Arc::new(step.sealed())
         }));
     }
-}
-
-fn sealed(step: RecordedStep) -> RecordedStep {
-    let texts =
-        step.module.whole.iter().chain(step.module.patches.iter().flat_map(|pieces| pieces.iter()));
-    let mut hasher = xxhash_rust::xxh3::Xxh3Builder::new().build_hasher();
-    texts.for_each(|text| text.hash.hash(&mut hasher));
-    step.diagnostics.iter().for_each(|said| said.message.hash(&mut hasher));
-    (&step.name, &step.options, &step.groups, step.verdict, step.op_count, &step.output)
-        .hash(&mut hasher);
-    [step.is_whole, step.is_partial, step.is_inner, step.moves_locations].hash(&mut hasher);
-    RecordedStep { identity: hasher.digest(), ..step }
 }

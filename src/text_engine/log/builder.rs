@@ -8,7 +8,9 @@ use rustc_hash::FxHashSet;
 
 use super::assembler::StepAssembler;
 use super::dump::{Dump, Text};
+use super::ending::Ending;
 use super::header::{Pass, When};
+use super::notes::{MAY_HAVE_ENDED, ONE_OF_SEVERAL};
 use super::order::{Nest, Sweep, UNLOGGED};
 use super::scan::Name;
 use super::{Recording, diagnostics};
@@ -27,10 +29,20 @@ pub struct Builder {
     has_inner_module: bool,
     /// What was written since the last dump.
     diagnostics: Vec<Diagnostic>,
-    stack: Vec<u8>,
+    ending: Ending,
+    /// Whether a pass has failed since the last dump of the whole module.
+    has_just_failed: bool,
+    /// Whether any dump is from after a pass that went well.
+    shows_ends: bool,
+    /// Whether the caller ran the program, and so knows better than its log how it ended.
+    is_end_known: bool,
 }
 
 impl Builder {
+    pub fn of_own_run() -> Self {
+        Self { is_end_known: true, ..Self::default() }
+    }
+
     /// Sets the input, where it is known apart from the log.
     pub fn start_from(&mut self, input: Arc<Text>) -> Result<()> {
         self.note_modules(&input, true);
@@ -39,11 +51,44 @@ impl Builder {
 
     /// Takes the lines of the log that are not IR.
     pub fn hear(&mut self, text: &[u8]) {
+        if text.is_empty() {
+            return;
+        }
         self.diagnostics.extend(diagnostics::parse(text));
-        self.stack.extend(diagnostics::stack_in(text).unwrap_or_default());
+        if !self.is_end_known {
+            self.ending.hear(text);
+        }
+    }
+
+    /// The dumps that follow owe nothing to those before.
+    pub fn begin_run(&mut self) -> Result<()> {
+        self.end_run()?;
+        self.assembler.begin_run();
+        *self = Self { assembler: std::mem::take(&mut self.assembler), ..Self::default() };
+        Ok(())
+    }
+
+    /// The dumps that follow are of another pass manager, so they do not show how a pass before ended.
+    pub fn end_passes(&mut self) -> Result<()> {
+        self.attach_late(self.nest.order.last().copied());
+        self.close_nest()
+    }
+
+    pub fn begin_group(&mut self, name: &str, notes: Vec<Diagnostic>) -> Result<()> {
+        self.end_passes()?;
+        self.assembler.begin_group(name, notes);
+        Ok(())
     }
 
     pub fn add(&mut self, dump: Dump) -> Result<()> {
+        if !self.ending.is_empty() {
+            self.go_past_ending(&dump)?;
+        }
+        self.has_just_failed = match dump.header.when {
+            When::Failed => true,
+            _ => self.has_just_failed && dump.module().is_none_or(|text| !self.is_whole(text)),
+        };
+        self.shows_ends |= dump.header.when == When::After;
         let Dump { header, text, surroundings, rest, .. } = dump;
         let (when, pass) = (header.when, &header.pass);
         if let (When::Before, Some(text), [open]) = (when, &text, &self.nest.sweeps[..])
@@ -104,16 +149,57 @@ impl Builder {
 
     /// Of what has come so far. If more may come, a pass that has only begun is left out.
     pub fn recording(&self, is_complete: bool) -> Result<Recording> {
-        let mut ending = self.clone();
-        let open = ending.nest.order.iter().rev().copied().find(|&sweep| {
-            let sweep = &ending.nest.sweeps[sweep];
-            sweep.begun > sweep.ended + sweep.inferred
-        });
-        if is_complete {
-            ending.attach_late(open);
+        let mut last = self.clone();
+        match is_complete {
+            true => last.end_run()?,
+            false => last.close_nest()?,
         }
-        ending.close_nest()?;
-        Ok(ending.assembler.finish(is_complete, ending.diagnostics, ending.stack))
+        Ok(last.assembler.finish(is_complete))
+    }
+
+    /// Gives what was written after a run's last dump to the pass that it is most likely from.
+    fn end_run(&mut self) -> Result<()> {
+        let is_open = |&sweep: &usize| self.nest.sweeps[sweep].is_open();
+        let open: Vec<usize> = self.nest.order.iter().copied().filter(is_open).collect();
+        let has_error = self.diagnostics.iter().any(Diagnostic::is_error);
+        self.attach_late(open.last().copied());
+        let mut ending = std::mem::take(&mut self.ending);
+        // Other threads go on after a failure, but an exception is about that failure.
+        let is_own = !ending.is_empty() && (ending.is_crash() || !self.has_just_failed);
+        if let Some(&last) = open.last().filter(|_| is_own) {
+            let sweep = &mut self.nest.sweeps[last];
+            sweep.ending = std::mem::take(&mut ending);
+            if !self.shows_ends && !has_error {
+                sweep.diagnostics.push(MAY_HAVE_ENDED.said());
+            }
+            if open.len() > 1 {
+                sweep.diagnostics.push(ONE_OF_SEVERAL.said());
+            }
+        }
+        self.close_nest()?;
+        let said = std::mem::take(&mut self.diagnostics);
+        match self.is_end_known {
+            true => self.assembler.hear_after_all(said),
+            false => self.assembler.end_run(said, &ending, self.has_just_failed),
+        }
+        Ok(())
+    }
+
+    /// A log goes on after a crash if it is of several runs, and after an exception that was caught.
+    fn go_past_ending(&mut self, next: &Dump) -> Result<()> {
+        let has_error = self.has_just_failed || self.diagnostics.iter().any(Diagnostic::is_error);
+        if self.assembler.is_empty() && self.nest.sweeps.is_empty()
+            || !(self.ending.is_crash() || has_error)
+        {
+            let said = std::mem::take(&mut self.ending).error("an earlier run");
+            self.diagnostics.push(Diagnostic { severity: Severity::Warning, ..said });
+            return Ok(());
+        }
+        // Other threads still dump their functions while one reports its crash.
+        let is_same_run = self.ending.is_crash()
+            && !self.ending.is_over()
+            && next.module().is_none_or(|text| !self.is_whole(text));
+        if is_same_run { Ok(()) } else { self.begin_run() }
     }
 
     fn add_whole(&mut self, when: When, pass: &Pass, text: Arc<Text>) -> Result<()> {
@@ -185,11 +271,7 @@ impl Builder {
     /// Gives the waiting diagnostics to a sweep. With none, they go on waiting.
     fn attach(&mut self, sweep: Option<usize>) {
         match sweep {
-            Some(sweep) => {
-                let sweep = &mut self.nest.sweeps[sweep];
-                sweep.diagnostics.append(&mut self.diagnostics);
-                sweep.output.append(&mut self.stack);
-            }
+            Some(sweep) => self.nest.sweeps[sweep].diagnostics.append(&mut self.diagnostics),
             None if self.assembler.is_empty() => {
                 self.assembler.hear_before_all(&mut self.diagnostics)
             }
@@ -223,9 +305,5 @@ impl Builder {
 }
 
 fn unlogged(text: Arc<Text>) -> Sweep {
-    Sweep {
-        pass: Pass { name: UNLOGGED.into(), options: String::new() },
-        whole: Some(text),
-        ..Sweep::default()
-    }
+    Sweep { pass: Pass::unlogged(), whole: Some(text), ..Sweep::default() }
 }

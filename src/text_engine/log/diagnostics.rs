@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use bstr::ByteSlice;
 use regex::Regex;
 
+use super::header::Pass;
+use super::last_words;
 use crate::engine::messages;
 use crate::engine::protocol::{Diagnostic, Frame, Position, Severity};
 use crate::ir::locations;
@@ -42,6 +44,14 @@ pub fn stack_in(text: &[u8]) -> Option<Vec<u8>> {
     Some(text[start..].iter().copied().take(LONGEST_STACK).collect())
 }
 
+/// The pass that MLIR's note on a reproducer names, if it names only one.
+pub(super) fn failed_pass(said: &[Diagnostic]) -> Option<Pass> {
+    let mut notes = said.iter().rev().flat_map(|said| &said.notes);
+    let mut classes = notes.find_map(|note| last_words::running_passes(&note.message))?;
+    classes.dedup();
+    classes.pop().filter(|_| classes.is_empty()).map(Pass::parse)
+}
+
 /// MLIR always says where, if only that it does not know.
 fn parse_line(line: &str) -> Option<Diagnostic> {
     static SHAPE: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -49,7 +59,12 @@ fn parse_line(line: &str) -> Option<Diagnostic> {
         Regex::new(&format!(r"^{place}: (error|warning|remark|note): (?:(loc\(.*?\)): )?(.*)$"))
             .ok()
     });
-    let parts = SHAPE.as_ref()?.captures(line)?;
+    // An exception of MLIR's Python bindings has the place after the severity.
+    static RAISED: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        Regex::new(r#"^ ?(error|warning|remark|note): "([^"]*)"(:\d+:\d+): "#).ok()
+    });
+    let line = RAISED.as_ref()?.replace(line, "$2$3: $1: ");
+    let parts = SHAPE.as_ref()?.captures(&line)?;
     let severities = [Severity::Error, Severity::Warning, Severity::Remark, Severity::Note];
     let severity = severities.into_iter().find(|severity| severity.to_string() == parts[6])?;
     let number = |at: usize| parts.get(at)?.as_str().parse::<u32>().ok();

@@ -21,8 +21,11 @@ pub enum Place {
     /// A part of a log. The file stays open in case it is renamed.
     Span(Arc<File>, Range<u64>),
     File(PathBuf),
+    /// One of the dumps in a file of a folder.
+    Part(PathBuf, Range<usize>),
 }
 
+#[derive(Clone)]
 pub struct Dump {
     pub header: Header,
     /// `None` if it is cut off.
@@ -73,12 +76,20 @@ impl Dump {
         let (is_blank, next_op) = (scanned.ir.is_empty(), scanned.next_op);
         Self { header, text, surroundings, rest: scanned.rest, next_op, is_blank }
     }
+
+    /// The whole module, if the dump has that.
+    pub fn module(&self) -> Option<&Arc<Text>> {
+        self.surroundings.as_ref().or(self.text.as_ref().filter(|text| text.summary.is_module))
+    }
 }
 
 impl Text {
     pub fn read(&self) -> Result<Vec<u8>> {
         let bytes = match &self.place {
             Place::File(path) => files::read(path)?,
+            Place::Part(path, range) => {
+                files::read(path)?.get(range.clone()).unwrap_or_default().to_vec()
+            }
             Place::Span(file, range) => {
                 let mut bytes = vec![0; (range.end - range.start) as usize];
                 file.read_exact_at(&mut bytes, range.start)

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use bstr::ByteSlice;
 use regex::Regex;
 
+use super::order::UNLOGGED;
 use super::prefix::{self, Prefix};
 
 /// One word, since the spaces of a header that was copied from a page may be no-break ones.
@@ -36,6 +37,11 @@ pub struct Header {
 }
 
 impl Header {
+    /// Stands before a module that no pass has run on.
+    pub fn of_input() -> Self {
+        Self { when: When::Before, pass: Pass::default(), scope: None, prefix: Prefix::default() }
+    }
+
     pub fn parse(line: &[u8]) -> Option<Self> {
         static SHAPE: LazyLock<Option<Regex>> = LazyLock::new(|| {
             let opening = r"(?:// -----// |// \*\*\* |\*\*\* )IR Dump (Before|After) ";
@@ -74,6 +80,21 @@ impl Header {
 }
 
 impl Pass {
+    pub fn unlogged() -> Self {
+        Self { name: UNLOGGED.into(), options: String::new() }
+    }
+
+    /// Whether a pass that is known by its class has this name, which most classes only spell otherwise.
+    pub fn is_called(&self, name: &str) -> bool {
+        let letters = |text: &str| {
+            let letters = text.to_lowercase().replace(['-', '_'], "");
+            letters.strip_suffix("pass").unwrap_or(&letters).to_owned()
+        };
+        let (class, name) = (letters(&self.name), letters(name));
+        // `Canonicalizer` is `canonicalize`.
+        class == name || class.strip_suffix('r') == Some(&name)
+    }
+
     /// Whether it may run the other pass itself. The inliner does so only on functions.
     pub fn may_run(&self, other: &Self, is_on_module: bool) -> bool {
         let pipeline = self.options.split_once("pipeline=").map_or("", |parts| parts.1);

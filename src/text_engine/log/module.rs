@@ -179,25 +179,36 @@ fn patch(text: &[u8], pieces: &[Arc<Text>], unplaced: &mut Vec<String>) -> Resul
         if fitting.len() > 1 {
             fitting.retain(|found| holds_any(&found.at_margin(text), piece));
         }
-        let (bytes, depth) = match fitting[..] {
-            [found] => (found.bytes.clone(), found.depth),
+        let (bytes, depth, dialect) = match fitting[..] {
+            // A dump of its own says `module`, where inside most ops it must be `builtin.module`.
+            [found] => {
+                let dialect = found.head.op.strip_suffix(&summary.op[..]).unwrap_or_default();
+                (
+                    found.bytes.clone(),
+                    found.depth,
+                    if dialect.ends_with(b".") { dialect } else { &[] },
+                )
+            }
             [] if places[&summary.symbol[..]].len() < 2 => {
-                (end..end, if end < text.len() { 2 } else { 0 })
+                (end..end, if end < text.len() { 2 } else { 0 }, &[][..])
             }
             _ => {
                 unplaced.push(format!("{} @{}", summary.op.as_bstr(), summary.symbol.as_bstr()));
                 continue;
             }
         };
-        changes.push((bytes, depth, piece));
+        changes.push((bytes, depth, dialect, piece));
     }
     changes.sort_by_key(|change| change.0.start);
     let (mut out, mut copied) = (Vec::with_capacity(text.len() * 9 / 8), 0);
-    for (bytes, depth, piece) in changes {
+    for (bytes, depth, mut dialect, piece) in changes {
         let Some(between) = text.get(copied..bytes.start) else { continue };
         out.extend_from_slice(between);
         for line in aliases::inlined(piece.read()?).lines_with_terminator() {
             out.resize(out.len() + depth, b' ');
+            if line.starts_with(&piece.summary.op) {
+                out.extend_from_slice(std::mem::take(&mut dialect));
+            }
             out.extend_from_slice(line);
         }
         copied = bytes.end;

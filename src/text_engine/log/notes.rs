@@ -27,6 +27,20 @@ const RESTATED: Note = gap(
     "its dump is in generic form, so each op with the same operands, types and numbers as before is shown as it was written then; keywords and what custom syntax leaves out cannot be compared, and P or --generic shows the dump itself",
 );
 
+pub const NO_RESULT: Note = gap("the log does not show the IR after this pass");
+pub const AFTER_LAST_DUMP: Note =
+    gap("the error comes after the last dump, and the log does not say from which pass, if any");
+pub const MAY_HAVE_ENDED: Note = gap(
+    "this pass was the last to begin, and the log does not show when passes end, so the error may be from something after it",
+);
+pub const ONE_OF_SEVERAL: Note =
+    gap("other passes were running on other threads, and the error may be from one of those");
+pub const NEW_RUN: Note =
+    gap("another run starts here, so the diff is from IR that may have nothing to do with it");
+pub const BY_TIME: Note = gap(
+    "only the times of the files put these dumps after those before, and copying changes those",
+);
+
 pub const fn gap(text: &'static str) -> Note {
     Note(NoteKind::Gap, text)
 }
@@ -42,26 +56,21 @@ pub struct Setting {
 pub fn explain(step: &mut RecordedStep, sweep: &Sweep, setting: Setting) {
     let Setting { is_start, is_doubtful, follows_parts } = setting;
     let has_error = step.diagnostics.iter().any(|said| said.is_error());
-    let is_unfinished = sweep.begun > sweep.ended + sweep.inferred && !step.is_whole;
-    if sweep.has_failed || (is_unfinished && has_error && step.output.is_empty()) {
+    let is_unfinished = sweep.is_open() && !step.is_whole;
+    if sweep.has_failed || (is_unfinished && has_error) {
         step.verdict = Verdict::Failed;
-    } else if is_unfinished && !step.output.is_empty() {
-        step.verdict = Verdict::Crashed;
-        step.diagnostics.push(Diagnostic::new(Severity::Error, format!("'{}' crashed", step.name)));
     }
+    step.end_with(&sweep.ending);
     let notes = [
         (sweep.is_cut, gap("its dump is cut off")),
-        (
-            !sweep.is_cut && step.op_count.is_none(),
-            gap("the log does not show the IR after this pass"),
-        ),
+        (!sweep.is_cut && step.op_count.is_none(), NO_RESULT),
         (
             is_unfinished && step.op_count.is_some(),
             gap("the log does not show what this pass left of every op"),
         ),
         (is_start && step.op_count.is_some(), gap("the log does not show the IR before this pass")),
         (
-            sweep.pass.name == UNLOGGED,
+            step.name == UNLOGGED,
             gap("the IR changed between two dumps, in passes that the log leaves out"),
         ),
         (sweep.anchor.is_empty() && sweep.inferred > 0 && !step.is_whole, BY_PARTS),
@@ -79,17 +88,20 @@ pub fn explain(step: &mut RecordedStep, sweep: &Sweep, setting: Setting) {
     notes.into_iter().filter(|(applies, _)| *applies).for_each(|(_, found)| note(step, found));
 }
 
-pub fn note(step: &mut RecordedStep, Note(kind, text): Note) {
-    add_note(step, kind, text.into());
+impl Note {
+    pub fn said(self) -> Diagnostic {
+        Diagnostic { kind: Some(self.0), ..Diagnostic::new(Severity::Note, self.1) }
+    }
+}
+
+pub fn note(step: &mut RecordedStep, note: Note) {
+    step.diagnostics.push(note.said());
 }
 
 pub fn note_left_out(step: &mut RecordedStep, op: &str) {
     let text = format!(
         "the module has several of {op}, and the log does not say which this is, so that dump is left out"
     );
-    add_note(step, NoteKind::DumpLeftOut, text);
-}
-
-fn add_note(step: &mut RecordedStep, kind: NoteKind, text: String) {
-    step.diagnostics.push(Diagnostic { kind: Some(kind), ..Diagnostic::new(Severity::Note, text) });
+    let kind = Some(NoteKind::DumpLeftOut);
+    step.diagnostics.push(Diagnostic { kind, ..Diagnostic::new(Severity::Note, text) });
 }

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::dump::Text;
+use super::ending::Ending;
 use super::header::{Pass, When};
 use super::scan::Name;
 use crate::engine::protocol::Diagnostic;
@@ -34,7 +35,15 @@ pub struct Sweep {
     /// Whether the dump that follows its start may be from a pass that it runs itself.
     pub may_be_running: bool,
     pub diagnostics: Vec<Diagnostic>,
-    pub output: Vec<u8>,
+    /// How the program ended while this pass had begun.
+    pub ending: Ending,
+}
+
+impl Sweep {
+    /// Whether it began on an op, and nothing shows that it left it.
+    pub fn is_open(&self) -> bool {
+        self.begun > self.ended + self.inferred
+    }
 }
 
 #[derive(Clone, Default)]
@@ -124,8 +133,8 @@ impl Nest {
             self.sweeps[open].results.push(text.clone());
             self.sweeps[open].inferred += 1;
         } else if latest.as_ref().is_none_or(|latest| latest.text.hash != text.hash) {
-            let unlogged = Pass { name: UNLOGGED.into(), options: String::new() };
-            let sweep = self.place(&unlogged, text, latest.as_ref().map(|latest| latest.sweep));
+            let sweep =
+                self.place(&Pass::unlogged(), text, latest.as_ref().map(|latest| latest.sweep));
             self.sweeps[sweep].results.push(text.clone());
             *latest = Some(Latest { sweep, text: text.clone(), is_open: false });
         }

@@ -9,9 +9,10 @@ use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use super::Log;
+use super::ending::Ending;
 use super::header::headers;
 use super::stream::CHUNK;
+use super::{Log, diagnostics};
 use crate::ir::MAX_TEXT_BYTES;
 use crate::ir::layout::Head;
 
@@ -102,12 +103,21 @@ impl Sniffer {
         is_log || (self.has_header && lines.lines().any(|line| self.is_result(line)))
     }
 
-    /// With `2>&1`, the tool's result follows the only dump of a single pass.
+    /// With `2>&1`, the tool's result follows the only dump of a single pass. So may its failure.
     fn is_result(&mut self, line: &[u8]) -> bool {
         let starts_module = !line.starts_with(b" ") && Head::of(line).is_module();
-        let is_result = self.is_past_dump && starts_module;
+        let is_result = self.is_past_dump && (starts_module || tells_of_failure(line));
         self.is_past_dump =
             (self.is_past_dump || line.starts_with(b"}")) && !line.starts_with(b"// -----");
         is_result
     }
+}
+
+fn tells_of_failure(line: &[u8]) -> bool {
+    if matches!(line, [] | [b' ' | b'#' | b'/', ..]) {
+        return false;
+    }
+    let mut ending = Ending::default();
+    ending.hear(line);
+    !ending.is_empty() || diagnostics::parse(line).iter().any(|said| said.is_error())
 }

@@ -1,12 +1,14 @@
 //! The steps of a recording.
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::ending::Ending;
 use super::module::{self, Module};
+use super::order::UNLOGGED;
 use crate::engine::protocol::{Diagnostic, NoteKind, Report, Severity};
 use crate::engine::{Dump, TextOutcome, Verdict};
 
@@ -30,7 +32,7 @@ pub struct RecordedStep {
     pub op_count: Option<usize>,
     /// The log's own, then notes on what it does not say.
     pub diagnostics: Vec<Diagnostic>,
-    /// The stack of a crash.
+    /// What the program wrote when it crashed or raised an exception.
     pub output: Vec<u8>,
     /// The last that is known.
     pub(super) module: Module,
@@ -89,6 +91,34 @@ impl RecordedStep {
     /// Of any module, only the ops that this step's own dumps are of.
     pub fn same_parts_of(&self, text: &[u8]) -> Vec<u8> {
         module::only(text, self.module.patches.last().map_or(&[], |pieces| pieces))
+    }
+
+    /// Makes a crash or an exception this step's error.
+    pub(super) fn end_with(&mut self, ending: &Ending) {
+        if ending.is_empty() {
+            return;
+        }
+        let culprit = match &self.name[..] {
+            UNLOGGED => "the compiler".into(),
+            name => format!("'{name}'"),
+        };
+        let notes = self.diagnostics.iter().position(|said| said.severity == Severity::Note);
+        self.diagnostics.insert(notes.unwrap_or(self.diagnostics.len()), ending.error(&culprit));
+        self.output = ending.text();
+        self.verdict = if ending.is_crash() { Verdict::Crashed } else { Verdict::Failed };
+    }
+
+    /// With an identity that stands for all it holds now.
+    pub(super) fn sealed(self) -> Self {
+        let Module { whole, patches } = &self.module;
+        let texts = whole.iter().chain(patches.iter().flat_map(|pieces| pieces.iter()));
+        let mut hasher = xxhash_rust::xxh3::Xxh3Builder::new().build_hasher();
+        texts.for_each(|text| text.hash.hash(&mut hasher));
+        self.diagnostics.iter().for_each(|said| said.message.hash(&mut hasher));
+        (&self.name, &self.options, &self.groups, self.verdict, self.op_count, &self.output)
+            .hash(&mut hasher);
+        [self.is_whole, self.is_partial, self.is_inner, self.moves_locations].hash(&mut hasher);
+        Self { identity: hasher.digest(), ..self }
     }
 
     /// To be taken with its own module, and not as a change to another's.

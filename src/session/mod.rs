@@ -13,6 +13,7 @@ pub mod lineage;
 mod observer;
 mod reached;
 pub mod tours;
+mod unchanged;
 
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
@@ -30,6 +31,7 @@ use crate::timeline::stepper::{Stepper, Visit};
 use crate::timeline::{Outcome, Route, Source, Walk};
 pub use observer::Observer;
 pub use reached::Reached;
+use unchanged::UnchangedWarning;
 
 /// An input, its plan, and a walk to take one through the other.
 pub struct Session {
@@ -45,9 +47,9 @@ pub struct Session {
     pub warns_if_unchanged: bool,
     limit: Option<Duration>,
     plan: Plan,
-    /// The state at which that warning is due.
-    recipe_end: Option<usize>,
-    /// Whether a step has changed the module since it was loaded.
+    /// The observer that the session was opened with, which `observer` passes everything on to.
+    front_end: Arc<dyn Observer>,
+    /// Whether a step that [`Self::visit`] took has changed the module since it was loaded.
     has_changed: bool,
 }
 
@@ -89,12 +91,12 @@ impl Session {
             project,
             cases,
             engines,
-            observer,
+            observer: observer.clone(),
             follows_ops: false,
             warns_if_unchanged: false,
             limit,
             plan,
-            recipe_end: None,
+            front_end: observer,
             has_changed: false,
         })
     }
@@ -171,18 +173,11 @@ impl Session {
         }
         let route = Route::new(source, plan);
         self.has_changed = false;
-        self.recipe_end =
-            (self.warns_if_unchanged && loaded.succeeded()).then_some(route.last_state());
-        if self.recipe_end == Some(0) {
-            self.warn_if_unchanged(&route);
-        }
+        self.observer = match self.warns_if_unchanged && loaded.succeeded() {
+            true => UnchangedWarning::around(self.front_end.clone(), &route),
+            false => self.front_end.clone(),
+        };
         Ok(route)
-    }
-
-    fn warn_if_unchanged(&self, route: &Route) {
-        if !self.has_changed {
-            self.observer.diagnostics(route, 0, &Outcome::of_warning(route.why_unchanged()));
-        }
     }
 
     /// Comes to the stepper's next state, and tells the observer of its step.
@@ -191,9 +186,6 @@ impl Session {
         if let Some(Visit { state, outcome: Some(outcome) }) = &visit {
             self.observer.step_ended(stepper.route, *state, outcome)?;
             self.has_changed |= outcome.report.changed;
-            if outcome.succeeded() && self.recipe_end == Some(*state) {
-                self.warn_if_unchanged(stepper.route);
-            }
         }
         Ok(visit)
     }

@@ -251,6 +251,26 @@ fn without_python_passes_still_step_and_the_remedy_is_named() {
 fn a_recipe_that_changes_nothing_says_so() {
     let desk = crate::desk_with("matmul.mlir");
     desk.passwalk("run in.mlir --recipe tflite").exits(0).says("the recipe changed nothing");
+    desk.write(
+        "n.mlir",
+        "func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> { return %x : tensor<2xf32> }",
+    );
+    for command in [
+        "run",
+        "steps",
+        "diff",
+        "find func.return",
+        "quant",
+        "diverge --random 1",
+        "blockers --to cpu",
+        "export --to html -o n.html",
+    ] {
+        let (command, options) = command.split_once(' ').unwrap_or((command, ""));
+        let said = desk.passwalk(&format!("{command} n.mlir {options} --recipe cleanup")).err;
+        assert_eq!(said.matches("the recipe changed nothing").count(), 1, "{command}: {said}");
+    }
+    crate::support::screen::Screen::open(&desk.path("n.mlir"), "@cleanup", crate::workbench::SMALL)
+        .shows("the recipe changed nothing");
     let desk = crate::desk_with("tensorflow/outlier.mlir");
     desk.passwalk("run in.mlir --recipe tflite-dynamic").exits(0).says("nothing was quantized");
 }

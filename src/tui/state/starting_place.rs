@@ -99,7 +99,12 @@ fn select_step(app: &mut App, place: StartingPlace) -> Option<StartingPlace> {
     let has_plan = doc.has_plan();
     let (plan, is_whole) = (&doc.run.route.plan, !doc.is_reading_log());
     match place {
-        StartingPlace::FirstChange if let Some(state) = first_change(doc) => app.select_step(state),
+        StartingPlace::FirstChange if let Some(change) = first_change(doc) => {
+            let is_idle = change.is_none() && has_plan && doc.choice.recipe.is_some();
+            let warning = is_idle.then(|| doc.run.route.why_unchanged());
+            app.select_step(change.unwrap_or(doc.state));
+            warning.into_iter().for_each(|warning| app.say(warning));
+        }
         StartingPlace::Line(..) => {
             app.doc.state = 0;
             return Some(place);
@@ -136,17 +141,19 @@ fn select_step(app: &mut App, place: StartingPlace) -> Option<StartingPlace> {
     None
 }
 
-/// The first step that changed something or failed, or else the selected one. `None` until that is known.
-fn first_change(doc: &Document) -> Option<usize> {
+/// The first step that changed something or failed, if any did. `None` until that is known.
+fn first_change(doc: &Document) -> Option<Option<usize>> {
     doc.run.outcome(0).filter(|_| !doc.is_reading_log())?;
     for state in 1..=doc.run.route.last_state() {
         match doc.run.standing(state) {
-            Standing::Done(outcome) if outcome.status() != Status::Unchanged => return Some(state),
+            Standing::Done(outcome) if outcome.status() != Status::Unchanged => {
+                return Some(Some(state));
+            }
             Standing::Running(_) | Standing::Queued => return None,
             Standing::Done(_) | Standing::Disabled | Standing::Blocked(_) => {}
         }
     }
-    Some(doc.state)
+    Some(None)
 }
 
 /// Only lineage knows for sure where an op is at a later step, so going there waits for it.

@@ -57,6 +57,11 @@ impl Errors {
         }
     }
 
+    /// The root mean square of the true values.
+    pub fn rms(&self) -> f64 {
+        (self.signal / self.count as f64).sqrt()
+    }
+
     pub fn cosine(&self) -> f64 {
         match (self.signal * self.stand_in).sqrt() {
             _ if self.count > 0 && self.noise == 0.0 => 1.0,

@@ -7,9 +7,14 @@ use super::{Action, Plan, QuantStep, Step};
 use crate::engine::protocol::{KEPT_MARK, KeptLayers};
 use crate::passes::syntax;
 
+const TFLITE_SCALER: &str = "tfl-prepare-quantize";
 const TFLITE_QUANTIZER: &str = "tfl-quantize";
 /// The option of that pass which lists the locations to leave alone.
 const BLOCKLIST: &str = "locs-blocklist";
+/// The first moves a dequantize down past a slice, even one that is kept in float. So where layers
+/// are kept, the second goes before it, and takes away the rounding of the inputs that they read.
+const SINKING: &str = "tfl-optimize-op-order";
+const UNROUNDING: &str = "tfl-post-quantize-remove-qdq";
 /// The other quantizers work on lifted calls, which are chosen before the first of these.
 const AFTER_LIFTING: [&str; 2] = ["calibrate", "quant-insert-quantized-functions"];
 
@@ -55,9 +60,15 @@ impl Plan {
             "this pipeline quantizes nothing, so no layer can be kept in float; try --recipe tflite-int8"
         );
 
+        // TFLite's passes choose the scales first, and a layer in float must not constrain those.
+        let calibrated = self.steps.iter().position(|step| is(step, &["calibrate"]));
+        let scaling = calibrated.filter(|_| lifted.is_none()).and_then(|calibrated| {
+            (calibrated..self.steps.len()).find(|&at| is(&self.steps[at], &[TFLITE_SCALER]))
+        });
+
         let mut steps = Vec::new();
         for (at, mut step) in self.steps.iter().cloned().enumerate() {
-            if !kept.is_empty() && (is_tflite(&step) || lifted == Some(at)) {
+            if !kept.is_empty() && (is_tflite(&step) || [lifted, scaling].contains(&Some(at))) {
                 steps.push(Step {
                     action: Action::Quant(QuantStep::KeepFloat(kept.clone())),
                     ..step.clone()
@@ -73,6 +84,14 @@ impl Plan {
                 _ => {}
             }
             steps.push(step);
+        }
+        let had_none = Self::kept_in_float(&self.steps).is_empty();
+        if had_none != kept.is_empty() {
+            let [first, second] =
+                if had_none { [SINKING, UNROUNDING] } else { [UNROUNDING, SINKING] };
+            let pair =
+                steps.windows(2).position(|it| is(&it[0], &[first]) && is(&it[1], &[second]));
+            pair.into_iter().for_each(|at| steps.swap(at, at + 1));
         }
         Ok(Self { steps })
     }

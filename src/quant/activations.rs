@@ -8,14 +8,18 @@ use super::kernels::{self, OtherKernels};
 use super::pairing::{self, LayerPair, OutputPair, Side};
 use super::survey::requantized_name;
 use super::trials::{LayerTallies, Model, Probes};
-use super::{Collapse, Finding, Survey, TensorKind, Unmeasured, collapse};
+use super::{Collapse, Finding, ScaleSource, Survey, TensorKind, Unmeasured, collapse, untraced};
 use crate::engine::protocol::{Kernels, NodeId, OpId, Tally, WireId};
 use crate::eval::Samples;
-use crate::numerics::Errors;
+use crate::numerics::{Errors, POOR};
 use crate::timeline::Source;
 
 /// An output that keeps this many decibels has come to no harm.
-const SOUND: f64 = 30.0;
+pub(super) const SOUND: f64 = 30.0;
+/// An integer output is poor if less than this share of it is the float model's.
+const MOSTLY_EQUAL: f64 = 0.9;
+/// Twice what rounding gives.
+const MANY_STEPS: f64 = 0.58;
 
 pub struct Activations {
     /// The layers are in the order of the model.
@@ -61,6 +65,8 @@ pub struct Layer {
     pub blame: Option<Blame>,
     /// The earlier layer that answers for its loss.
     pub blamed_on: Option<usize>,
+    /// Whether it has a part in a loss that some layer is blamed for.
+    pub(super) is_explained: bool,
     /// The layers whose results it reads.
     pub(super) inputs: Vec<usize>,
     pub(super) node: NodeId,
@@ -85,6 +91,8 @@ pub struct Output {
     pub(super) wire: WireId,
     /// The same value before it is dequantized.
     pub(super) stored: WireId,
+    /// For each layer, whether the output is computed from it.
+    pub(super) upstream: Vec<bool>,
 }
 
 pub fn measure(
@@ -121,11 +129,10 @@ pub fn measure(
             findings.extend(kernels::diagnose(source.kernels, other, &mut layers, &mut outputs))
         }
     }
-    // A loss that no output shows, as in the unused side of a select, is nobody's fault.
-    if outputs.iter().any(Output::has_suffered) {
-        findings.extend(blame::diagnose(survey, float_survey, &mut layers));
-    }
-    findings.extend(collapse::diagnose(survey, &mut layers, &mut outputs));
+    let collapses = collapse::mark(survey, &mut layers, &mut outputs);
+    findings.extend(blame::diagnose(survey, float_survey, &mut layers, &outputs));
+    findings.extend(collapse::findings(&layers, &outputs, &collapses));
+    findings.extend(untraced::diagnose(survey, &layers, &outputs));
     Ok(Activations {
         layers,
         outputs,
@@ -155,12 +162,17 @@ fn op_of(graph: &Graph, wire: WireId) -> String {
 }
 
 impl Activations {
-    /// Whether a finding on the data says all that the clashing scales of this op would.
-    pub fn explains_clash(&self, survey: &Survey, op: OpId) -> bool {
+    /// Whether a finding on the data says all that a warning of this op's scales would.
+    pub fn explains(&self, survey: &Survey, op: OpId) -> bool {
         let is_joint =
             |layer: &&Layer| layer.op_id == op && survey.graph.is_concatenation(layer.node);
         let mut inputs = self.layers.iter().filter(is_joint).flat_map(|joint| &joint.inputs);
-        inputs.any(|&input| self.layers[input].has_serious_collapse())
+        let is_blamed = |step: f64| {
+            self.layers.iter().any(|layer| layer.blame.is_some() && layer.scale == Some(step))
+        };
+        let tensors = survey.tensors.iter().filter(|tensor| tensor.op_id == op);
+        inputs.any(|&at| self.layers[at].has_serious_collapse() || self.layers[at].is_explained)
+            || tensors.filter_map(|tensor| tensor.scheme.step()).any(is_blamed)
     }
 }
 
@@ -196,6 +208,7 @@ impl Layer {
             collapse: None,
             blame: None,
             blamed_on: None,
+            is_explained: false,
             inputs: graph
                 .operands(node)
                 .filter_map(|wire| Self::giving(graph, earlier, wire))
@@ -209,6 +222,46 @@ impl Layer {
     /// About 0.289 is what rounding alone gives.
     pub fn in_steps(&self, errors: &Errors) -> Option<f64> {
         self.scale.filter(|_| errors.count > 0).map(|scale| errors.rmse() / scale)
+    }
+
+    /// Whether the rounding of its result accounts for its error alone.
+    pub fn is_only_rounded(&self) -> bool {
+        self.in_steps(&self.alone.errors).is_some_and(|steps| steps <= MANY_STEPS)
+    }
+
+    /// A sentence on what else can make it differ from its twin.
+    pub fn suspects(&self) -> String {
+        let suspects = [
+            (self.has_weights, "the rounding of its constants"),
+            (self.has_body, "the layers inside it"),
+            (!self.is_isolated, "the rounding of an input, which its twin did not get"),
+            (self.kind != TensorKind::Input && !self.has_body, "the kernel's own arithmetic"),
+        ];
+        let present =
+            suspects.into_iter().filter_map(|(is_present, text)| is_present.then_some(text));
+        match Vec::from_iter(present).join(", or ") {
+            text if text.is_empty() => text,
+            text => format!("The cause is {text}."),
+        }
+    }
+
+    /// The largest size of its twin's values.
+    pub(super) fn reach(&self) -> f64 {
+        self.alone.whole.reach()
+    }
+
+    /// The SQNR so far of the worst of its inputs.
+    pub(super) fn inputs_sqnr(&self, layers: &[Self]) -> f64 {
+        let so_far = self.inputs.iter().map(|&input| layers[input].accumulated.sqnr());
+        so_far.fold(f64::INFINITY, f64::min)
+    }
+
+    pub(super) fn source<'a>(&self, survey: &'a Survey) -> Option<&'a ScaleSource> {
+        self.tensor.map(|tensor| &survey.tensors[tensor].source)
+    }
+
+    pub(super) fn is_softmax(&self) -> bool {
+        self.op.to_lowercase().ends_with(".softmax")
     }
 
     /// Whether the other kernels run it much better.
@@ -242,9 +295,30 @@ impl Layer {
 }
 
 impl Output {
-    fn has_suffered(&self) -> bool {
+    pub(super) fn has_suffered(&self) -> bool {
         let Tally { errors, agreeing, choices, .. } = &self.tally;
         if self.is_integer { agreeing < choices } else { errors.merit() < SOUND }
+    }
+
+    pub(super) fn is_poor(&self) -> bool {
+        let Tally { errors, agreeing, choices, .. } = self.tally;
+        match self.is_integer {
+            true => (agreeing as f64) < choices as f64 * MOSTLY_EQUAL,
+            false => errors.merit() < POOR,
+        }
+    }
+
+    /// The layers that it is computed from.
+    pub(super) fn layers_before<'a>(&self, layers: &'a [Layer]) -> impl Iterator<Item = &'a Layer> {
+        layers.iter().zip(&self.upstream).filter_map(|(layer, &is_read)| is_read.then_some(layer))
+    }
+
+    /// Whether a finding on one of those layers, or on the kernels, gives a cause for a loss in it.
+    pub(super) fn is_accounted_for(&self, layers: &[Layer]) -> bool {
+        self.on_other_kernels.is_some()
+            || self
+                .layers_before(layers)
+                .any(|layer| layer.is_explained || layer.has_serious_collapse())
     }
 
     fn new(
@@ -259,7 +333,9 @@ impl Output {
         let exposed = Layer::giving(graph, layers, pair.wire).map(|last| layers[last].accumulated);
         let differs =
             |exposed: &Errors| exposed.count > 0 && kernels::are_apart(exposed, &tally.errors);
+        let wires = graph.upstream(pair.wire);
         Self {
+            upstream: layers.iter().map(|layer| wires[graph.root(layer.passed)]).collect(),
             when_exposed: exposed.filter(differs).map(|exposed| exposed.merit()),
             name: pair.name.clone(),
             layer: graph.name_of(root),

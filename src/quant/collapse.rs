@@ -2,14 +2,12 @@
 
 use super::graph::Graph;
 use super::parts::{self, Part};
+use super::shared_scale::{DWARFING, SharedScale};
 use super::sources::keeps_scale;
-use super::{Finding, Layer, Output, ScaleSource, Survey, figure_range};
+use super::{Finding, Layer, Output, ScaleSource, Survey, explanation, figure_range};
 use crate::engine::protocol::{Tally, WireId};
 use crate::numerics::POOR;
 use crate::text::figure;
-
-/// Nearby scales share most of their levels, so joining them explains no collapse.
-const DWARFING: f64 = 4.0;
 
 #[derive(Clone)]
 pub struct Collapse {
@@ -24,31 +22,43 @@ pub struct Collapse {
     pub cause: String,
 }
 
-/// Marks the layers and outputs that have a collapse, and returns a finding for each serious one.
-pub fn diagnose(survey: &Survey, layers: &mut [Layer], outputs: &mut [Output]) -> Vec<Finding> {
+/// Marks the layers and outputs that have a collapse. For each output, it returns the layer whose
+/// collapse that output has unchanged.
+pub fn mark(survey: &Survey, layers: &mut [Layer], outputs: &mut [Output]) -> Vec<Option<usize>> {
     for index in 0..layers.len() {
-        layers[index].collapse = of_layer(survey, layers, &layers[index]);
+        layers[index].collapse = of_layer(survey, layers, index);
     }
-    let (mut findings, mut is_told) = (Vec::new(), vec![false; layers.len()]);
-    for output in outputs {
+    let mark_output = |output: &mut Output| {
         let origins = origins(&survey.graph, layers, output.wire);
         let collapsed = origins.iter().copied().filter(|&index| layers[index].collapse.is_some());
         let origin = collapsed.max_by_key(|&index| layers[index].has_serious_collapse());
         output.collapse = of_output(survey, layers, output, &origins, origin);
-        if let Some(collapse) = output.collapse.as_ref().filter(|collapse| collapse.is_serious) {
-            if let Some(index) = origin {
-                layers[index].collapse.iter_mut().for_each(|first| first.is_serious = true);
-                is_told[index] = true;
-            }
+        let origin = origin.filter(|_| output.collapse.as_ref().is_some_and(|it| it.is_serious))?;
+        layers[origin].collapse.iter_mut().for_each(|first| first.is_serious = true);
+        Some(origin)
+    };
+    outputs.iter_mut().map(mark_output).collect()
+}
+
+/// One for each serious collapse that no other finding explains. `origins` is from [`mark`].
+pub fn findings(layers: &[Layer], outputs: &[Output], origins: &[Option<usize>]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (output, origin) in outputs.iter().zip(origins) {
+        let is_explained = match origin {
+            Some(origin) => layers[*origin].is_explained,
+            None => output.is_poor() && output.is_accounted_for(layers),
+        };
+        if let Some(collapse) = output.collapse.as_ref().filter(|it| it.is_serious && !is_explained)
+        {
             let text = format!("in the output `{}`, {}", output.name, collapse.text());
             findings.push(output.finding(text));
         }
     }
-    let untold = layers.iter().zip(is_told).filter(|(layer, is_told)| {
-        !is_told && !layer.has_faulty_kernel() && layer.blame.is_none() && layer.blamed_on.is_none()
-    });
-    for (layer, _) in untold.filter(|(layer, _)| layer.has_serious_collapse()) {
-        findings.extend(layer.collapse.iter().map(|collapse| layer.finding(collapse.text())));
+    for (index, layer) in layers.iter().enumerate() {
+        let is_told = origins.contains(&Some(index)) || layer.is_explained;
+        if layer.has_serious_collapse() && !is_told && !layer.has_faulty_kernel() {
+            findings.extend(layer.collapse.iter().map(|collapse| layer.finding(collapse.text())));
+        }
     }
     findings
 }
@@ -71,7 +81,8 @@ impl Collapse {
 }
 
 /// A layer is held against its twin on the same inputs, so a collapse shows only where it starts.
-fn of_layer(survey: &Survey, layers: &[Layer], layer: &Layer) -> Option<Collapse> {
+fn of_layer(survey: &Survey, layers: &[Layer], index: usize) -> Option<Collapse> {
+    let layer = &layers[index];
     let part = parts::collapsed(&layer.alone)?;
     // The twin of a concatenation may get the value from before its requantize.
     let is_inherited =
@@ -79,9 +90,9 @@ fn of_layer(survey: &Survey, layers: &[Layer], layer: &Layer) -> Option<Collapse
     if layer.inputs.iter().any(is_inherited) {
         return None;
     }
-    let is_wide = part.share() >= 0.5 && part.values.sqnr() < POOR && !is_softmax(layer);
+    let is_wide = part.share() >= 0.5 && part.values.sqnr() < POOR && !layer.is_softmax();
     let is_serious = is_wide || part.spoils(&layer.alone);
-    let cause = cause(survey, layers, layer, &part, &layer.alone);
+    let cause = cause(survey, layers, index, &part, &layer.alone);
     Some(Collapse::new(part, true, is_serious, cause))
 }
 
@@ -93,7 +104,7 @@ fn of_output(
     collapsed_origin: Option<usize>,
 ) -> Option<Collapse> {
     let tally = &output.tally;
-    let is_probabilities = origins.last().is_some_and(|&index| is_softmax(&layers[index]))
+    let is_probabilities = origins.last().is_some_and(|&index| layers[index].is_softmax())
         && tally.whole.reach() <= 1.0;
     let step = survey.graph.last_scheme(output.wire).and_then(|scheme| scheme.step());
     let total = parts::collapsed(tally);
@@ -103,14 +114,14 @@ fn of_output(
         .filter(|coarse| total.as_ref().is_none_or(|total| coarse.share() > 2.0 * total.share()));
     let is_total = coarse.is_none();
     let part = coarse.or(total)?;
-    let origin =
-        collapsed_origin.and_then(|index| Some((&layers[index], layers[index].collapse.as_ref()?)));
+    let origin = collapsed_origin.and_then(|index| Some((index, layers[index].collapse.as_ref()?)));
     let cause = match (origin, origins.first()) {
-        (Some((layer, collapse)), _) if is_total && layer.passed != output.stored => {
-            let cause = cause(survey, layers, layer, &collapse.part, &layer.alone);
+        (Some((index, collapse)), _) if is_total && layers[index].passed != output.stored => {
+            let layer = &layers[index];
+            let cause = cause(survey, layers, index, &collapse.part, &layer.alone);
             format!("At {}, {}. {cause}", layer.name, collapse.effect)
         }
-        (_, Some(&last)) => cause(survey, layers, &layers[last], &part, tally),
+        (_, Some(&last)) => cause(survey, layers, last, &part, tally),
         _ => String::new(),
     };
     let is_noticed = part.values.sqnr() < POOR || part.share() >= parts::NOTICED_SHARE;
@@ -118,16 +129,12 @@ fn of_output(
     Some(Collapse::new(part, is_total, is_serious, cause))
 }
 
-fn is_softmax(layer: &Layer) -> bool {
-    layer.op.to_lowercase().ends_with(".softmax")
-}
-
 /// The layer that gives a value, and those whose values reach it with no arithmetic on the way.
 fn origins(graph: &Graph, layers: &[Layer], wire: WireId) -> Vec<usize> {
     let mut found = Vec::from_iter(Layer::giving(graph, layers, wire));
     let mut next = 0;
     while let Some(layer) = found.get(next).map(|&index| &layers[index]) {
-        if layer.is_requantize || keeps_scale(graph, layer.node) {
+        if layer.is_requantize || keeps_scale(graph.flow.name(layer.node)) {
             let new = Vec::from_iter(layer.inputs.iter().filter(|input| !found.contains(input)));
             found.extend(new);
         }
@@ -137,7 +144,11 @@ fn origins(graph: &Graph, layers: &[Layer], wire: WireId) -> Vec<usize> {
 }
 
 /// Empty unless the layer's own range explains it. `part` is of `tally`.
-fn cause(survey: &Survey, layers: &[Layer], layer: &Layer, part: &Part, tally: &Tally) -> String {
+fn cause(survey: &Survey, layers: &[Layer], index: usize, part: &Part, tally: &Tally) -> String {
+    let layer = &layers[index];
+    if layer.has_body && !layer.is_only_rounded() {
+        return explanation::of_body(survey, layer);
+    }
     let scheme = survey.graph.schemes[layer.passed].as_deref();
     let Some((step, [low, high])) = scheme.and_then(|scheme| scheme.step().zip(scheme.range()))
     else {
@@ -154,15 +165,14 @@ fn cause(survey: &Survey, layers: &[Layer], layer: &Layer, part: &Part, tally: &
         ..=8.0 => format!("{subject} varies by at most {steps:.1} steps of {}", figure(step)),
         _ => return String::new(),
     };
-    let source = layer.tensor.map(|tensor| &survey.tensors[tensor].source);
-    if let Some((joint, wide)) = concatenation(&survey.graph, layers, layer, part) {
-        let wide_range = figure_range(wide.alone.whole.real);
+    if let Some(shared) = shared_scale(&survey.graph, layers, index, part) {
         format!(
-            "{size}: {} joins its inputs under one scale, and {} spans {wide_range}. \
-             Keep them apart, or bring them to like ranges before they are joined.",
-            joint.name, wide.layer
+            "{size}: {} joins its inputs under one scale, and {}.{}",
+            layers[shared.joint].name,
+            shared.wide_clause(layers),
+            shared.remedy(&survey.graph, layers)
         )
-    } else if source == Some(&ScaleSource::FixedRange) {
+    } else if layer.source(survey) == Some(&ScaleSource::FixedRange) {
         format!("{size}: {} has the fixed range {range}.", layer.op)
     } else if let Some(outlier) = parts::outlier(tally) {
         let reach = figure(outlier.large.values.reach());
@@ -172,27 +182,10 @@ fn cause(survey: &Survey, layers: &[Layer], layer: &Layer, part: &Part, tally: &
     }
 }
 
-/// The concatenation that a layer is or feeds, and its widest input, if that dwarfs the part.
-fn concatenation<'a>(
-    graph: &Graph,
-    layers: &'a [Layer],
-    layer: &'a Layer,
-    part: &Part,
-) -> Option<(&'a Layer, &'a Layer)> {
-    let feeds =
-        |reader: &&Layer| reader.inputs.iter().any(|&input| layers[input].passed == layer.passed);
-    let mut near = std::iter::once(layer).chain(layers.iter().filter(feeds));
-    let joint =
-        near.find(|joint| graph.is_concatenation(joint.node) && joint.scale == layer.scale)?;
-    let inputs = joint.inputs.iter().map(|&input| &layers[input]);
-    let wide = inputs.max_by(|a, b| a.alone.whole.reach().total_cmp(&b.alone.whole.reach()))?;
-    let is_narrow = |input: &Layer| input.alone.whole.reach() * DWARFING < wide.alone.whole.reach();
-    let is_dwarfed = match joint.passed == layer.passed {
-        true => joint.inputs.iter().any(|&input| {
-            is_narrow(&layers[input])
-                && layers[input].alone.whole.reach() * DWARFING > part.values.reach()
-        }),
-        false => is_narrow(layer),
-    };
-    is_dwarfed.then_some((joint, wide))
+/// The op that a layer is or feeds, if another operand of that dwarfs the part.
+fn shared_scale(graph: &Graph, layers: &[Layer], index: usize, part: &Part) -> Option<SharedScale> {
+    let inputs = layers[index].inputs.iter().copied();
+    let holders = inputs.filter(|&input| layers[input].reach() * DWARFING > part.values.reach());
+    let mut joined = holders.filter_map(|input| SharedScale::of(graph, layers, input));
+    joined.find(|shared| shared.joint == index).or_else(|| SharedScale::of(graph, layers, index))
 }

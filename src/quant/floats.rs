@@ -15,7 +15,10 @@ pub struct FloatLayer {
 pub fn list(graph: &Graph, folded: &[(u64, usize)]) -> Vec<FloatLayer> {
     let is_float = |layer: NodeId| {
         let mut wires = graph.operands(layer).chain(graph.results(layer));
-        graph.roles[layer] == Role::Layer && !wires.any(|wire| graph.is_stored(wire))
+        // A loop passes floats even if every layer in it is quantized.
+        graph.roles[layer] == Role::Layer
+            && !graph.has_body(layer)
+            && !wires.any(|wire| graph.is_stored(wire))
     };
     let is_data = |&wire: &WireId| graph.constant(graph.root(wire)).is_none();
     let [mut follows, mut leads] = [(); 2].map(|()| vec![false; graph.roles.len()]);

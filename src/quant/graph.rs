@@ -138,6 +138,42 @@ impl Graph {
         name.contains(".concat") || name.ends_with(".pack")
     }
 
+    /// Whether each value of its result is a sum of products, as in a convolution.
+    pub fn is_contraction(&self, node: NodeId) -> bool {
+        let name = self.op_name(node).to_lowercase();
+        ["conv", "fully_connected", "matmul", "dot", "lstm"].iter().any(|op| name.contains(op))
+    }
+
+    /// The ops in its regions, and in the functions that those call.
+    pub fn inside(&self, node: NodeId) -> Vec<NodeId> {
+        let (flow, mut found, mut next) = (&self.flow, vec![node], 0);
+        while let Some(&outer) = found.get(next) {
+            let is_callee = |name: &str, function: NodeId| {
+                flow.attribute(function, "sym_name").map(|own| own.trim_matches('"')) == Some(name)
+            };
+            let callee = self.callee(outer).and_then(|name| {
+                (0..flow.nodes.len()).find(|&node| is_callee(name, node) && !found.contains(&node))
+            });
+            found.extend(flow.children(outer).chain(callee));
+            next += 1;
+        }
+        found.split_off(1)
+    }
+
+    /// For each wire, whether this one is computed from it.
+    pub fn upstream(&self, wire: WireId) -> Vec<bool> {
+        let (mut is_met, mut waiting) = (vec![false; self.flow.wires.len()], vec![self.real[wire]]);
+        while let Some(wire) = waiting.pop() {
+            if !std::mem::replace(&mut is_met[wire], true)
+                && let Some(node) = self.flow.definer(wire)
+            {
+                let readers = self.flow.children(node).chain([node]);
+                waiting.extend(readers.flat_map(|reader| self.operands(reader)));
+            }
+        }
+        is_met
+    }
+
     /// Whether a layer takes a constant that has been quantized.
     pub fn has_quantized_constant(&self, layer: NodeId) -> bool {
         self.operands(layer).any(|wire| {

@@ -58,7 +58,7 @@ pub fn trace(graph: &Graph, tensors: &mut [Quantized], previous: Option<&Survey>
         .collect();
     let tensor_of = |wire: WireId| graph.lineage(wire).find_map(|wire| by_wire.get(&wire).copied());
     let mut links = vec![Vec::new(); tensors.len()];
-    for layer in graph.with_role(Role::Layer).filter(|&layer| keeps_scale(graph, layer)) {
+    for layer in graph.with_role(Role::Layer).filter(|&layer| keeps_scale(graph.flow.name(layer))) {
         for result in graph.results(layer).filter_map(tensor_of) {
             for operand in graph.operands(layer).filter_map(tensor_of) {
                 if tensors[operand].scheme.has_scales_of(&tensors[result].scheme) {
@@ -186,8 +186,9 @@ fn own_source(
     }
 }
 
-pub fn keeps_scale(graph: &Graph, layer: NodeId) -> bool {
-    let name = graph.flow.name(layer).rsplit('.').next().unwrap_or_default();
+/// Whether an op of this name only moves or picks values, so that its operands share its scale.
+pub fn keeps_scale(op: &str) -> bool {
+    let name = op.rsplit('.').next().unwrap_or_default();
     SAME_SCALE.split_whitespace().any(|listed| listed == name)
 }
 

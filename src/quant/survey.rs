@@ -154,7 +154,9 @@ fn tensors(graph: &Graph, state: usize) -> Vec<Quantized> {
         let is_dequantized =
             graph.users(wire).iter().all(|&user| graph.roles[user] == Role::Dequantize);
         let held = constant.and_then(|node| flow.nodes[node].elements.as_ref());
-        let name = graph.name_of(root);
+        // A quantized bias has no location of its own.
+        let namesake = user.filter(|_| flow.place(maker).is_none());
+        let name = namesake.map_or_else(|| graph.name_of(root), |user| graph.name_of_node(user));
         let requantize = graph.requantized_from(wire).and(flow.definer(wire));
         let tensor = Quantized {
             layer: user.map_or(name.clone(), |user| graph.name_of_node(user)),
@@ -192,7 +194,8 @@ fn tensors(graph: &Graph, state: usize) -> Vec<Quantized> {
 
 fn totals(graph: &Graph, tensors: usize) -> Totals {
     let (flow, mut totals) = (&graph.flow, Totals { tensors, ..Totals::default() });
-    for layer in graph.with_role(Role::Layer) {
+    // The layers inside a loop count, and the loop does not.
+    for layer in graph.with_role(Role::Layer).filter(|&layer| !graph.has_body(layer)) {
         let mut wires = graph.operands(layer).chain(graph.results(layer));
         totals.layers[0] += u64::from(wires.any(|wire| graph.is_stored(wire)));
         totals.layers[1] += 1;

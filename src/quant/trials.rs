@@ -179,14 +179,28 @@ impl Probes {
 
     /// If the layers cannot be measured, the outputs still are, and `obstacle` says why.
     pub fn run(&mut self, feed: &Feed) -> Result<(Tallies, OtherKernels)> {
-        match self.run_on_both_kernels(feed) {
+        let done = match self.run_on_both_kernels(feed) {
             Err(error) if self.programs.len() > EXPOSED => {
                 self.programs.truncate(EXPOSED);
                 self.obstacle = Some(format!("{error:#}"));
                 self.run_on_both_kernels(feed)
             }
             done => done,
-        }
+        };
+        done.map_err(|error| match self.kernels().filter(|_| self.runs_on_other_kernels(feed)) {
+            Some(chosen) => error.context(format!(
+                "LiteRT cannot run the quantized model with {chosen}, but can with {}, which --kernels chooses",
+                chosen.other()
+            )),
+            None => error,
+        })
+    }
+
+    fn runs_on_other_kernels(&self, feed: &Feed) -> bool {
+        self.programs[WHOLE].with_other_kernels().is_some_and(|other| {
+            let programs = [&[Arc::new(other)], &self.programs[FLOAT..]].concat();
+            self.tally(&programs, self.trial(), feed).is_ok()
+        })
     }
 
     /// The other kernels get a spot check, and a whole run only if that finds them to disagree.

@@ -4,7 +4,7 @@ use super::graph::{Graph, Role};
 use super::{Finding, Quantized, TensorKind, schemes};
 use crate::engine::protocol::NodeId;
 use crate::numerics::scheme::Scheme;
-use crate::text::figure;
+use crate::text::{figure, plural};
 
 /// The quantizers widen an empty range to about a tenth of this.
 const NARROWEST: f64 = 1e-5;
@@ -34,13 +34,21 @@ pub fn list(graph: &Graph, tensors: &[Quantized]) -> Vec<Finding> {
             });
         }
     }
-    for tensor in tensors {
-        found.extend(degenerate(tensor).map(|text| Finding {
+    let faulty = tensors.iter().filter_map(|tensor| Some((tensor, degenerate(tensor)?)));
+    let faulty = Vec::from_iter(faulty);
+    // A mask's range is handed from one op to the next.
+    for run in faulty.chunk_by(|(first, _), (next, _)| first.scheme.scales == next.scheme.scales) {
+        let (tensor, text) = &run[0];
+        let company = match run.len() - 1 {
+            0 => String::new(),
+            others => format!(", as can {} after it", plural(others, "tensor")),
+        };
+        found.push(Finding {
             name: tensor.name.clone(),
             op: tensor.op.clone(),
             op_id: tensor.op_id,
-            text: format!("degenerate range: {text}"),
-        }));
+            text: format!("degenerate range: {text}{company}"),
+        });
     }
     found
 }

@@ -48,7 +48,7 @@ pub struct Probe {
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Depth {
     Sums,
-    /// Each slice, and the error of the values beyond these limits.
+    /// Each slice, each sample, and the error of the values beyond these limits.
     Layer {
         limits: Option<[f32; 2]>,
     },
@@ -77,6 +77,15 @@ pub struct Tally {
 }
 
 impl Tally {
+    pub fn is_mostly_poor(&self) -> bool {
+        self.poor_samples * 2 > self.samples
+    }
+
+    /// Whether most samples are poor and the whole is not, so that the others have most of the signal.
+    pub fn hides_poor_samples(&self) -> bool {
+        self.is_mostly_poor() && self.errors.sqnr() >= crate::numerics::POOR + 3.0
+    }
+
     pub fn add(&mut self, other: &Self) {
         self.errors.add(&other.errors);
         self.whole.add(&other.whole);

@@ -3,11 +3,8 @@
 use super::tables::steps;
 use super::{Sheet, decibels, sentence};
 use crate::numerics::POOR;
-use crate::quant::{Layer, TensorKind, figure_range};
+use crate::quant::{Layer, figure_range};
 use crate::text::{figure, plural};
-
-/// Twice what rounding gives.
-const MANY_STEPS: f64 = 0.58;
 
 impl Sheet<'_> {
     pub(super) fn meaning(&self, layer: &Layer) -> String {
@@ -56,24 +53,24 @@ fn figures(layer: &Layer) -> String {
             "Its float twin has another shape, so they cannot be compared.".into()
         }
         _ if alone.count == 0 => "It has no values on this data.".into(),
-        Some(in_steps) if in_steps > MANY_STEPS && layer.is_clipped() => {
+        Some(_) if !layer.is_only_rounded() && layer.is_clipped() => {
             format!(
                 "It keeps {kept} dB, and most of the error is clipping: its values span {}, which is beyond its range.",
                 figure_range(tally.whole.real)
             )
         }
-        Some(in_steps) if in_steps > MANY_STEPS && alone.sqnr() < POOR + 10.0 => format!(
+        Some(in_steps) if !layer.is_only_rounded() && alone.sqnr() < POOR + 10.0 => format!(
             "It is off by {} steps where rounding gives 0.289, and {} of that is clipping. {}",
             steps(in_steps),
             if tally.clipped_noise > 0.0 { "under half" } else { "none" },
-            suspects(layer)
+            layer.suspects()
         ),
         Some(in_steps) if alone.sqnr() < POOR => format!(
             "Rounding leaves only {kept} dB: a step is {}, and the root mean square of its values is {}.",
             figure(alone.rmse() / in_steps),
-            figure((alone.signal / alone.count as f64).sqrt())
+            figure(alone.rms())
         ),
-        None if alone.sqnr() < POOR => format!("It keeps only {kept} dB. {}", suspects(layer)),
+        None if alone.sqnr() < POOR => format!("It keeps only {kept} dB. {}", layer.suspects()),
         _ if accumulated.count == 0 => format!("It keeps {kept} dB alone."),
         _ if accumulated.sqnr() < POOR && alone.noise < accumulated.noise / 2.0 => format!(
             "It keeps {kept} dB alone and {so_far} dB so far, so most of that error is from the layers before it."
@@ -81,20 +78,5 @@ fn figures(layer: &Layer) -> String {
         _ => format!(
             "It keeps {kept} dB alone and {so_far} dB so far; under {POOR} dB, a tenth of a value is error."
         ),
-    }
-}
-
-/// What else can make a layer differ from its twin.
-fn suspects(layer: &Layer) -> String {
-    let suspects = [
-        (layer.has_weights, "the rounding of its constants"),
-        (layer.has_body, "the layers inside it"),
-        (!layer.is_isolated, "the rounding of an input, which its twin did not get"),
-        (layer.kind != TensorKind::Input && !layer.has_body, "the kernel's own arithmetic"),
-    ];
-    let present = suspects.into_iter().filter_map(|(is_present, text)| is_present.then_some(text));
-    match Vec::from_iter(present).join(", or ") {
-        text if text.is_empty() => text,
-        text => format!("The cause is {text}."),
     }
 }

@@ -71,7 +71,7 @@ impl<'a> Sheet<'a> {
         let kept = edits::kept_in_float(&route.plan.steps[..state]);
         let measured = activations.map_or(&[][..], |activations| &activations.findings);
         let is_news = |warning: &&Finding| {
-            activations.is_none_or(|activations| !activations.explains_clash(survey, warning.op_id))
+            activations.is_none_or(|activations| !activations.explains(survey, warning.op_id))
         };
         let warnings = measured.iter().chain(survey.warnings.iter().filter(is_news)).collect();
         Self { survey, activations, file_size: None, route, state, kept, layers, warnings }
@@ -229,6 +229,7 @@ pub fn decibels(errors: &Errors) -> String {
         _ if errors.count == 0 => String::new(),
         f64::INFINITY => "∞".into(),
         f64::NEG_INFINITY => "-∞".into(),
+        -0.05..=0.0 => "0.0".into(),
         sqnr => format!("{sqnr:.1}"),
     }
 }

@@ -1,6 +1,6 @@
 //! What is said of the model as a whole, and of each output.
 
-use super::{Sheet, cosine, decibels, sentence, share};
+use super::{Page, Sheet, cosine, decibels, sentence, share};
 use crate::numerics::POOR;
 use crate::quant::{Layer, Output, Totals, Unmeasured};
 use crate::text::{byte_size, figure, plural};
@@ -63,7 +63,7 @@ impl Sheet<'_> {
             count => clauses.push(format!("{} not measured", plural(count, "layer"))),
         }
         if !activations.findings.is_empty() {
-            clauses.push(format!("see {}", plural(activations.findings.len(), "finding")));
+            clauses.push(format!("see {}", plural(self.length(Page::Findings), "finding")));
         }
         if clauses.is_empty() {
             clauses.push("no output has a value to compare".into());
@@ -99,6 +99,7 @@ impl Sheet<'_> {
         });
         let kernels = activations.kernels.map(|chosen| match &activations.refusal {
             Some(reason) => {
+                let reason = reason.trim_end_matches('.');
                 format!("LiteRT ran it with {chosen}; {} cannot run it: {reason}.", chosen.other())
             }
             None => format!("LiteRT ran it with {chosen}."),
@@ -166,9 +167,10 @@ pub fn defect(output: &Output) -> Option<String> {
             "the shape is not the float model's in {} of {} samples, which the figures leave out",
             tally.misshapen_samples, tally.samples
         )),
-        _ if tally.poor_samples * 2 > tally.samples && tally.errors.sqnr() >= POOR + 3.0 => Some(
-            format!("{} of {} samples keep under {POOR} dB", tally.poor_samples, tally.samples),
-        ),
+        _ if tally.hides_poor_samples() => Some(format!(
+            "{} of {} samples keep under {POOR} dB",
+            tally.poor_samples, tally.samples
+        )),
         _ => None,
     }
 }

@@ -114,7 +114,10 @@ fn layer_row(layer: &Layer) -> Vec<String> {
         _ if let Some(blame) = &layer.blame => match blame.fault {
             Fault::Outlier => "source of an outlier".into(),
             Fault::Clipping => "clipped".into(),
-            Fault::Magnified => "its error is magnified".into(),
+            Fault::SharedScale(_) => "joins unlike ranges".into(),
+            Fault::Magnified(_) => "its error is magnified".into(),
+            Fault::Choice(_) => "goes by a rounded choice".into(),
+            Fault::Own => "source of a loss".into(),
         },
         _ if layer.blamed_on.is_some() => "suffers from its input".into(),
         Some(collapse) if collapse.part.is_whole() => "collapsed".into(),

@@ -100,6 +100,7 @@ fn examine(real: &Tensor, stand_in: &Tensor, depth: Depth) -> Tally {
     if depth != Depth::Sums && !real.is_empty() {
         tally.axes = slices(&real, &stand_in, if shape.is_empty() { &[1] } else { shape });
         tally.axes[0].iter().for_each(|slice| tally.whole.add(slice));
+        tally.poor_samples = u64::from(tally.errors.merit() < POOR);
     }
     match depth {
         Depth::Layer { limits: Some([low, high]) }
@@ -111,7 +112,6 @@ fn examine(real: &Tensor, stand_in: &Tensor, depth: Depth) -> Tally {
             tally.clipped_noise = noises.filter(|noise| noise.is_finite()).sum();
         }
         Depth::Output => {
-            tally.poor_samples = u64::from(tally.errors.merit() < POOR);
             if let Some(&row @ 2..) = shape.last() {
                 tally.agreeing = same_choices(&real, &stand_in, row as usize);
                 tally.choices = real.len() as u64 / row;

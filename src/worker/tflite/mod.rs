@@ -23,4 +23,5 @@ mod variables;
 
 pub use export::{export, load_exporter};
 pub use import::import;
+pub use pairing::STATS;
 pub use switches::{Switches, is_converted, remedy, reword};

@@ -13,12 +13,22 @@ pub fn mend(root: Op, is_for_running: bool) {
     walk(root, |op| ops.push(op));
     let named =
         |name: &'static str| ops.iter().copied().filter(move |op| text_of(op.name()) == name);
+    named(STATS).for_each(|op| _ = drop_repeated_range(op));
     named("func.return").for_each(return_what_ranges_are_of);
     if is_for_running {
         Vec::from_iter(named("tfl.dequantize"))
             .into_iter()
             .for_each(|op| _ = skip_simulated_bias(op));
     }
+}
+
+/// The exporter would also take the first input for a value that has two ranges in a row.
+fn drop_repeated_range(stats: Op) -> Option<()> {
+    let value = stats.operand(0).ok()?;
+    definer(value).filter(|op| text_of(op.name()) == STATS)?;
+    replace_uses(stats.result(0).ok()?.into(), value);
+    erase(stats);
+    Some(())
 }
 
 /// The exporter would return the first input in place of a value with a recorded range.

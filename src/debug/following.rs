@@ -153,7 +153,8 @@ impl Following {
 
     pub fn narrow(&self, comparison: &Comparison) -> Narrowed {
         let diff = &comparison.diff;
-        let followed = Sides::from_fn(|side| self.items_in(&comparison.snapshots[side]));
+        let mut followed = Sides::from_fn(|side| self.items_in(&comparison.snapshots[side]));
+        diff.add_leads(&mut followed);
         let shown = Sides::from_fn(|side| with_surroundings(&diff.outlines[side], &followed[side]));
         let has_shown_item = |row: &Row, side: Side| {
             // A repeated line goes with the line that it stands beside.

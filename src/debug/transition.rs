@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::lineage::{History, StepLineage};
 use crate::diff::Side::{After, Before};
 use crate::diff::{Descent, Diff, ItemLink, Sides};
-use crate::engine::protocol::{Link, OpId};
+use crate::engine::protocol::{Link, LinkKind, OpId};
 use crate::ir::ItemId;
 use crate::timeline::{Comparison, Outcome, Route, Snapshot, Walk};
 
@@ -98,7 +98,12 @@ impl Transition {
             match (old.is_hidden, new.is_hidden) {
                 (false, false) => descent.kept.push(Sides([old.item, new.item])),
                 (true, true) => {}
-                _ => descent.links.push(ItemLink { from: old.item, to: new.item, is_guess: false }),
+                _ => descent.links.push(ItemLink {
+                    from: old.item,
+                    to: new.item,
+                    is_merge: false,
+                    is_guess: false,
+                }),
             }
         }
         let is_new = |item: &ItemId| {
@@ -106,7 +111,7 @@ impl Transition {
             let is_function = snapshots[After].outline.is_function(*item);
             !is_function && op.is_some_and(|op| !by_id[Before].contains_key(&op.id))
         };
-        self.for_each_link(&by_id[Before], |&Link { from, to, is_guess, .. }| {
+        self.for_each_link(&by_id[Before], |&Link { from, to, bond, is_guess }| {
             let Some((old, new)) = by_id[Before].get(&from).zip(by_id[After].get(&to)) else {
                 return;
             };
@@ -117,7 +122,13 @@ impl Transition {
                 .parent
                 .filter(|holder| old.is_hidden && !new.is_hidden && is_new(holder));
             let heirs = [new.item].into_iter().chain(holder);
-            descent.links.extend(heirs.map(|to| ItemLink { from: old.item, to, is_guess }));
+            let is_merge = bond == LinkKind::Absorbed;
+            descent.links.extend(heirs.map(|to| ItemLink {
+                from: old.item,
+                to,
+                is_merge,
+                is_guess,
+            }));
         });
         descent
     }

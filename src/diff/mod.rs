@@ -157,6 +157,21 @@ impl Diff {
         counts != Counts::default()
     }
 
+    /// Flags too the ops that lead the groups in which a flagged item changed, since its rule names those.
+    pub fn add_leads(&self, items: &mut Sides<Vec<bool>>) {
+        let Some(groups) = &self.groups else { return };
+        for side in Side::BOTH {
+            for id in self.outlines[side].ids() {
+                let is_changed = items[side][id as usize] && self.touches(side, id);
+                if let Some(group) = groups.of(side, id).filter(|_| is_changed) {
+                    Side::BOTH
+                        .iter()
+                        .for_each(|&of| items[of][groups.lead(group)[of] as usize] = true);
+                }
+            }
+        }
+    }
+
     /// The runs of constants that can be folded. The first call reads every row.
     pub fn constant_runs(&self) -> &[Range<usize>] {
         self.constant_runs.get_or_init(|| constants::find_runs(self))

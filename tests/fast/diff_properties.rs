@@ -304,8 +304,11 @@ fn random_descent(made: &Diff, rng: &mut Rng) -> Descent {
     for &from in &ops[Side::Before] {
         match (made.partner(Side::Before, from), rng.u8(..8)) {
             (Some(to), 0..4) => descent.kept.push(Sides([from, to])),
-            (Some(to), 4) => descent.links.push(ItemLink { from, to, is_guess: rng.bool() }),
+            (Some(to), 4) => {
+                descent.links.push(ItemLink { from, to, is_merge: false, is_guess: rng.bool() })
+            }
             (_, count) => descent.links.extend((5..count).map(|_| ItemLink {
+                is_merge: rng.bool(),
                 from,
                 to: *rng.choice(&ops[Side::After]).unwrap(),
                 is_guess: rng.bool(),

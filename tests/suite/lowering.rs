@@ -443,3 +443,29 @@ fn aliases_that_trade_places_are_listed_once() {
     let diff = desk.passwalk("diff a.mlir b.mlir").out;
     assert_eq!((diff.matches(row).count(), diff.matches(column).count()), (1, 1), "{diff}");
 }
+
+#[test]
+fn loops_become_the_op_that_holds_their_body_and_a_terminator_holds_none() {
+    let desk = Desk::new();
+    desk.write(
+        "in.mlir",
+        "func.func @f(%m: memref<8xf32>, %x: f32) {
+      %c0 = arith.constant 0 : index
+      %c1 = arith.constant 1 : index
+      %c8 = arith.constant 8 : index
+      scf.parallel (%i) = (%c0) to (%c8) step (%c1) {
+        memref.store %x, %m[%i] : memref<8xf32>
+        scf.reduce
+      }
+      return
+    }",
+    );
+    let passes = "func.func(scf-parallel-loop-tiling{parallel-loop-tile-sizes=4},gpu-map-parallel-loops,convert-parallel-loops-to-gpu),gpu-kernel-outlining";
+    let rules = desk.passwalk(&format!("diff in.mlir -p '{passes}' --rules")).exits(0).out;
+    assert!(
+        rules.contains("1× scf.parallel → gpu.launch")
+            && rules.contains("1× gpu.terminator → gpu.return\n")
+            && !rules.contains("→ affine.apply"),
+        "{rules}"
+    );
+}

@@ -80,9 +80,11 @@ impl Leads {
                 let is_own_work = !is_call_name(before.name(old)) || likeness > Likeness::Unlike;
                 let has_gone = kept.is_free(Before, old);
                 let is_local = function_name(before, old) == function_name(after, new);
+                let is_fused = link.is_merge && before.item(old).region_count > 0;
                 (
                     !link.is_guess,
                     has_gone,
+                    !is_fused,
                     !is_original,
                     is_own_work,
                     is_local,
@@ -117,8 +119,16 @@ impl Leads {
                     is_local,
                 );
                 // A lowering puts its helpers first, unless it hands the work to a library.
-                let place =
-                    (is_outer, likeness, is_call_name(after.name(new)), new <= last_candidate, new);
+                let holds_body =
+                    before.item(old).region_count > 0 && after.item(new).region_count > 0;
+                let place = (
+                    holds_body,
+                    is_outer,
+                    likeness,
+                    is_call_name(after.name(new)),
+                    new <= last_candidate,
+                    new,
+                );
                 // In a text, only the cast of the result may be sure to come from the op.
                 let does_work = !is_minor(after, new) || likeness > Likeness::Unlike;
                 (does_work, !link.is_guess, kind, is_own, place)

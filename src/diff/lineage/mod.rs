@@ -33,6 +33,8 @@ pub struct Descent {
 pub struct ItemLink {
     pub from: ItemId,
     pub to: ItemId,
+    /// Whether the op after only does its work, and was not made from it.
+    pub is_merge: bool,
     pub is_guess: bool,
 }
 

@@ -73,25 +73,35 @@ fn link_by_uses(links: &mut Vec<Link>, old: &Wiring, now: &Wiring) {
     }
 }
 
-/// An op whose contents are now in another op of its dialect was fused into that one, unless that was around it.
-/// `twins` has each op that went, with an op of the same name that took its place.
+/// An op was fused into the op that now has its contents, if that is of its dialect and was not around it,
+/// or was made from the whole nest. `twins` has each op that went, with an op of its name that took its place.
 fn link_fused(links: &mut Vec<Link>, twins: &[(OpId, OpId)], old: &Wiring, now: &Wiring) {
     let mut replaced = FxHashSet::from_iter(twins.iter().map(|&(from, _)| from));
-    let twins = LazyCell::new(|| FxHashSet::from_iter(twins.iter().copied()));
-    let is_around = |op: OpId, holder: OpId| {
-        std::iter::successors(old.holder(op), |&outer| old.holder(outer))
-            .any(|outer| outer == holder || twins.contains(&(outer, holder)))
+    let made = || links.iter().filter(|link| !link.is_guess && link.bond == LinkKind::Made);
+    let pairs = LazyCell::new(|| {
+        let holders = made().filter(|link| now.has_contents(link.to));
+        FxHashSet::from_iter(holders.map(|link| (link.from, link.to)))
+    });
+    let is_fused = |from: OpId, to: OpId| {
+        let around = || std::iter::successors(old.holder(from), |&outer| old.holder(outer));
+        let became = |outer: OpId| pairs.contains(&(outer, to));
+        around().take_while(|&outer| old.name(outer) == old.name(from)).any(became)
+            || (now.dialect(to) == old.dialect(from)
+                && !around().any(|outer| outer == to || became(outer)))
     };
-    let made = links.iter().filter(|link| !link.is_guess && link.bond == LinkKind::Made);
-    let made = made.flat_map(|link| [(old.holder(link.from), link.to), (Some(link.from), link.to)]);
+    // A helper of the fused op may have the location of the op itself.
+    let copied = made().flat_map(|link| {
+        let itself = Some(link.from).filter(|&op| old.has_contents(op));
+        [(old.holder(link.from), link.to), (itself, link.to)]
+    });
     let moved = old.ids().map(|id| (old.holder(id), id));
     let mut more = Vec::new();
-    for (from, content) in made.chain(moved) {
-        if let Some(from) = from.filter(|&from| !now.has(from))
-            && let Some(to) = now.holder(content).filter(|&to| now.dialect(to) == old.dialect(from))
-            && !replaced.contains(&from)
+    for (from, content) in copied.chain(moved) {
+        if let Some(from) = from.filter(|&from| !now.has(from) && !replaced.contains(&from))
+            && let Some(to) = now.holder(content)
             && !old.is_function(from)
-            && !is_around(from, to)
+            && !now.is_function(to)
+            && is_fused(from, to)
         {
             replaced.insert(from);
             more.push(Link { from, to, bond: LinkKind::Absorbed, is_guess: false });

@@ -86,6 +86,11 @@ impl Wiring {
         self.row(id)?.holder
     }
 
+    pub fn has_contents(&self, id: OpId) -> bool {
+        let next = self.position(id).and_then(|at| self.rows.get(at + 1));
+        next.is_some_and(|row| row.holder == Some(id))
+    }
+
     pub fn dialect(&self, id: OpId) -> Option<&[u8]> {
         name_bytes(self.name(id)?).split(|&byte| byte == b'.').next()
     }

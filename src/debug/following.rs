@@ -38,6 +38,8 @@ pub struct Following {
 pub struct Narrowed {
     /// For each row, whether it has a followed op or a region around one.
     pub rows: Vec<bool>,
+    /// For each item, whether it is followed, and not only around what is.
+    pub items: Sides<Vec<bool>>,
     pub counts: Counts,
     pub rules: Option<Rules>,
 }
@@ -169,7 +171,7 @@ impl Following {
             .map(|row| Side::BOTH.iter().any(|&side| has_shown_item(row, side)))
             .collect();
         let (counts, rules) = diff.summary_of(&followed);
-        Narrowed { rows, counts, rules }
+        Narrowed { rows, items: followed, counts, rules }
     }
 
     fn items_in(&self, snapshot: &Snapshot) -> Vec<bool> {

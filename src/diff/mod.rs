@@ -163,10 +163,10 @@ impl Diff {
         for side in Side::BOTH {
             for id in self.outlines[side].ids() {
                 let is_changed = items[side][id as usize] && self.touches(side, id);
-                if let Some(group) = groups.of(side, id).filter(|_| is_changed) {
-                    Side::BOTH
-                        .iter()
-                        .for_each(|&of| items[of][groups.lead(group)[of] as usize] = true);
+                let Some(group) = groups.of(side, id).filter(|_| is_changed) else { continue };
+                let lead = groups.lead(group);
+                for side in Side::BOTH {
+                    items[side][lead[side] as usize] |= groups.of(side, lead[side]) == Some(group);
                 }
             }
         }

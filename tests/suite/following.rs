@@ -166,3 +166,12 @@ fn following_ends_where_only_a_guess_leads_on() {
         .exits(2)
         .says("step 1 has nothing of");
 }
+
+#[test]
+fn a_fold_tells_only_of_the_constants_that_are_followed() {
+    let desk = Desk::new();
+    let path = desk.write("in.mlir", convolutions(30));
+    let mut screen = Screen::open(&path, "xla-legalize-tf", (80, 16));
+    let text = screen.press("] ^ conv_20 enter").shows("following conv_20").press("g").text();
+    assert!(text.contains("1 constant replaced") && !text.contains("constants"), "{text}");
+}

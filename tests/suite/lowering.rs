@@ -469,3 +469,26 @@ fn loops_become_the_op_that_holds_their_body_and_a_terminator_holds_none() {
         "{rules}"
     );
 }
+
+#[test]
+fn what_was_inlined_with_branches_is_led_by_its_call() {
+    let desk = Desk::new();
+    desk.write(
+        "in.mlir",
+        "func.func private @least(%x: i32, %limit: i32) -> i32 {
+      %is_over = arith.cmpi sgt, %x, %limit : i32
+      cf.cond_br %is_over, ^over, ^under
+    ^over:
+      return %limit : i32
+    ^under:
+      %square = arith.muli %x, %x : i32
+      return %square : i32
+    }
+    func.func @main(%a: i32, %b: i32) -> i32 {
+      %0 = call @least(%a, %b) : (i32, i32) -> i32
+      return %0 : i32
+    }",
+    );
+    let rules = desk.passwalk("diff in.mlir -p inline --rules").exits(0).out;
+    assert!(rules.contains("# 1× call inlined") && !rules.contains("× cf.cond_br →"), "{rules}");
+}

@@ -42,8 +42,9 @@ impl Groups {
             leads: Vec::new(),
             successions: Vec::new(),
         };
-        let mut candidates = Vec::new();
+        let (mut candidates, mut is_source) = (Vec::new(), vec![false; before.items.len()]);
         for link in leads.sources.iter().flatten() {
+            is_source[link.from as usize] = true;
             sets.unite((Before, link.from), (After, link.to));
             groups.guessed[After][link.to as usize] = link.is_guess;
         }
@@ -59,14 +60,15 @@ impl Groups {
             }
             groups.guessed[Before][link.from as usize] = link.is_guess;
             groups.successions.extend((is_paired || !link.is_guess).then_some(ids));
-            let depth = before.ancestry(link.from).count();
-            candidates.push(((!is_paired, is_minor(before, link.from), depth), ids));
+            // A call leads what was inlined for it, though the originals have heirs there too.
+            let place = (!is_source[link.from as usize], before.ancestry(link.from).count());
+            candidates.push(((!is_paired, is_minor(before, link.from), place), ids));
         }
         // Where the source stays, the group is led by the last outermost op that was made for it.
         let additions = leads.sources.iter().flatten().rev();
         for link in additions.filter(|link| !kept.is_free(Before, link.from)) {
             candidates.push((
-                (true, is_minor(after, link.to), after.ancestry(link.to).count()),
+                (true, is_minor(after, link.to), (true, after.ancestry(link.to).count())),
                 Sides([link.from, link.to]),
             ));
         }

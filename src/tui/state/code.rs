@@ -135,7 +135,7 @@ impl CodeView {
             self.folds.constants = comparison.diff.constant_runs().to_vec();
             self.needs_listing = true;
         }
-        let is_reshaped = self.fit(layout, has_new_rows);
+        let is_reshaped = self.fit(layout, has_new_rows || has_new_subject);
         let laid_out_again =
             old.filter(|old| has_new_rows && !has_new_outcome && old.has_snapshots_of(&comparison));
         let is_new = (has_new_rows || has_new_outcome) && laid_out_again.is_none();

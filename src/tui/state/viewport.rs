@@ -12,7 +12,7 @@ use crate::present::line::ShownLine;
 use crate::present::listing::{self, Entry};
 use crate::timeline::Comparison;
 
-/// A line without changes wraps onto this many rows at most.
+/// A line without changes, or one that is only around what is followed, wraps onto this many rows at most.
 const MOST_CONTEXT_ROWS: usize = 4;
 const WIDEST_BLAME: usize = 22;
 const SCROLL_MARGIN: usize = 3;
@@ -214,8 +214,16 @@ impl CodeView {
         {
             let Some(cell) = cells[side] else { continue };
             let line = self.lines.entry(LineKey { side, row: *row, is_whole });
-            let line =
-                line.or_insert_with(|| self.geometry.fit(comparison, side, cell, is_whole).into());
+            let line = line.or_insert_with(|| {
+                let mut geometry = self.geometry;
+                let owner = comparison.diff.outlines[side].owner(cell.line);
+                let followed = self.folds.narrowed.as_ref().zip(owner);
+                // A function that lost many arguments would push what is followed off the screen.
+                if !is_whole && followed.is_some_and(|(part, id)| !part.items[side][id as usize]) {
+                    geometry.height = geometry.height.min(MOST_CONTEXT_ROWS);
+                }
+                geometry.fit(comparison, side, cell, is_whole).into()
+            });
             placed.height = placed.height.max(line.pieces.len());
             placed.lines[side] = Some(line.clone());
         }

@@ -137,33 +137,24 @@ fn draw_gap(
     screen: &mut Buffer,
 ) {
     let (range, folds) = (rows.start as usize..rows.end as usize, &app.doc.code.folds);
-    let rows = &comparison.diff.rows[range.clone()];
-    let changes = rows.iter().filter(|row| row.is_change()).count();
+    let lines = plural(range.len(), "line");
+    // What is not followed is left out of the account, as it is out of the counts.
+    let is_followed = |&row: &usize| folds.narrowed.as_ref().is_none_or(|part| part.rows[row]);
+    let followed = || range.clone().filter(is_followed);
+    let changes = || followed().filter(|&row| comparison.diff.rows[row].is_change());
     let are_constants = |run: &Range<usize>| run.start <= range.start && range.end <= run.end;
-    let others = folds.narrowed.as_ref().filter(|part| !part.rows[range.clone()].contains(&true));
-    let (text, style) = match changes {
-        _ if others.is_some() => (plural(rows.len(), "other line"), app.theme.dim),
+    let warning = app.theme.severity(Severity::Warning);
+    let (text, style) = match changes().count() {
+        0 if followed().count() < range.len() => (plural(range.len(), "other line"), app.theme.dim),
         0 if folds.constants.iter().any(are_constants) => {
-            (plural(rows.len(), "constant"), app.theme.dim)
+            (plural(range.len(), "constant"), app.theme.dim)
         }
-        0 => (plural(rows.len(), "unchanged line"), app.theme.dim),
-        _ if range
-            .clone()
-            .all(|row| folds.passes_over(row) || !comparison.diff.rows[row].is_change()) =>
-        {
-            (
-                format!(
-                    "{} folded: {}",
-                    plural(rows.len(), "line"),
-                    listing::fates_of_constants(rows)
-                ),
-                app.theme.severity(Severity::Warning),
-            )
+        0 => (plural(range.len(), "unchanged line"), app.theme.dim),
+        _ if changes().all(|row| folds.passes_over(row)) => {
+            let rows = Vec::from_iter(changes().map(|row| comparison.diff.rows[row]));
+            (format!("{lines} folded: {}", listing::fates_of_constants(&rows)), warning)
         }
-        _ => (
-            format!("{} folded, {changes} with changes", plural(rows.len(), "line")),
-            app.theme.severity(Severity::Warning),
-        ),
+        count => (format!("{lines} folded, {count} with changes"), warning),
     };
     if is_cursor {
         screen.set_style(area, app.theme.selected);

@@ -158,11 +158,14 @@ impl Diff {
     }
 
     /// Flags too the ops that lead the groups in which a flagged item changed, since its rule names those.
+    /// A minor op brings in none, as it may be shared.
     pub fn add_leads(&self, items: &mut Sides<Vec<bool>>) {
         let Some(groups) = &self.groups else { return };
         for side in Side::BOTH {
             for id in self.outlines[side].ids() {
-                let is_changed = items[side][id as usize] && self.touches(side, id);
+                let is_changed = items[side][id as usize]
+                    && self.touches(side, id)
+                    && !is_minor_name(self.outlines[side].name(id));
                 let Some(group) = groups.of(side, id).filter(|_| is_changed) else { continue };
                 let lead = groups.lead(group);
                 for side in Side::BOTH {

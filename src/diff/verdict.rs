@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Side::{After, Before};
 use super::pairs::{Pairs, heaviest_rising};
-use super::{Side, Sides};
+use super::{Side, Sides, is_constant};
 use crate::ir::{ItemId, ItemKind, Outline};
 
 /// What happened to an item, or to a line. Later variants outrank earlier ones.
@@ -41,7 +41,7 @@ pub struct Verdicts {
 pub fn judge(outlines: Sides<&Outline>, pairs: &Pairs) -> Verdicts {
     let Sides([before, after]) = outlines;
     let regions = Sides::from_fn(|side| parent_regions(outlines, pairs, side));
-    let moved = find_moves(outlines[Before], pairs, &regions);
+    let moved = find_moves(outlines, pairs, &regions);
     let mut marks =
         Sides([vec![Mark::Removed; before.items.len()], vec![Mark::Added; after.items.len()]]);
     let mut in_place = vec![false; before.items.len()];
@@ -145,7 +145,7 @@ struct ParentRegion {
 
 /// Tells for each item before whether it went to another region, or to another place in its region.
 fn find_moves(
-    before: &Outline,
+    Sides([before, after]): Sides<&Outline>,
     pairs: &Pairs,
     regions: &Sides<Vec<Option<ParentRegion>>>,
 ) -> Vec<bool> {
@@ -160,8 +160,13 @@ fn find_moves(
         }
     }
     for siblings in siblings_by_region.values() {
-        // Blame the small thing: an op moves past a loop or a label, and an alias past an op.
+        if siblings.is_sorted_by_key(|&(_, new)| new) {
+            siblings.iter().for_each(|&(old, _)| moved[old as usize] = false);
+            continue;
+        }
+        // Blame the small thing: an op moves past a loop or a label, and a constant or an alias past an op.
         let weighted = siblings.iter().map(|&(old, new)| match before.item(old).kind {
+            ItemKind::Op if is_constant(after, new) => (new, 1 << 3),
             ItemKind::Op | ItemKind::Line => {
                 (new, (before.item(old).end - old).saturating_mul(1 << 10))
             }

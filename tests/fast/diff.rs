@@ -118,3 +118,11 @@ fn bytes_that_are_not_utf8_are_compared_too() {
     let outline = |byte| Arc::new(Outline::parse([b"a.x \"", &[byte][..], b"\""].concat()));
     assert_eq!(changed_words(&Diff::new(outline(0xe9), outline(0xe8)), Side::After), ["\"\\E8\""]);
 }
+
+#[test]
+fn hoisted_constants_have_moved_and_the_op_above_them_has_not() {
+    let product = "%0 = arith.muli %a, %a : i32\n";
+    let constants =
+        String::from_iter((1..4).map(|at| format!("%c{at} = arith.constant {at} : i32\n")));
+    check(&format!("{product}{constants}"), &format!("{constants}{product}"), "3 moved");
+}

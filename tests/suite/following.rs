@@ -171,7 +171,34 @@ fn following_ends_where_only_a_guess_leads_on() {
 fn a_fold_tells_only_of_the_constants_that_are_followed() {
     let desk = Desk::new();
     let path = desk.write("in.mlir", convolutions(30));
-    let mut screen = Screen::open(&path, "xla-legalize-tf", (80, 16));
+    let mut screen = Screen::open(&path, "xla-legalize-tf", (80, 12));
     let text = screen.press("] ^ conv_20 enter").shows("following conv_20").press("g").text();
-    assert!(text.contains("1 constant replaced") && !text.contains("constants"), "{text}");
+    assert!(text.contains("folded: 1 constant replaced") && !text.contains("constants"), "{text}");
+}
+
+#[test]
+fn two_calls_of_one_function_stay_apart_and_an_untouched_op_is_said_to_be() {
+    let desk = Desk::new();
+    desk.write(
+        "in.mlir",
+        "func.func private @square(%x: i32) -> i32 {
+      %y = arith.muli %x, %x : i32
+      return %y : i32
+    }
+    func.func @main(%a: i32) -> (i32, i32, i32) {
+      %0 = arith.xori %a, %a : i32
+      %1 = arith.subi %a, %0 : i32
+      %nine = arith.constant 9 : i32
+      %2 = call @square(%a) : (i32) -> i32
+      %3 = call @square(%nine) : (i32) -> i32
+      return %1, %2, %3 : i32, i32, i32
+    }",
+    );
+    let diff = desk.passwalk("diff in.mlir -p inline --follow %3").exits(0).out;
+    assert!(
+        diff.contains("1× call → arith.constant") && !diff.contains("@square(%arg0)"),
+        "{diff}"
+    );
+    let untouched = desk.passwalk("diff in.mlir -p cse --follow arith.subi").exits(0).out;
+    assert_eq!(untouched, "no step touches arith.subi\n");
 }

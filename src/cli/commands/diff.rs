@@ -76,23 +76,30 @@ enum Shown {
 
 pub fn run(args: &Args) -> Result<Passed> {
     let (queue, in_order) = mpsc::sync_channel::<JoinHandle<Result<Shown>>>(STEPS_IN_HAND);
-    let printing = thread::spawn(move || -> Result<Vec<DiffRecord>> {
-        let mut diffs = Vec::new();
+    let printing = thread::spawn(move || -> Result<(Vec<DiffRecord>, bool)> {
+        let (mut diffs, mut has_text) = (Vec::new(), false);
         for making in in_order {
             match join(making)? {
                 Shown::Record(record) => diffs.extend(record),
-                Shown::Text(text) => std::io::stdout().write_all(&text)?,
+                Shown::Text(text) => {
+                    has_text |= !text.is_empty();
+                    std::io::stdout().write_all(&text)?
+                }
             }
         }
-        Ok(diffs)
+        Ok((diffs, has_text))
     });
     let passed = match &args.after {
         Some(after) => compare_files(args, after, queue),
         None => compare_steps(args, queue),
     };
-    let (diffs, passed) = (join(printing)?, passed?);
+    let ((diffs, has_text), passed) = (join(printing)?, passed?);
     if args.json {
         output::json(&Diffs { diffs })?;
+    } else if let Some(name) = args.follow.as_ref().filter(|_| passed && !has_text) {
+        let steps =
+            if args.step.is_some() { "this step does not touch" } else { "no step touches" };
+        Styled::new(std::io::stdout()).line(BOLD, &format!("{steps} {name}"))?;
     }
     Ok(passed)
 }

@@ -69,13 +69,15 @@ impl Leads {
         let Sides([before, after]) = outlines;
         let mut links: Vec<ItemLink> = links.into_iter().copied().collect();
         let mut sources = vec![None; after.items.len()];
+        let mut link_counts = vec![0u32; before.items.len()];
+        links.iter().for_each(|link| link_counts[link.from as usize] += 1);
         links.sort_by_key(|link| link.to);
         for candidates in links.chunk_by(|a, b| a.to == b.to) {
             let rank = |link: &&ItemLink| {
                 let (old, new) = (link.from, link.to);
                 let likeness = likeness(before.name(old), after.name(new));
-                // An inlined copy belongs to the call, and what was folded on the way does not.
-                let is_original = likeness == Likeness::Same
+                // An inlined copy belongs to the call. So does what was folded on the way, if there are several.
+                let is_original = (likeness == Likeness::Same || link_counts[old as usize] > 1)
                     && function_name(before, old) != function_name(after, new);
                 let is_own_work = !is_call_name(before.name(old)) || likeness > Likeness::Unlike;
                 let has_gone = kept.is_free(Before, old);

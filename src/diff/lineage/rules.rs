@@ -119,10 +119,12 @@ impl Rules {
         // A group in which every op kept its name is no replacement.
         let mut replaces = vec![false; groups.leads().len()];
         for side in Side::BOTH {
-            for group in
-                ops(side).filter(|&id| is_renamed(side, id)).filter_map(|id| groups.of(side, id))
-            {
-                replaces[group.get() as usize - 1] = true;
+            for id in ops(side).filter(|&id| is_renamed(side, id)) {
+                let Some(group) = groups.of(side, id) else { continue };
+                // Layers share minor ops, so one that is counted does not bring in its group's rule.
+                let lead = groups.lead(group);
+                replaces[group.get() as usize - 1] |=
+                    Side::BOTH.iter().any(|&of| is_counted(of, lead[of]));
             }
         }
         let is_call =

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::Document;
 use crate::passes::Flags;
-use crate::pipeline::{Plan, Recipe, meets};
+use crate::pipeline::{Action, Plan, Recipe, meets};
 
 use crate::teach::samples;
 use crate::timeline::{Key, Route};
@@ -115,7 +115,13 @@ impl Document {
     }
 
     /// Runs a plan on the current case.
-    pub fn follow(&mut self, plan: Plan) {
+    pub fn follow(&mut self, mut plan: Plan) {
+        // A step may have been made before the plug-ins were last built.
+        for step in &mut plan.steps {
+            if let Action::Pass(pass) = &mut step.action {
+                pass.engine = pass.engine.with_plugins(self.project.engine.plugins);
+            }
+        }
         let source = self.project.source(self.case).with_build(&self.rebuilds.build);
         self.run.route = Arc::new(Route::new(source.with_work_of(&self.run.route.source), plan));
         self.live.follow(self.run.route.clone());

@@ -273,3 +273,80 @@ fn a_dump_folder_that_is_written_anew_is_read_anew() {
     dump("6666");
     pty.shows("6666");
 }
+
+#[test]
+fn a_rebuilt_plugin_keeps_the_followed_op_the_open_rewrite_and_the_edits() {
+    let desk = Desk::new();
+    desk.build_toy("mlir");
+    let body = "%0 = toy.scale %x : i32\n%1 = toy.scale %y : i64\nreturn %0, %1 : i32, i64";
+    let input = desk
+        .write("in.mlir", format!("func.func @f(%x: i32, %y: i64) -> (i32, i64) {{\n{body}\n}}"));
+    let (plugins, pipelines) = (vec![desk.path("toy.so")], vec!["lower-toy".into()]);
+    let mut screen = Screen::start_with(
+        &input,
+        PassChoice { plugins, pipelines, ..PassChoice::default() },
+        SIZE,
+    );
+    screen.settle();
+    screen.press("a cse enter left / 'muli %arg1' enter *").shows("constant 2 : i64");
+    let rebuild = |screen: &mut Screen, factor| {
+        desk.build_factor(factor);
+        screen.reload();
+    };
+    rebuild(&mut screen, 33);
+    screen.shows("libfactor.so has changed").shows("constant 33 : i64").is_on("muli %arg1");
+    assert!(screen.app.doc.follower.as_ref().is_some_and(|op| op.following.is_some()));
+    assert_eq!(screen.step_names(), ["lower-toy", "cse"]);
+
+    screen.press("* p right").shows("LowerScale");
+    rebuild(&mut screen, 44);
+    screen.shows("LowerScale").shows("constant 44").hides("constant 33");
+    assert_eq!(screen.app.view.list().map(|list| list.selected), Some(1));
+
+    let library = fs::read(desk.path("toy.so")).unwrap();
+    desk.write("toy.so", &library[..library.len() / 2]);
+    screen.reload();
+    screen.shows("waiting for toy.so").shows("constant 44");
+    desk.write("toy.so", library);
+    rebuild(&mut screen, 55);
+    screen.hides("STALE").press("esc &").shows("constant 33").shows("constant 55");
+    screen.press("esc u a lower-toy enter").shows("2 steps");
+}
+
+#[test]
+fn a_rebuild_checks_a_lit_test_again() {
+    let desk = Desk::new();
+    desk.build_toy("mlir");
+    let code = "func.func @f(%x: i32) -> i32 {\n%0 = toy.scale %x : i32\nreturn %0 : i32\n}";
+    let test =
+        format!("// RUN: mlir-opt %s -lower-toy | FileCheck %s\n// CHECK: constant 33\n{code}");
+    desk.write("t.mlir", test);
+    let mut pty = spawn(&desk, "t.mlir --plugin toy.so");
+    pty.shows("lit: 1 fail");
+    desk.build_factor(33);
+    pty.shows("lit: 1 pass");
+}
+
+#[test]
+fn a_rebuilt_tool_is_asked_about_its_passes_again() {
+    let desk = desk();
+    let build = |pipeline: &str| {
+        let renamed =
+            format!("\"$(echo \"$word\" | sed s/buffer-deallocation-pipeline/{pipeline}/)\"");
+        let words = format!("for word; do shift; set -- \"$@\" {renamed}; done");
+        desk.write(
+            "my-opt",
+            format!("#!/bin/sh\n{words}\nexec {} \"$@\"\n", llvm_tool("mlir-opt").display()),
+        );
+        shell(&desk, "chmod +x my-opt");
+    };
+    build("sccp");
+    let mut screen = open_with_tool(&desk, "my-opt");
+    screen.press("0 a buffer-deallocation-pipeline enter $");
+    assert_eq!(screen.step_names(), ["sccp", "cse"]);
+    build("buffer-deallocation-pipeline");
+    screen.reload();
+    let steps = screen.step_names();
+    assert!(steps.contains(&"ownership-based-buffer-deallocation".into()), "{steps:?}");
+    assert_eq!(screen.app.doc.state, steps.len());
+}

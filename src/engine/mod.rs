@@ -103,6 +103,11 @@ impl Engines {
         ask(blank.insert(worker))
     }
 
+    /// A tool that was built again may have other passes.
+    pub fn forget_passes(&self, tool: Engine) {
+        tool.make_text_engine.iter().for_each(|make| make().forget_passes());
+    }
+
     /// Later workers start afresh, in the folder that passwalk is in now.
     pub fn drop_blanks(&self) {
         self.blanks.iter().chain(&self.unasked).for_each(|blank| *lock(blank) = None);

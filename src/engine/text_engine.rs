@@ -18,6 +18,9 @@ pub trait TextEngine: Send {
     /// It is called once, before any request.
     fn load_plugins(&mut self, _engine: Engine) {}
 
+    /// Forgets what a tool has said about its passes, in all of its workers.
+    fn forget_passes(&self) {}
+
     /// A tool asks about all of these passes at once, which saves a process for each.
     fn foresee(&mut self, _calls: &[PassCall], _launcher: &mut Launcher) -> Result<()> {
         Ok(())

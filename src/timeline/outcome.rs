@@ -29,6 +29,8 @@ pub struct Outcome {
     pub product: Option<Product>,
     /// The engine that it needs and that is not installed.
     pub missing: Option<Engine>,
+    /// Whether the engine did not start, as when a plug-in does not load.
+    pub lacks_engine: bool,
     /// Whether the engine would not even try, as with the name of a node that does not exist.
     pub is_refusal: bool,
     /// What a log or a lit test says of it, where that is more than the report does. A log goes on after a failure.

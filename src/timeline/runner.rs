@@ -82,7 +82,8 @@ impl Runner<'_> {
         let mut walk = match self.live.checkpoints.blank(route) {
             Ok(walk) => walk,
             Err(error) => {
-                self.record(route, 0, Outcome::of_error("the engine", &error));
+                let outcome = Outcome::of_error("the engine", &error);
+                self.record(route, 0, Outcome { lacks_engine: true, ..outcome });
                 return;
             }
         };

@@ -139,6 +139,11 @@ impl TextEngine for ToolWorker {
         &mut self.text
     }
 
+    fn forget_passes(&self) {
+        *lock(&self.tool.learnt) = Default::default();
+        lock(&self.tool.variants).clear();
+    }
+
     fn load_plugins(&mut self, engine: Engine) {
         self.tool = self.tool.with_plugins_of(engine);
     }

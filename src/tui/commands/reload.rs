@@ -6,11 +6,13 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::trace;
+use crate::debug::compare;
+use crate::diff::{Side, Sides};
 use crate::engine::{Death, Engines, Plugin};
 use crate::input::Input;
 use crate::pipeline::Plan;
 use crate::project::{PassChoice, Project};
-use crate::timeline::{Dependency, Renewal};
+use crate::timeline::{Dependency, Renewal, Route};
 use crate::tui::state::{App, Callback, Reload, Reloading, log};
 use crate::tui::views::{View, ViewBehaviour, rules};
 
@@ -104,6 +106,11 @@ impl Reader {
         let is_repeat = reload == Reload::Everything;
         let changed = renewal.changes.iter().map(|(dependency, _)| dependency.clone());
         let rebuilt = if is_repeat { renewal.build.dependencies() } else { changed.collect() };
+        for dependency in &rebuilt {
+            if let Dependency::Tool(tool) = dependency {
+                engines.forget_passes(tool);
+            }
+        }
         if is_repeat {
             engines.drop_blanks();
         }
@@ -156,8 +163,7 @@ fn adopt_all(app: &mut App, reload: Reload, renewal: Renewal, reread: Reread) {
     if has_new_passes {
         app.catalogs.clear();
     }
-    let (selected, place) =
-        (app.doc.state, old.plan.anchor_of(app.doc.state.min(old.last_state())));
+    let (selected, base) = (app.doc.state, app.doc.base);
     let is_same_recipe = project.recipe.stages == app.doc.project.recipe.stages;
     let recipe = plan.as_ref().map(Plan::clone).map_err(|error| anyhow::anyhow!("{error:#}"));
     let is_only_log = project.recording.is_some() && !project.goes_on_from_log();
@@ -172,7 +178,8 @@ fn adopt_all(app: &mut App, reload: Reload, renewal: Renewal, reread: Reread) {
         let edited = edited.map(|(_, expanded)| expanded).transpose();
         match edited.and_then(|edited| app.doc.adopt_expansion(recipe, edited)) {
             Ok(()) => {
-                app.doc.state = app.doc.run.route.plan.state_named(&place).unwrap_or(selected)
+                let moved = |state| state_after_expanding(&old, &app.doc.run.route, state);
+                (app.doc.state, app.doc.base) = (moved(selected), base.map(moved));
             }
             // The old steps still run, and the one that the new build lacks fails.
             Err(error) => app.report(&error),
@@ -182,6 +189,19 @@ fn adopt_all(app: &mut App, reload: Reload, renewal: Renewal, reread: Reread) {
     if let View::Compare(view) = &mut app.view {
         view.is_outdated |= !changes.is_empty();
     }
+}
+
+/// The state of the same step, now that there may be more or fewer before it.
+fn state_after_expanding(old: &Route, new: &Route, state: usize) -> usize {
+    if old.plan == new.plan || state > old.last_state() {
+        return state;
+    }
+    let pairings = compare::align(Sides([old, new]));
+    let own =
+        pairings.iter().find(|pair| pair.states[Side::Before] == state && pair.moves[Side::Before]);
+    // A step that is disabled, or an export, is not aligned.
+    let by_name = || new.plan.state_named(&old.plan.anchor_of(state));
+    own.map(|pair| pair.states[Side::After]).or_else(by_name).unwrap_or(state)
 }
 
 fn news(path: &Path, has_last_run: bool) -> String {

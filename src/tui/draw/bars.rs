@@ -106,7 +106,7 @@ pub fn header(app: &App, screen: &mut Buffer) {
             let style = if worst == Verdict::Fail { error } else { plain };
             span(format!(" lit: {} ", lit::tally(app.doc.verdicts())), style)
         }
-        (None, Some(0)) => span(" the input does not parse ", error),
+        (None, Some(0)) => span(format!(" {} ", app.doc.run.why_not_loaded()), error),
         _ if let Some(state) = app.doc.run.first_wrong() => {
             span(format!(" step {state} {} ", failure_verb(app, state)), error)
         }

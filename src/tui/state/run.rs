@@ -49,6 +49,14 @@ impl Run {
         self.progress.first_failure
     }
 
+    /// For a run that failed before its first step.
+    pub fn why_not_loaded(&self) -> &'static str {
+        match self.outcome(0).is_some_and(|outcome| outcome.lacks_engine) {
+            true => "the engine does not start",
+            false => "the input does not parse",
+        }
+    }
+
     /// The first step that went wrong. In a log, the run can go on after it.
     pub fn first_wrong(&self) -> Option<usize> {
         self.progress

@@ -8,7 +8,7 @@ use passwalk::project::PassChoice;
 
 use crate::support::pty::Pty;
 use crate::support::screen::Screen;
-use crate::support::{Desk, PASSWALK, Ran, llvm_tool};
+use crate::support::{Desk, PASSWALK, PATIENCE, Ran, llvm_tool};
 
 const SIZE: (u16, u16) = (160, 40);
 
@@ -142,7 +142,9 @@ fn a_tool_is_waited_for_until_it_and_its_libraries_are_whole() {
     screen.reload();
     screen.hides("STALE").shows("2222").hides("1111").is_on("arith.subi").shows("Steps 1/2");
 
-    // With no key pressed since, this is more of the same build.
+    // With no key pressed since, this is more of the same build, however slow the machine is.
+    let unseen_since = &mut screen.app.doc.rebuilds.unseen_since;
+    *unseen_since = unseen_since.map(|since| since + PATIENCE);
     build_tool(&desk, "build", 3333);
     let mode =
         |mode| fs::set_permissions(desk.path("build/bin/my-opt"), PermissionsExt::from_mode(mode));
@@ -288,13 +290,13 @@ fn a_rebuilt_plugin_keeps_the_followed_op_the_open_rewrite_and_the_edits() {
         SIZE,
     );
     screen.settle();
-    screen.press("a cse enter left / 'muli %arg1' enter *").shows("constant 2 : i64");
+    screen.press("a cse enter left / 'muli %arg1' enter *").shows("%c2_i64");
     let rebuild = |screen: &mut Screen, factor| {
         desk.build_factor(factor);
         screen.reload();
     };
     rebuild(&mut screen, 33);
-    screen.shows("libfactor.so has changed").shows("constant 33 : i64").is_on("muli %arg1");
+    screen.shows("libfactor.so has changed").shows("%c33_i64").is_on("muli %arg1");
     assert!(screen.app.doc.follower.as_ref().is_some_and(|op| op.following.is_some()));
     assert_eq!(screen.step_names(), ["lower-toy", "cse"]);
 
@@ -306,11 +308,19 @@ fn a_rebuilt_plugin_keeps_the_followed_op_the_open_rewrite_and_the_edits() {
     let library = fs::read(desk.path("toy.so")).unwrap();
     desk.write("toy.so", &library[..library.len() / 2]);
     screen.reload();
-    screen.shows("waiting for toy.so").shows("constant 44");
+    screen.shows("STALE").shows("still being written").shows("constant 44");
     desk.write("toy.so", library);
+    screen.press("j");
     rebuild(&mut screen, 55);
-    screen.hides("STALE").press("esc &").shows("constant 33").shows("constant 55");
+    screen.hides("STALE").press("esc &").shows("constant 44").shows("constant 55");
     screen.press("esc u a lower-toy enter").shows("2 steps");
+
+    desk.write("empty.cpp", "");
+    desk.link("lib/libfactor.so", "empty.cpp -Wl,-soname,libfactor.so");
+    screen.reload();
+    screen.shows("the engine does not start").shows("toyFactor").hides("does not parse");
+    rebuild(&mut screen, 66);
+    screen.hides("STALE").press("&").shows("constant 55").shows("constant 66");
 }
 
 #[test]

@@ -79,7 +79,7 @@ fn summary(app: &App) -> String {
         }
         Standing::Running(_) => return format!("step {} is running", app.doc.state),
         Standing::Queued => return format!("step {} has not run yet", app.doc.state),
-        Standing::Blocked(0) => return "not run: the input does not parse".into(),
+        Standing::Blocked(0) => return format!("not run: {}", app.doc.run.why_not_loaded()),
         Standing::Blocked(failed) => {
             return format!("not run: step {failed} {}", bars::failure_verb(app, failed));
         }

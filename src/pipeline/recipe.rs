@@ -40,6 +40,7 @@ pub const TOURS: &[(&str, &str)] = &[
     ("quantization", include_str!("../../tours/quantization.toml")),
     ("bridge", include_str!("../../tours/bridge.toml")),
     ("graph", include_str!("../../tours/graph.toml")),
+    ("first-pass", include_str!("../../tours/first-pass.toml")),
 ];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -84,6 +84,7 @@ impl Project {
             let module = TextModule::new(start.text()?).inventory();
             let engine =
                 self.chosen.unwrap_or_else(|| EngineSpec::for_dialects(&module.dialects()));
+            let engine = engine.with_plugins(self.engine.plugins);
             self.foresee(engines, engine)?;
             steps.extend(Plan::continuing(engines, engine, &self.recipe, &module)?.steps);
         }

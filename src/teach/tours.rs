@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::samples;
+use super::{sample_plugin, samples};
 use crate::engine::protocol::Target;
 use crate::eval::SampleChoice;
 use crate::export::{ExportStep, Format};
@@ -28,11 +28,15 @@ pub fn all() -> Vec<RecipeListing> {
 
 /// Opens a tour by its name, its number in the list, or its path.
 pub fn open(name: &str) -> Result<(Project, PassChoice)> {
-    open_with(name, PassChoice::default())
+    open_with(name, PassChoice::default(), || ())
 }
 
-/// The same, with the engine that the user chose.
-pub fn open_with(name: &str, mut choice: PassChoice) -> Result<(Project, PassChoice)> {
+/// The same, with the engine and the plug-ins that the user chose.
+pub fn open_with(
+    name: &str,
+    mut choice: PassChoice,
+    announce_build: impl FnOnce(),
+) -> Result<(Project, PassChoice)> {
     // A recipe can name only the tools that the user has.
     let configured = tool::register_configured()?;
     choice.engine.as_deref().map(tool::engine_named).transpose()?;
@@ -48,6 +52,10 @@ pub fn open_with(name: &str, mut choice: PassChoice) -> Result<(Project, PassCho
         let is_configured = configured.iter().any(|engine| engine.name == tool);
         ensure!(is_configured, "cannot open {name}: {}", Recipe::needs_tool(tool));
         choice.engine = Some(tool.clone());
+    }
+    // Only the built-in tour gets this, which is built from passwalk's own source.
+    if name == sample_plugin::TOUR && recipe.path.is_none() && choice.plugins.is_empty() {
+        choice.plugins.push(sample_plugin::built(announce_build)?);
     }
     let folder = recipe.path.as_deref().and_then(Path::parent);
     let named = recipe

@@ -30,6 +30,8 @@ fn a_note_on_an_op_or_a_step_that_is_not_there_fails_the_check() {
 
 #[test]
 fn each_note_shows_whole_in_a_small_terminal() {
+    // The terminal would not wait for the compiler.
+    passwalk::teach::sample_plugin::built(|| ()).unwrap();
     for (name, _) in TOURS {
         let desk = Desk::new();
         let mut pty = Pty::spawn(desk.command(PASSWALK).args(["learn", name]), (80, 24));

@@ -1,5 +1,7 @@
 //! `passwalk learn`
 
+use std::path::PathBuf;
+
 use anstyle::Style;
 use anyhow::{Result, ensure};
 
@@ -20,6 +22,9 @@ pub struct Args {
     /// The compiler to use, or the tool like mlir-opt that the tour was made with
     #[arg(long, value_name = "NAME_OR_PATH", requires = "tour")]
     pub engine: Option<String>,
+    /// Load the passes and dialects that the tour needs from this library. May be repeated
+    #[arg(long, value_name = "FILE.so", requires = "tour")]
+    pub plugin: Vec<PathBuf>,
     /// As for the workbench
     #[arg(long, env = "PASSWALK_THEME")]
     pub theme: Option<String>,
@@ -27,8 +32,13 @@ pub struct Args {
 
 pub fn run(args: &Args) -> Result<Passed> {
     let Some(name) = &args.tour else { return list() };
-    let chosen = PassChoice { engine: args.engine.clone(), ..PassChoice::default() };
-    let (project, choice) = tours::open_with(name, chosen)?;
+    let chosen = PassChoice {
+        engine: args.engine.clone(),
+        plugins: args.plugin.clone(),
+        ..PassChoice::default()
+    };
+    let announce_build = || output::progress("compiling the sample plug-in, which is done once");
+    let (project, choice) = tours::open_with(name, chosen, announce_build)?;
     ensure!(!project.recipe.notes.is_empty(), "{name} has no notes, so it is not a tour");
     if args.check {
         check(&project)

@@ -166,10 +166,11 @@ impl Document {
                 snapshots.flat_map(|snapshot| input::dialects(Form::Text, &snapshot.outline.text));
             EngineSpec::for_dialects(&dialects.collect::<Vec<_>>())
         };
-        match self.engine_of_step(state) {
+        let engine = match self.engine_of_step(state) {
             engine if engine.can(Ability::RunPasses) => engine,
             _ => self.project.chosen.unwrap_or_else(for_dialects),
-        }
+        };
+        engine.with_plugins(self.project.engine.plugins)
     }
 
     /// Lets each part start the tasks that it needs.

@@ -341,3 +341,11 @@ fn a_test_saved_from_the_workbench_passes_with_the_real_tools() {
     assert_eq!(checked["cases"][0]["status"], "pass");
     assert!(desk.passwalk("run test/fuse.mlir --plugin fuse.so").exits(0).out.contains("math.fma"));
 }
+
+#[test]
+fn a_plugins_pass_goes_on_from_a_log() {
+    let desk = desk_with_sample();
+    desk.write("build.log", desk.mlir_opt("in.mlir --cse --mlir-print-ir-after-all").exits(0).err);
+    let ran = desk.passwalk("run build.log --plugin fuse.so -p fuse-multiply-add").exits(0);
+    assert!(ran.out.contains("math.fma"), "{}", ran.out);
+}

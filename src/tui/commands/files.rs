@@ -5,7 +5,7 @@ use std::path::Path;
 use super::reload::{adopt, reload};
 use crate::engine::protocol::Position;
 use crate::files::{self, Staged, typed_path};
-use crate::pipeline::recipe_text;
+use crate::pipeline::{Recipe, recipe_text};
 use crate::project::{PassChoice, Project};
 use crate::timeline::Live;
 use crate::tui::look::Theme;
@@ -95,13 +95,16 @@ pub fn save_recipe(app: &mut App) {
             return app.complain(format!("{error:#}"));
         }
         confirm_replacing(app, &path.clone(), move |app| {
-            match Staged::new(&path, recipe_text(&app.doc.as_recipe_at(&path)).as_bytes())
-                .and_then(Staged::commit)
-            {
+            let tool = app.doc.project.chosen.filter(|engine| engine.is_tool());
+            let tool = tool.map(|tool| tool.name.to_owned());
+            let flag = tool.iter().flat_map(|name| shlex::try_quote(name));
+            let flag = String::from_iter(flag.map(|name| format!(" --engine {name}")));
+            let recipe = Recipe { tool, ..app.doc.as_recipe_at(&path) };
+            match Staged::new(&path, recipe_text(&recipe).as_bytes()).and_then(Staged::commit) {
                 Ok(()) => {
                     let how =
                         if app.doc.tour.notes.is_empty() { "--recipe" } else { "passwalk learn" };
-                    app.say(format!("wrote {0}; open it with {how} {0}", path.display()));
+                    app.say(format!("wrote {0}; open it with {how} {0}{flag}", path.display()));
                     app.doc.tour.mark_saved();
                     app.doc.recipe_path = Some(path);
                     app.doc.mark_saved();

@@ -241,7 +241,7 @@ fn a_tour_opens_with_its_tool_once_the_user_names_that() {
     let desk = desk(MODULE);
     let words = ["in.mlir", "--engine", "./my-opt", "-p", "lower-affine", "--step", "1"];
     let mut pty = Pty::spawn(desk.command(PASSWALK).args(words), LARGE);
-    pty.shows("removed").send("\"").shows("Note on step 1").send("No `affine.apply` is left.\r");
+    pty.shows("arith.addi").send("\"").shows("Note on step 1").send("No `affine.apply` is left.\r");
     pty.shows("s saves the notes").send("s").shows("Save the recipe").send("\x15own.toml\r");
     pty.shows("passwalk learn own.toml --engine ./my-opt").send("q");
     desk.passwalk("learn own.toml --check").exits(2).says("add --engine ./my-opt");

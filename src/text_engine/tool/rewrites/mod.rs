@@ -10,7 +10,7 @@ mod illegal;
 mod stops;
 mod verdicts;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use bstr::ByteSlice;
@@ -56,9 +56,8 @@ impl Stops {
         let points = job.stops.iter().map(|&moment| (moment as usize).checked_sub(1));
         match job.goal {
             TraceGoal::List => {
-                let deadline = launcher.limit.and_then(|limit| Instant::now().checked_add(limit));
-                launcher.limit = Some(job.patience);
-                return self.list(launcher, deadline, expected, holder);
+                let allowed = launcher.limit.replace(job.patience);
+                return self.list(launcher, allowed, expected, holder);
             }
             TraceGoal::Digest => bail!("a tool's rewrites need no digests"),
             TraceGoal::Verify => {
@@ -78,10 +77,11 @@ impl Stops {
         Ok(trace)
     }
 
+    /// `allowed` is how long it may take to judge the attempts.
     fn list(
         &self,
         launcher: &Launcher,
-        deadline: Option<Instant>,
+        allowed: Option<Duration>,
         expected: Option<&RecordedStep>,
         holder: &TextWorker,
     ) -> Result<Trace> {
@@ -124,6 +124,7 @@ impl Stops {
             illegal::find(&said, &log, &self.module).filter(|_| ending == Ending::Failed),
         );
         let on_illegal = illegal.as_ref().and_then(|(_, attempt)| Some(firsts[(*attempt)?]));
+        let deadline = allowed.and_then(|allowed| Instant::now().checked_add(allowed));
         let judge = Judge {
             log: &log,
             stops: self,

@@ -1,5 +1,7 @@
 //! The wording of other programs' messages. It is matched only here, since it changes with their versions.
 
+pub mod endings;
+
 use bstr::ByteSlice;
 
 /// MLIR adds this note, with the whole op, to whatever an op reports.

@@ -21,7 +21,7 @@ pub use form::{BYTECODE_MAGIC, Form, dialects};
 pub use reproducer::reproducer;
 pub use source_line::SourceLine;
 
-use crate::engine::protocol::Model;
+use crate::engine::protocol::{Diagnostic, Model, Severity};
 use crate::files;
 use crate::passes::Flags;
 use crate::text_engine::log::{self, Log, Reproducer, Sniffed};
@@ -91,10 +91,14 @@ impl Input {
                 let form = form::form_of(Path::new(&name), &bytes)?;
                 let found = (form == Form::Text).then(|| Reproducer::find(&bytes)).flatten();
                 // A log may start with its reproducer, and tell of the failure after that.
-                Ok(match found.filter(|found| !form::starts_as_ir(&bytes) || found.has_failure()) {
-                    Some(found) => Self { bytes: found.text, found_in: Some(bytes), ..input },
-                    None => Self { bytes, form, ..input },
-                })
+                Ok(
+                    match found
+                        .filter(|found| !form::starts_as_ir(&bytes) || found.failure().is_some())
+                    {
+                        Some(found) => Self { bytes: found.text, found_in: Some(bytes), ..input },
+                        None => Self { bytes, form, ..input },
+                    },
+                )
             }
         }
     }
@@ -105,6 +109,13 @@ impl Input {
             self.log.as_ref().map(|log| log.tail(MOST_SEARCHED_FOR_REPRODUCER)).transpose()?;
         let found = text.and_then(|text| Reproducer::find(&text));
         Ok(found.map(|it| Self { path: self.path.clone(), ..Self::of_text(&self.name, it.text) }))
+    }
+
+    /// A reproducer may not fail here as it did in its log, so this note says how that run ended.
+    pub fn logged_failure(&self) -> Option<Diagnostic> {
+        let failure = Reproducer::find(self.found_in.as_ref()?)?.failure()?;
+        let message = format!("the run in the log ended with this error: {}", failure.message);
+        Some(Diagnostic { severity: Severity::Note, message, ..failure })
     }
 
     /// What the log that this reproducer was found in says of its run, as an input of its own.

@@ -48,7 +48,8 @@ fn stepping_gives_iree_compiles_result() {
     for flags in choices {
         let theirs =
             real(&desk, "iree-compile", &format!("in.mlir --output-format=vm-asm {flags}"));
-        let ours = desk.passwalk(&format!("run in.mlir -- {flags}")).exits(0).out;
+        let ours =
+            desk.passwalk(&format!("run in.mlir -- {flags} --mlir-print-local-scope")).exits(0).out;
         assert!(ours.trim() == theirs.exits(0).out.trim(), "{flags}");
     }
 }

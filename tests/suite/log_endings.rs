@@ -131,6 +131,29 @@ fn a_log_may_go_on_after_a_crash_or_a_caught_exception() {
 }
 
 #[test]
+fn the_run_after_a_failure_is_not_its_result() {
+    let expected = "tosa-to-linalg:failed another input:unknown cse:unchanged";
+    for flags in [BOTH, "--mlir-print-ir-before-all"] {
+        let flags = format!("{flags} --mlir-disable-threading -o /dev/null");
+        let pipeline = "builtin.module(cse,symbol-dce,func.func(tosa-to-linalg))";
+        let [first, second] =
+            [FAILING, MODULE].map(|it| logged(it, pipeline, &flags).read("build.log"));
+        let steps = outline(&steps_of(&(first + &second)).exits(1));
+        assert!(steps.contains(expected), "{steps}");
+    }
+}
+
+#[test]
+fn a_reproducer_that_passes_here_keeps_its_logs_error() {
+    let desk = foreign_log();
+    let log = desk.read("build.log").replace("toy.", "tosa.");
+    let (start, end) = (log.find("tosa-to-linalg{").unwrap(), log.find(",cse").unwrap());
+    desk.write("build.log", format!("{}sccp{}", &log[..start], &log[end..]));
+    let said = "the run in the log ended with this error: failed to legalize";
+    desk.passwalk("steps build.log").exits(0).says(said);
+}
+
+#[test]
 fn the_words_of_a_crash_in_a_result_are_no_crash() {
     let module = "func.func @f(%ok: i1) {
   cf.assert %ok, \"Assertion failed: LLVM ERROR: x\"

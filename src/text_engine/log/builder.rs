@@ -32,6 +32,8 @@ pub struct Builder {
     ending: Ending,
     /// Whether a pass has failed since the last dump of the whole module.
     has_just_failed: bool,
+    /// The pass of this run's first dump.
+    first_pass: Option<Pass>,
     /// Whether any dump is from after a pass that went well.
     shows_ends: bool,
     /// Whether the caller ran the program, and so knows better than its log how it ended.
@@ -83,7 +85,10 @@ impl Builder {
     pub fn add(&mut self, dump: Dump) -> Result<()> {
         if !self.ending.is_empty() {
             self.go_past_ending(&dump)?;
+        } else if self.follows_failed_run(&dump) {
+            self.begin_run()?;
         }
+        self.first_pass.get_or_insert_with(|| dump.header.pass.clone());
         self.has_just_failed = match dump.header.when {
             When::Failed => true,
             _ => self.has_just_failed && dump.module().is_none_or(|text| !self.is_whole(text)),
@@ -183,6 +188,20 @@ impl Builder {
             false => self.assembler.end_run(said, &ending, self.has_just_failed),
         }
         Ok(())
+    }
+
+    /// No pass begins on a module once one has failed on it. A pass may report an error and go on,
+    /// so with no dump of its failure the pipeline must be seen to start again.
+    fn follows_failed_run(&self, next: &Dump) -> bool {
+        let starts_again = || {
+            self.diagnostics.iter().any(Diagnostic::is_error)
+                && self.first_pass.as_ref() == Some(&next.header.pass)
+                && self.nest.sweeps.iter().any(Sweep::is_open)
+        };
+        next.header.when == When::Before
+            && !self.is_end_known
+            && (self.has_just_failed || starts_again())
+            && next.text.as_ref().is_some_and(|text| self.is_whole(text))
     }
 
     /// A log goes on after a crash if it is of several runs, and after an exception that was caught.

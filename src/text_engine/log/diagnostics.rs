@@ -6,7 +6,6 @@ use bstr::ByteSlice;
 use regex::Regex;
 
 use super::header::Pass;
-use super::last_words;
 use crate::engine::messages;
 use crate::engine::protocol::{Diagnostic, Frame, Position, Severity};
 use crate::ir::locations;
@@ -47,7 +46,7 @@ pub fn stack_in(text: &[u8]) -> Option<Vec<u8>> {
 /// The pass that MLIR's note on a reproducer names, if it names only one.
 pub(super) fn failed_pass(said: &[Diagnostic]) -> Option<Pass> {
     let mut notes = said.iter().rev().flat_map(|said| &said.notes);
-    let mut classes = notes.find_map(|note| last_words::running_passes(&note.message))?;
+    let mut classes = notes.find_map(|note| messages::endings::running_passes(&note.message))?;
     classes.dedup();
     classes.pop().filter(|_| classes.is_empty()).map(Pass::parse)
 }

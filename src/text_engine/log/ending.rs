@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::last_words;
+use crate::engine::messages::endings;
 use crate::engine::protocol::{Diagnostic, Severity};
 
 /// This much of the start is kept, and as much of the end.
@@ -21,7 +21,7 @@ pub struct Ending {
 impl Ending {
     /// Takes the next lines that are not IR.
     pub fn hear(&mut self, text: &[u8]) {
-        let (crash, exception) = (last_words::crash(text), last_words::exception(text));
+        let (crash, exception) = (endings::crash(text), endings::exception(text));
         let starts = crash.iter().map(|crash| crash.0).chain(exception.iter().map(|it| it.0));
         let Some(start) = (!self.text.is_empty()).then_some(0).or(starts.min()) else { return };
         self.text.extend_from_slice(&text[start..]);
@@ -45,7 +45,7 @@ impl Ending {
 
     /// Whether a shell or Python has seen the program end.
     pub fn is_over(&self) -> bool {
-        self.exception.is_some() || last_words::tells_of_signal(&self.text)
+        self.exception.is_some() || endings::tells_of_signal(&self.text)
     }
 
     /// `culprit` is the subject of the sentence about a crash.

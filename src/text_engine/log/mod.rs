@@ -13,7 +13,6 @@ mod dump;
 mod ending;
 mod folder;
 mod header;
-mod last_words;
 mod module;
 mod notes;
 mod order;

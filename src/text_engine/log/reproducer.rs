@@ -64,10 +64,11 @@ impl Reproducer {
         Some(Self { text, module: scanned.ir.to_vec(), rest })
     }
 
-    /// Whether the lines around it tell of a failure.
-    pub fn has_failure(&self) -> bool {
+    /// The first error in the lines around it.
+    pub fn failure(&self) -> Option<Diagnostic> {
         let (said, ending) = self.evidence();
-        !ending.is_empty() || said.iter().any(Diagnostic::is_error)
+        let crash = (!ending.is_empty()).then(|| ending.error("the compiler"));
+        said.into_iter().find(Diagnostic::is_error).or(crash)
     }
 
     /// The module, then the passes up to the one that failed. `remark` goes on the input.
@@ -99,7 +100,7 @@ impl Reproducer {
             Some(place) => calls[..=place].iter().map(of_call).collect(),
             None => vec![unseen(&named.unwrap_or_else(Pass::unlogged).name, "", &[])],
         };
-        if let Some(last) = steps.last_mut().filter(|_| self.has_failure()) {
+        if let Some(last) = steps.last_mut().filter(|_| self.failure().is_some()) {
             (last.verdict, last.diagnostics) = (Verdict::Failed, said);
             last.end_with(&ending);
         }

@@ -98,6 +98,7 @@ impl Walk {
         if said.iter().any(|said| messages::is_unknown_dialect(&said.message)) {
             said.push(Diagnostic::new(Severity::Note, UNKNOWN_DIALECT));
         }
+        said.extend(source.input.logged_failure());
         outcome
     }
 

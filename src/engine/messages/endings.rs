@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use bstr::ByteSlice;
 use regex::bytes::Regex;
 
-use crate::engine::messages::crash_start;
+use super::crash_start;
 
 /// The lines that give the cause of a crash.
 const CAUSES: &str = r"Assertion `.*' failed|Assertion failed: |UNREACHABLE executed|LLVM ERROR: |\bF\d{4} [\d:.]+ .*\] |: F \S+:\d+\] |terminate called |ERROR: \w+Sanitizer: |Fatal Python error: |double free or corruption|(?:free|malloc|realloc)\(\): (?:invalid|corrupted|double|unaligned)";

@@ -101,7 +101,10 @@ impl Subject {
         if text.trim().is_empty() {
             bail!("name a layer, an op, a @function or a %value to follow");
         }
-        if let Some(subject) = with(&|name, _| name == text).or_else(|| with(&is_layer)) {
+        if let Some(subject) = with(&|name, _| name == text) {
+            return subject.with_contents(history, print);
+        }
+        if let Some(subject) = with(&is_layer) {
             return Ok(subject);
         }
         let changed = (0..history.0.len()).filter(|&state| !history.0[state].is_empty());
@@ -129,6 +132,29 @@ impl Subject {
             "no step has a layer, op, function or value named '{text}'{}",
             nearest_hint(text, names)
         )
+    }
+
+    /// Adds what each op holds when it is made. The ops must have one name.
+    fn with_contents(
+        mut self,
+        history: &History,
+        mut print: impl FnMut(usize) -> Result<Snapshot>,
+    ) -> Result<Self> {
+        let named = self.ops.clone();
+        let makes_some = |&state: &usize| named.iter().any(|&op| history.0[state].makes(op));
+        for state in (0..history.0.len()).filter(makes_some) {
+            let snapshot = print(state)?;
+            let lines = snapshot.printed_ops().iter().filter(|op| named.contains(&op.id));
+            for subject in lines.filter_map(|op| Self::at_line(&snapshot, op.line)) {
+                self.has_contents |= subject.has_contents;
+                self.ops.extend(subject.ops);
+            }
+            // Printing takes time, and ops of one kind all have regions or have none.
+            if !self.has_contents {
+                break;
+            }
+        }
+        Ok(self)
     }
 }
 

@@ -98,12 +98,16 @@ impl Transition {
             match (old.is_hidden, new.is_hidden) {
                 (false, false) => descent.kept.push(Sides([old.item, new.item])),
                 (true, true) => {}
-                _ => descent.links.push(ItemLink {
-                    from: old.item,
-                    to: new.item,
-                    is_merge: false,
-                    is_guess: false,
-                }),
+                _ => {
+                    let (from, to) = (old.item, new.item);
+                    descent.links.push(ItemLink { from, to, is_merge: false, is_guess: false });
+                    // The body of a named linalg op is read as made from that op when it comes into view.
+                    let (side, item) = if old.is_hidden { (After, to) } else { (Before, from) };
+                    let name = snapshots[side].outline.name(item);
+                    if name.ends_with(b".yield") && name != b"linalg.yield" {
+                        descent.implicit.push((side, item));
+                    }
+                }
             }
         }
         let is_new = |item: &ItemId| {

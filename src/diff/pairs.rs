@@ -1,5 +1,7 @@
 //! A one-to-one pairing of the items of two outlines.
 
+use rustc_hash::FxHashSet;
+
 use super::Side::{After, Before};
 use super::{Side, Sides};
 use crate::ir::{ItemId, Outline, Target};
@@ -9,6 +11,8 @@ pub struct Pairs {
     partners: Sides<Vec<Option<ItemId>>>,
     /// The items that must stay free, since it is known what they are not.
     barred: Sides<Vec<bool>>,
+    /// The ops that the other side has too, but leaves unprinted.
+    pub implicit: FxHashSet<(Side, ItemId)>,
 }
 
 impl Pairs {
@@ -16,6 +20,7 @@ impl Pairs {
         Self {
             partners: Sides::from_fn(|side| vec![None; outlines[side].items.len()]),
             barred: Sides::from_fn(|side| vec![false; outlines[side].items.len()]),
+            implicit: FxHashSet::default(),
         }
     }
 

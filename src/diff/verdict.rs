@@ -118,6 +118,7 @@ impl Counts {
             kind == ItemKind::Op && !is_same_name(outline.name(id), other.name(partner))
         });
         match (kind, side) {
+            _ if is_new && pairs.implicit.contains(&(side, id)) => self.changed += 1,
             (ItemKind::Op | ItemKind::Line, Before) if is_new => self.removed += 1,
             (ItemKind::Op | ItemKind::Line, After) if is_new => self.added += 1,
             _ if is_new => self.other += 1,

@@ -10,6 +10,7 @@ use passwalk::input::Input;
 use passwalk::project::{PassChoice, Project};
 use passwalk::timeline::{Route, Snapshot, Walk};
 
+use crate::exceptions::Findings;
 use crate::support::{Desk, Ran, llvm_tool};
 use crate::{HANG, corpus, lit_files};
 
@@ -19,8 +20,7 @@ const SOURCES: [(&str, Option<&str>); 3] = [
     ("a log with locations", Some("--mlir-print-debuginfo")),
     ("a log without", Some("")),
 ];
-const LOGGING: &str =
-    "--mlir-print-ir-before-all --mlir-print-ir-after-all --mlir-disable-threading -o /dev/null";
+const LOGGING: &str = "--allow-unregistered-dialect --mlir-print-ir-before-all --mlir-print-ir-after-all --mlir-disable-threading -o /dev/null";
 
 /// What one step did to the ops that custom syntax shows, each known by its place in the text.
 struct Traced {
@@ -50,6 +50,7 @@ struct Share {
 #[test]
 fn text_lineage_agrees_with_the_engines_on_lit_files() {
     let (engines, mut tallies) = (Engines::new().unwrap(), [Tally::default(); 3]);
+    let mut findings = Findings::default();
     for file in lit_files("mlir") {
         let input = Arc::new(Input::read(&file).unwrap());
         let choice = PassChoice { engine: Some("mlir".into()), ..PassChoice::default() };
@@ -57,9 +58,11 @@ fn text_lineage_agrees_with_the_engines_on_lit_files() {
         let plan = project.plan(&engines).unwrap();
         let steps = Vec::from_iter(plan.steps.iter().filter_map(|step| step.pass().cloned()));
         let pipeline = passwalk::passes::syntax::format(&passwalk::engine::PassStep::calls(&steps));
-        check(&engines, &input.case_bytes(&project.cases[0]), &pipeline, &mut tallies);
+        let faults = check(&engines, &input.case_bytes(&project.cases[0]), &pipeline, &mut tallies);
+        faults.iter().for_each(|fault| findings.of_file(&file, fault));
     }
     report(tallies, 300);
+    findings.expect_only(include_str!("exceptions/text-lineage.txt"));
 }
 
 #[test]
@@ -70,8 +73,9 @@ fn text_lineage_agrees_with_the_engines_on_a_whole_lowering() {
         Ran::of(command.arg(bench.join("workloads.py")).args(["kernels", "8"])).exits(0).out;
     let pipeline = std::fs::read_to_string(bench.join("lowering.pipeline")).unwrap();
     let mut tallies = [Tally::default(); 3];
-    check(&Engines::new().unwrap(), module.as_bytes(), pipeline.trim(), &mut tallies);
+    let faults = check(&Engines::new().unwrap(), module.as_bytes(), pipeline.trim(), &mut tallies);
     report(tallies, 10);
+    assert!(faults.is_empty(), "{faults:#?}");
 }
 
 fn report(tallies: [Tally; 3], fewest_steps: usize) {
@@ -81,16 +85,18 @@ fn report(tallies: [Tally; 3], fewest_steps: usize) {
             "{source}, {steps} steps: right are {kept} ops that stay, {sure} sure links and {guessed} guesses; {linked} new ops are linked, and {} rightly",
             rightly_linked.right
         );
-    }
-    // Without locations, an op that a pass built again just as it was looks like the same op.
-    for (Tally { steps, kept, sure, .. }, one_in) in tallies.into_iter().zip([300, 300, 70]) {
         assert!(steps >= fewest_steps, "too few steps were compared");
-        let (right, total) = (kept.right + sure.right, kept.total + sure.total);
-        assert!((total - right) * one_in <= total, "too much that is stated as fact is wrong");
     }
 }
 
-fn check(engines: &Engines, module: &[u8], pipeline: &str, tallies: &mut [Tally; 3]) {
+/// Returns what is stated as fact and is wrong, and each source that could not be compared.
+fn check(
+    engines: &Engines,
+    module: &[u8],
+    pipeline: &str,
+    tallies: &mut [Tally; 3],
+) -> Vec<String> {
+    let mut faults = Vec::new();
     let desk = Desk::new();
     let (file, tool) = (desk.write("in.mlir", module), llvm_tool("mlir-opt"));
     let live = |engine: &str| PassChoice {
@@ -113,13 +119,19 @@ fn check(engines: &Engines, module: &[u8], pipeline: &str, tallies: &mut [Tally;
         let mut read = read.unwrap_or_default().into_iter();
         // A log has more steps where a pass runs others.
         for exact in &exact {
-            let Some(read) = read.find(|read| read.names == exact.names) else { break };
+            let Some(read) = read.find(|read| read.names == exact.names) else {
+                faults.push(format!("{source}: has other ops"));
+                break;
+            };
             let wrong = tally.add(exact, &read);
-            if !wrong.is_empty() {
-                println!("{source}: {pipeline}: {} wrong, such as {}", wrong.len(), wrong[0]);
-            }
+            faults.extend(
+                wrong
+                    .first()
+                    .map(|first| format!("{source}: is wrong: {} such as {first}", wrong.len())),
+            );
         }
     }
+    faults
 }
 
 /// The steps that change something, up to the first that fails.

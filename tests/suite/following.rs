@@ -202,3 +202,24 @@ fn two_calls_of_one_function_stay_apart_and_an_untouched_op_is_said_to_be() {
     let untouched = desk.passwalk("diff in.mlir -p cse --follow arith.subi").exits(0).out;
     assert_eq!(untouched, "no step touches arith.subi\n");
 }
+
+#[test]
+fn an_op_that_is_followed_by_name_brings_its_regions() {
+    let desk = Desk::new();
+    desk.write(
+        "in.mlir",
+        "func.func @f(%a: i32, %zero: i32) -> i32 {
+      %r = scf.while (%x = %a) : (i32) -> i32 {
+        %goes_on = arith.cmpi ne, %x, %zero : i32
+        scf.condition(%goes_on) %x : i32
+      } do {
+      ^bb0(%x: i32):
+        %less = arith.subi %x, %a : i32
+        scf.yield %less : i32
+      }
+      return %r : i32
+    }",
+    );
+    let diff = desk.passwalk("diff in.mlir -p convert-scf-to-cf --follow scf.while").exits(0).out;
+    assert!(diff.contains("3 added, 3 removed") && diff.contains("cf.cond_br"), "{diff}");
+}

@@ -492,3 +492,23 @@ fn what_was_inlined_with_branches_is_led_by_its_call() {
     let rules = desk.passwalk("diff in.mlir -p inline --rules").exits(0).out;
     assert!(rules.contains("# 1× call inlined") && !rules.contains("× cf.cond_br →"), "{rules}");
 }
+
+#[test]
+fn a_yield_that_loses_its_operands_is_not_removed() {
+    let desk = Desk::new();
+    desk.write(
+        "in.mlir",
+        "func.func @f(%m: memref<8xf32>, %from: index, %to: index, %by: index, %x: f32) {
+      %same = scf.for %i = %from to %to step %by iter_args(%y = %x) -> f32 {
+        memref.store %y, %m[%i] : memref<8xf32>
+        scf.yield %y : f32
+      }
+      return
+    }",
+    );
+    let rules = desk.passwalk("diff in.mlir -p canonicalize --rules").exits(0).out;
+    assert!(
+        rules.contains("1× scf.yield is no longer printed") && !rules.contains("removed"),
+        "{rules}"
+    );
+}

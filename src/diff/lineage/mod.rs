@@ -25,6 +25,8 @@ pub use rules::{OpCount, Rule, RuleKind, Rules};
 pub struct Descent {
     /// The ops that both texts have.
     pub kept: Vec<Sides<ItemId>>,
+    /// The terminators that stay, but that only this side prints.
+    pub implicit: Vec<(Side, ItemId)>,
     pub links: Vec<ItemLink>,
 }
 
@@ -72,6 +74,8 @@ pub fn pair(outlines: Sides<&Outline>, descent: &Descent) -> (Pairs, Groups) {
     pairs.lift_bars();
     leads.pairs().for_each(|link| _ = pairs.join(link.from, link.to));
     pair_inner_labels(outlines, &mut pairs);
+    let implicit = descent.implicit.iter().copied().filter(|&(side, id)| pairs.is_free(side, id));
+    pairs.implicit = implicit.collect();
     let groups = Groups::new(outlines, &kept, &pairs, &leads);
     (pairs, groups)
 }

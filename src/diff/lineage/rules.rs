@@ -56,6 +56,8 @@ pub enum RuleKind {
     Removed,
     Added,
     Changed,
+    /// The op stays, and custom syntax prints it on one side only.
+    Implicit,
     Moved,
 }
 
@@ -104,6 +106,7 @@ impl Rules {
     ) -> Self {
         let mut drafts = Drafts { outlines, all: Vec::new(), indices: FxHashMap::default() };
         let mark = |side: Side, id: ItemId| verdicts.marks[side][id as usize];
+        let is_implicit = |side: Side, id: ItemId| pairs.implicit.contains(&(side, id));
         let is_renamed = |side: Side, id: ItemId| {
             let name = |partner| outlines[side.other()].name(partner);
             pairs
@@ -119,7 +122,7 @@ impl Rules {
         // A group in which every op kept its name is no replacement.
         let mut replaces = vec![false; groups.leads().len()];
         for side in Side::BOTH {
-            for id in ops(side).filter(|&id| is_renamed(side, id)) {
+            for id in ops(side).filter(|&id| is_renamed(side, id) && !is_implicit(side, id)) {
                 let Some(group) = groups.of(side, id) else { continue };
                 // Layers share minor ops, so one that is counted does not bring in its group's rule.
                 let lead = groups.lead(group);
@@ -157,6 +160,7 @@ impl Rules {
                 let parent = outline.item(id).parent;
                 let alone = Sides::from_fn(|of| (of == side).then_some(id));
                 match of_group {
+                    _ if is_implicit(side, id) => _ = drafts.add(RuleKind::Implicit, alone, false),
                     Some(rule) if is_lead && drafts.all[rule].key.kind != RuleKind::Added => {}
                     Some(_) if is_lead && side == After => {}
                     Some(rule) if is_renamed(side, id) => {
@@ -230,6 +234,8 @@ impl Rule {
             RuleKind::Added if self.from.is_none() => format!("{to} added"),
             RuleKind::Added => format!("{to} added for {from}"),
             RuleKind::Changed => format!("{from} changed its {}", self.aspects.join(" and ")),
+            RuleKind::Implicit if self.to.is_none() => format!("{from} is no longer printed"),
+            RuleKind::Implicit => format!("{to} is now printed"),
             RuleKind::Moved => format!("{from} moved"),
         };
         format!("{}× {text}{}", self.count, if self.is_guess { GUESS } else { "" })
@@ -291,7 +297,7 @@ impl Drafts<'_> {
         let names = Sides::from_fn(|side| ids[side].map(|id| outlines[side].name(id)));
         let (key, side) = (
             RuleKey { kind, names, aspects, is_guess },
-            if kind == RuleKind::Added { After } else { Before },
+            if kind == RuleKind::Added || ids[Before].is_none() { After } else { Before },
         );
         let id = ids[side].unwrap_or_default();
         let index = *self.indices.entry(key).or_insert_with(|| {

@@ -1,48 +1,52 @@
 //! Links to their function the ops that put one of its memref arguments together again.
 //!
-//! MLIR gives them the location of the argument's first user. The parts of the argument share its location.
+//! MLIR gives them the location of the argument's first user.
 
-use rustc_hash::FxHashMap;
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::graph::Value;
 use super::links::Linker;
-use crate::diff::Side::{After, Before};
-use crate::diff::Sides;
+use crate::diff::Side::After;
 use crate::engine::protocol::LinkKind;
-use crate::ir::Slot;
 use crate::text_engine::module::TextModule;
+
+/// The type of a ranked or an unranked memref in the LLVM dialect.
+static DESCRIPTOR: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"!llvm\.struct<\((ptr[^,]*, ptr[^,]*, i\d+|i\d+, ptr\)>)").ok());
 
 impl Linker<'_> {
     /// The functions must have been linked.
-    pub fn link_descriptors(&mut self, modules: Sides<&TextModule>) {
-        let (identity, insertion) = (self.identity, xxh3_64(b"llvm.insertvalue"));
+    pub fn link_descriptors(&mut self, module: &TextModule) {
+        let (identity, outline) = (self.identity, &module.outline);
         let after = identity.graphs[After];
-        let mut locations: FxHashMap<usize, Vec<&[u8]>> = FxHashMap::default();
-        let mut latest: Option<(usize, usize)> = None;
+        let [insertion, constant] =
+            ["llvm.insertvalue", "llvm.mlir.constant"].map(|name| xxh3_64(name.as_bytes()));
+        let is_descriptor = |op: usize| {
+            let line = outline.line(outline.item(module.ops[op]).line);
+            DESCRIPTOR.as_ref().is_some_and(|descriptor| descriptor.is_match(line))
+        };
+        let mut latest = None;
         for &new in identity.free(After).iter().filter(|&&new| after.ops[new].name == insertion) {
-            let function_of_part = |&Value { op, slot }: &Value| {
-                let (Slot::Argument(index), Some(old)) = (slot, self.sources[op]) else {
-                    return None;
-                };
-                let locations = locations.entry(op).or_insert_with(|| {
-                    let all = Vec::from_iter(modules[After].argument_locations(op));
-                    let has_more = all.len() > modules[Before].argument_locations(old).count();
-                    if has_more { all } else { Vec::new() }
-                });
-                let [part, next] = locations.get(index as usize..)?.first_chunk()?;
-                (part == next && after.ops[op].symbol.is_some()).then_some(old)
+            let function_of = |value: &Value| {
+                let is_new = value.definer().is_none() && identity.is_free(After, value.op);
+                self.sources[value.op].filter(|_| is_new && after.ops[value.op].symbol.is_some())
             };
-            let empty = after.definers(new).find(|&op| after.operands(op).is_empty());
-            let started = after.operands(new).iter().find_map(function_of_part).zip(empty);
-            let continued = latest.filter(|&(last, _)| {
-                after.definers(new).any(|op| op == last)
-                    && after.ops[last].location == after.ops[new].location
-            });
-            let Some(function) = started.map(|it| it.0).or(continued.map(|it| it.1)) else {
-                continue;
+            let of_argument = after.operands(new).iter().find_map(function_of);
+            // This is the empty descriptor, or a size that the argument's type had.
+            let helper = after.definers(new).find(|&op| after.operands(op).is_empty());
+            let is_constant = helper.is_some_and(|op| after.ops[op].name == constant);
+            let of_container = latest
+                .filter(|&(last, _)| after.definers(new).any(|op| op == last))
+                .map(|(_, function)| function);
+            let function = match of_container {
+                Some(_) => of_container.filter(|_| of_argument.is_some() || is_constant),
+                None => of_argument.filter(|_| helper.is_some() && is_descriptor(new)),
             };
-            for op in started.map(|it| it.1).into_iter().chain([new]) {
+            let Some(function) = function else { continue };
+            for op in helper.into_iter().chain([new]) {
                 self.link(function, op, LinkKind::Made, false);
             }
             latest = Some((new, function));

@@ -54,7 +54,7 @@ impl<'a> Linker<'a> {
             indices: FxHashMap::default(),
         };
         linker.link_by_symbols();
-        linker.link_descriptors(modules);
+        linker.link_descriptors(modules[After]);
         linker.find_owners(modules[Before]);
         linker.link_by_locations(modules[After]);
         linker.link_named_bodies(modules[Before]);

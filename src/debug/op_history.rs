@@ -142,6 +142,8 @@ impl OpHistory {
                     &mut parents,
                     linked_ops(step.links_to(op), LinkKind::Made, is_guess, |link| link.from),
                 );
+                let fused = step.links_to(op).iter().filter(|link| is_fusion(history, link));
+                merge(&mut parents, fused.map(|link| (link.from, is_guess)).collect());
             }
             let subject = self.subject(history, &made);
             let text = match (state, parents.is_empty()) {
@@ -216,10 +218,8 @@ impl OpHistory {
             for (&op, &is_guess) in &followed {
                 let (went, links) = (step.removes(op), step.links_from(op));
                 // Fusion may also make a helper from the op, which says less than the op that took it in.
-                let is_fusion = |link: &&Link| {
-                    !link.is_guess && history.name_of(link.to) == history.name_of(op)
-                };
-                let bond = links.iter().filter(is_fusion).map(|link| link.bond).min();
+                let fused = links.iter().filter(|link| is_fusion(history, link));
+                let bond = fused.map(|link| link.bond).min();
                 let bond = bond.or(links.iter().map(|link| link.bond).min());
                 if went || bond.is_some() {
                     let Succession { ops, successors } = fates.entry((went, bond)).or_default();
@@ -321,6 +321,11 @@ fn linked_ops(links: &[Link], bond: LinkKind, is_guess: bool, end: fn(&Link) -> 
         .take(MOST_RELATIVES)
         .map(|link| (end(link), is_guess || link.is_guess))
         .collect()
+}
+
+/// Whether an op surely went into another of its kind.
+fn is_fusion(history: &History, link: &Link) -> bool {
+    !link.is_guess && history.name_of(link.from) == history.name_of(link.to)
 }
 
 /// An op that one sure way leads to is sure.

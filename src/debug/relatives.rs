@@ -59,11 +59,16 @@ impl Search<'_> {
             let is_heir = |link: &&Link| match link.bond {
                 LinkKind::Made => {
                     let mut parents = step.links_to(link.to).iter().map(|link| link.from);
-                    !(self.is_shared(link.from)
-                        && parents.any(|parent| self.is_stranger(parent, &earlier)))
+                    // What is inlined also comes from its call.
+                    let is_foreign = |op| self.is_stranger(op, &earlier) && !self.is_call(op);
+                    !(self.is_shared(link.from) && parents.any(is_foreign))
                 }
                 // The inliner moves the ops of a function that has one call, and makes no new ones.
-                LinkKind::Absorbed => !link.is_guess && self.is_call(link.from),
+                // A fused op is new, and its loops and loads are those of all that it took in.
+                LinkKind::Absorbed => {
+                    let is_fused = step.makes(link.to) && self.is_major(link.from);
+                    !link.is_guess && (is_fused || self.is_call(link.from))
+                }
             };
             living.retain(|&op| !step.removes(op));
             living.extend(links().filter(is_heir).map(|link| link.to));

@@ -223,3 +223,21 @@ fn an_op_that_is_followed_by_name_brings_its_regions() {
     let diff = desk.passwalk("diff in.mlir -p convert-scf-to-cf --follow scf.while").exits(0).out;
     assert!(diff.contains("3 added, 3 removed") && diff.contains("cf.cond_br"), "{diff}");
 }
+
+#[test]
+fn a_fused_op_is_followed_to_the_loads_of_its_operands() {
+    let desk = Desk::new();
+    desk.write(
+        "in.mlir",
+        "func.func @f(%a: tensor<4xf32>, %b: tensor<4xf32>) -> tensor<4xf32> {
+      %0 = tosa.sub %a, %b : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xf32>
+      %1 = tosa.tanh %0 : (tensor<4xf32>) -> tensor<4xf32>
+      return %1 : tensor<4xf32>
+    }",
+    );
+    let passes = "-p 'func.func(tosa-to-linalg,linalg-fuse-elementwise-ops),one-shot-bufferize{bufferize-function-boundaries},convert-linalg-to-loops'";
+    let last = desk.passwalk(&format!("run in.mlir {passes} --follow tosa.sub")).exits(0).out;
+    assert!(last.matches("memref.load").count() == 2 && !last.contains("tanh"), "{last}");
+    let why = desk.passwalk(&format!("why in.mlir {passes} --op memref.load")).exits(0).out;
+    assert!(why.contains("tosa.sub") && why.contains("tosa.tanh"), "{why}");
+}

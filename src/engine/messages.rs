@@ -107,6 +107,11 @@ pub fn is_range_too_wide(message: &str) -> bool {
     message.starts_with("Tensor range is too wide")
 }
 
+/// LiteRT's integer kernel for a division stops with this if a divisor is stored as 0.
+pub fn is_division_by_zero(message: &str) -> bool {
+    message.contains("div.cc") && message.contains("!= zero_point")
+}
+
 /// XLA's refinement says this where sizes depend on more than the shapes of the inputs.
 pub fn has_dynamic_shapes(message: &str) -> bool {
     message.contains("has dynamic shapes")

@@ -9,6 +9,7 @@ use super::pairing::{self, LayerPair, OutputPair, Side};
 use super::survey::requantized_name;
 use super::trials::{LayerTallies, Model, Probes};
 use super::{Collapse, Finding, ScaleSource, Survey, TensorKind, Unmeasured, collapse, untraced};
+use crate::engine::messages;
 use crate::engine::protocol::{Kernels, NodeId, OpId, Tally, WireId};
 use crate::eval::Samples;
 use crate::numerics::{Errors, POOR};
@@ -110,7 +111,15 @@ pub fn measure(
     )?;
     let feed = samples.feed(&names, true)?;
     let mut probes = Probes::new(quantized, float, &pairing, source)?;
-    let (tallies, other_kernels) = probes.run(&feed)?;
+    let (tallies, other_kernels) = probes.run(&feed).map_err(|error| {
+        match messages::is_division_by_zero(&format!("{error:#}")) {
+            true => error.context(
+                "the quantized model stops, because a divisor is rounded to 0; \
+                 keep the division and the layers that make its divisor in float, with --keep-float",
+            ),
+            false => error,
+        }
+    })?;
 
     let mut layers: Vec<Layer> = Vec::new();
     for (pair, tallies) in pairing.layers.iter().zip(tallies.layers) {

@@ -340,6 +340,16 @@ fn every_reader_that_an_outlier_spoils_is_in_the_advice() {
 }
 
 #[test]
+fn a_divisor_that_is_rounded_to_zero_is_named_as_the_cause_of_a_stop() {
+    let body = constant("one", "1.0") + &binary("inverse", "div", "one", "x");
+    let desk = model(&body, &[("inverse", ROW)]);
+    write_samples(&desk, |_, uniform| (uniform * 10.0).exp());
+    let words = "quant in.mlir --recipe tflite-int8 --input x.npy";
+    desk.passwalk(words).exits(1).says("a divisor is rounded to 0");
+    desk.passwalk(&format!("{words} --keep-float inverse")).exits(0);
+}
+
+#[test]
 fn terms_that_cancel_are_not_taken_for_clipping() {
     let body = dense("left", "x", |_, _| 1.0)
         + &dense("right", "x", |row, column| if row == column { 1.01 } else { 1.0 })

@@ -8,6 +8,7 @@ pub mod install;
 mod litert;
 pub mod memory;
 pub mod messages;
+mod needs;
 mod pass_step;
 pub mod plugin;
 mod process;
@@ -25,6 +26,7 @@ use anyhow::Result;
 
 pub use ability::Ability;
 pub use failure::{Death, Failure};
+pub use needs::Needs;
 pub use pass_step::PassStep;
 pub use plugin::{Plugin, Plugins};
 pub use specs::{ENGINES, Engine, EngineSpec, IREE, LITERT, MLIR, Missing, TENSORFLOW};

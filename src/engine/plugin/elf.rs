@@ -1,17 +1,15 @@
 //! Reads what a shared library needs and offers, without loading it.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use bstr::ByteSlice;
 use object::read::elf::ElfFile64;
-use object::{Endianness, Object, ObjectKind, ObjectSymbol, elf};
+use object::{Endianness, Object, ObjectKind, ObjectSymbol};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::toolchain::{MARK, mark};
-use crate::engine::{Engine, MLIR, TENSORFLOW};
+use crate::engine::{Engine, MLIR, Needs, TENSORFLOW};
 
 /// The names of compilers' own libraries start with these.
 const COMPILERS: [&str; 7] = [
@@ -72,22 +70,14 @@ fn add(
         file.kind() == ObjectKind::Dynamic,
         "it is not a shared library. Link it with the flags that `passwalk plugin flags` prints"
     );
-    let table = file.elf_dynamic_table()?;
-    let strings = |tag| {
-        let entries = table.iter().filter(|entry| entry.tag == tag);
-        Vec::from_iter(entries.filter_map(|entry| table.string(entry).ok()))
-    };
-    let origin = path.parent().unwrap_or(path).as_os_str().as_bytes();
-    let run_paths = [strings(elf::DT_RUNPATH), strings(elf::DT_RPATH)].concat();
-    let folders = run_paths.iter().flat_map(|list| list.split_str(":"));
-    let folders =
-        folders.map(|folder| folder.replace("${ORIGIN}", origin).replace("$ORIGIN", origin));
-    let folders = folders.map(|folder| PathBuf::from(OsStr::from_bytes(&folder)));
+    let Needs { own_name, libraries: needed, rpath, runpath } =
+        Needs::of(&*bytes, path.parent().unwrap_or(path)).context("it has no dynamic section")?;
+    let folders = runpath.into_iter().chain(rpath);
     let folders: Vec<PathBuf> =
         folders.filter(|folder| folder.is_absolute()).chain(inherited.iter().cloned()).collect();
 
     let mut built_for = Vec::new();
-    for name in strings(elf::DT_NEEDED).iter().map(|name| name.to_str_lossy().into_owned()) {
+    for name in needed.iter().map(|name| name.to_string_lossy().into_owned()) {
         let file_name = name.rsplit('/').next().unwrap_or_default();
         if COMPILERS.iter().any(|start| file_name.starts_with(start)) {
             built_for.push(compiler_of(file_name));
@@ -123,11 +113,10 @@ fn add(
     let [has_pass_entry, has_dialect_entry] =
         ["mlirGetPassPluginInfo", "mlirGetDialectPluginInfo"].map(|name| offered.contains(&name));
     let registers = wants("_ZN4mlir12registerPass") || wants("_ZN4mlir20registerPassPipeline");
-    let own_name = path.file_name().unwrap_or_default().as_bytes();
     libraries.push(Library {
         path: path.into(),
         digest: xxh3_128(&bytes),
-        has_own_name: strings(elf::DT_SONAME).contains(&own_name),
+        has_own_name: own_name.as_deref().map(Path::as_os_str) == path.file_name(),
         has_pass_entry,
         has_dialect_entry,
         is_plugin: has_pass_entry || has_dialect_entry || registers,

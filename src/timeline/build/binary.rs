@@ -1,24 +1,14 @@
 //! Reads what a program or a library needs, and whether a linker has finished it.
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bstr::ByteSlice;
-use object::read::elf::FileHeader;
-use object::{Endianness, ReadCache, elf};
+use object::{ReadCache, elf};
 
-/// What the dynamic loader reads in a file.
-#[derive(Default)]
-pub struct Needs {
-    pub libraries: Vec<PathBuf>,
-    /// Searched before `LD_LIBRARY_PATH`, also for the libraries of its libraries.
-    pub rpath: Vec<PathBuf>,
-    /// Searched after that.
-    pub runpath: Vec<PathBuf>,
-}
+use crate::engine::Needs;
 
 /// A linker writes a file's header last, and a copy gets its table of sections last.
 pub fn is_whole(path: &Path) -> bool {
@@ -42,25 +32,8 @@ fn is_library(path: &Path) -> bool {
 
 /// `None` unless it is a whole ELF file.
 pub fn needs(path: &Path) -> Option<Needs> {
-    let file = &ReadCache::new(File::open(path).ok()?);
-    let header = elf::FileHeader64::<Endianness>::parse(file).ok()?;
-    let endian = header.endian().ok()?;
-    let table = header.sections(endian, file).ok()?.dynamic_table(endian, file).ok()?;
-    let strings = |tag| {
-        let entries = table.iter().filter(move |entry| entry.tag == tag);
-        entries.filter_map(|entry| table.string(entry).ok())
-    };
     let real = path.canonicalize().ok()?;
-    let origin = real.parent()?.as_os_str().as_bytes();
-    let path_of = |text: &[u8]| {
-        OsStr::from_bytes(&text.replace("${ORIGIN}", origin).replace("$ORIGIN", origin)).into()
-    };
-    let folders = |tag| strings(tag).flat_map(|list| list.split_str(":")).map(path_of).collect();
-    Some(Needs {
-        libraries: strings(elf::DT_NEEDED).map(path_of).collect(),
-        rpath: folders(elf::DT_RPATH),
-        runpath: folders(elf::DT_RUNPATH),
-    })
+    Needs::of(&ReadCache::new(File::open(path).ok()?), real.parent()?)
 }
 
 pub fn start_of(path: &Path, length: usize) -> Vec<u8> {

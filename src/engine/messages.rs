@@ -97,6 +97,16 @@ pub fn crash_start(output: &[u8]) -> Option<usize> {
     Some(if before[line_start..].contains_str("Assertion") { line_start } else { start })
 }
 
+/// The line with which LLVM begins to report a crash, if another thread had begun a line of IR before it.
+pub fn crash_inside_line(output: &[u8]) -> Option<std::ops::Range<usize>> {
+    static FINDER: std::sync::LazyLock<memchr::memmem::Finder> =
+        std::sync::LazyLock::new(|| memchr::memmem::Finder::new(CRASH_STARTS[0]));
+    let start = FINDER.find(output).filter(|&start| start > 0 && output[start - 1] != b'\n')?;
+    let line = &output[start..=start + output[start..].find_byte(b'\n')?];
+    // Such words may also be in a string.
+    (!line.contains(&b'"')).then_some(start..start + line.len())
+}
+
 /// Whether a line of a stack is LLVM's crash handler or its heading, and says nothing of the crash.
 pub fn is_crash_handler(line: &str) -> bool {
     line.contains("llvm::sys::") || line.contains("Program arguments")

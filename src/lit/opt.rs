@@ -8,6 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Checker;
+use crate::engine::plugin;
 use crate::engine::protocol::{Expectations, OptJob, request};
 use crate::engine::{Death, ENGINES, Engine, Failure, Finished, Launcher, TENSORFLOW, ToolRun};
 use crate::passes::Flags;
@@ -164,7 +165,8 @@ impl OptCall {
         let scratch = launcher.folder()?;
         let file = scratch.path().join(Path::new(name).file_name().unwrap_or_default());
         std::fs::write(&file, text)?;
-        let start = shlex::split(self.engine.opt_tool).unwrap_or_default();
+        let start = format!("{}{}", self.engine.opt_tool, plugin::load_flags(self.engine));
+        let start = shlex::split(&start).unwrap_or_default();
         let mut command = Command::new(start.first().context("the tool has no program")?);
         command.args(&start[1..]).args(&self.words).stdin(File::open(&file)?);
         command.args((!self.prints_module()).then_some("-o=/dev/null"));

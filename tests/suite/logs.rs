@@ -470,3 +470,33 @@ fn a_pass_whose_end_is_not_shown_is_unknown() {
         assert!(steps.starts_with(expected), "{steps}");
     }
 }
+
+fn dump_of(when: &str, pass: &str, function: &str) -> String {
+    format!(
+        "// -----// IR Dump {when} {pass} ({pass}) //----- //\nfunc.func @{function}() {{\n  %0 = arith.constant 1 : i32\n  return\n}}\n\n"
+    )
+}
+
+#[test]
+fn an_error_between_two_functions_is_from_the_pass_that_had_begun() {
+    let desk = Desk::new();
+    let begun = |passes: &[&str], function: &str| -> String {
+        passes.iter().map(|pass| dump_of("Before", pass, function)).collect()
+    };
+    let error = "in.mlir:3:8: error: no such thing\n";
+    let all = ["one", "two", "three"];
+    desk.write("build.log", begun(&all, "f") + &begun(&all[..2], "g") + error + &begun(&all, "h"));
+    let ran = desk.passwalk("steps build.log --json").exits(1);
+    assert!(outline(&ran).starts_with("one:unchanged two:failed"), "{}", outline(&ran));
+    assert_eq!(ran.json()["steps"][1]["diagnostics"][0]["message"], "no such thing");
+}
+
+#[test]
+fn a_crash_that_is_reported_inside_another_threads_line_is_found() {
+    let desk = Desk::new();
+    let report = "PLEASE submit a bug report and include the crash backtrace.\n";
+    let torn = dump_of("After", "one", "f").replace("i32", &format!("i{report}32"));
+    desk.write("build.log", dump_of("Before", "one", "f") + &dump_of("Before", "one", "g") + &torn);
+    assert_eq!(outline(&desk.passwalk("steps build.log --json").exits(1)), "one:failed");
+    assert!(!desk.passwalk("diff build.log").out.contains("PLEASE"));
+}

@@ -104,7 +104,7 @@ impl StepAssembler {
                 true if change == Change::Ir => step.verdict = Verdict::Changed,
                 // A pass on the module may have changed what the dumps of functions leave out.
                 true if sweep.anchor.is_empty() && !step.is_whole => {}
-                true if sweep.may_be_running => {}
+                true if sweep.may_be_running || (sweep.is_open() && !step.is_whole) => {}
                 true => step.verdict = Verdict::Unchanged,
                 false if is_start || starts_run => {}
                 false => note(

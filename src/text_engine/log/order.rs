@@ -57,6 +57,8 @@ pub struct Nest {
     places: Vec<usize>,
     /// Whether the first sweep is a pass on the module that has begun and not ended.
     starts_open: bool,
+    /// The sweep of the last dump, if that was from before it.
+    running: Option<usize>,
     pub unit_counts: FxHashMap<Vec<u8>, usize>,
 }
 
@@ -80,7 +82,7 @@ impl Nest {
         }
     }
 
-    /// Returns the sweep that the dump is of, and the one that ran on that op before.
+    /// Returns the sweep that the dump is of, and the one that ran just before it.
     pub fn add(&mut self, when: When, pass: &Pass, text: &Arc<Text>) -> (usize, Option<usize>) {
         let names = names_in(text);
         let known = names.iter().filter_map(|name| self.latest.get(name));
@@ -114,7 +116,8 @@ impl Nest {
         }
         let latest = Latest { sweep, text: text.clone(), is_open: when == When::Before };
         self.latest.extend(names.into_iter().map(|name| (name, latest.clone())));
-        (sweep, earlier)
+        let running = std::mem::replace(&mut self.running, (when == When::Before).then_some(sweep));
+        (sweep, running.or(earlier))
     }
 
     /// The last sweep, if it has not been seen to end on every op.

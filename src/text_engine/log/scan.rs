@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::prefix::Prefix;
+use crate::engine::messages;
 use crate::ir::layout::{Head, indentation, opens_region, starts_op};
 use crate::ir::locations;
 
@@ -57,6 +58,13 @@ enum Stage {
 /// `takes_several` is for a file that holds nothing but IR, which may be several ops.
 pub fn scan<'a>(text: &'a [u8], prefix: &Prefix, takes_several: bool) -> Scan<'a> {
     let needs_cleaning = prefix.affects(text);
+    if let Some(report) = messages::crash_inside_line(text).filter(|_| !needs_cleaning) {
+        let mended = [&text[..report.start], &text[report.end..]].concat();
+        let Scan { ir, rest, summary, is_cut, next_op } = scan(&mended, prefix, takes_several);
+        let next_op = next_op.map(|at| if at < report.start { at } else { at + report.len() });
+        let (ir, rest) = (ir.into_owned().into(), [&text[report], &rest].concat());
+        return Scan { ir, rest, summary, is_cut, next_op };
+    }
     let mut scanner = Scanner {
         stage: Stage::Aliases,
         summary: Summary::default(),

@@ -41,6 +41,10 @@ fn a_plugins_passes_print_crash_and_hold_others() {
     assert_eq!((halfway.matches("muli").count(), halfway.matches("addi").count()), (1, 2));
     assert!(held("rewrites --step 2").out.contains("AddIAddConstant on arith.addi at in.mlir:4:8"));
 
+    held("export --to lit-test -o test.mlir");
+    assert!(desk.read("test.mlir").starts_with("// RUN: my-opt %s"), "{}", desk.read("test.mlir"));
+    desk.passwalk("check test.mlir --engine ./my-opt --plugin holder.so --trust-input").exits(0);
+
     desk.write("in.mlir", FUNCTIONS.replace("@g", "@boom"));
     let ran = desk
         .passwalk("steps in.mlir --engine ./my-opt --plugin holder.so -p cse,talk,cse --json")

@@ -2,11 +2,10 @@
 
 use crossterm::event::{Event as Input, MouseButton, MouseEventKind};
 use insta::assert_snapshot;
-use passwalk::project::PassChoice;
 use passwalk::tui::{Colours, Effect, Theme};
 
+use crate::support::Desk;
 use crate::support::screen::Screen;
-use crate::support::{Desk, llvm_tool};
 
 pub const SMALL: (u16, u16) = (80, 24);
 pub const LARGE: (u16, u16) = (200, 50);
@@ -199,11 +198,10 @@ fn a_command_that_the_engine_cannot_run_is_not_offered() {
     let mut screen = open("cleanup.mlir", "cse", WIDE);
     screen.shows("p patterns").press(": open-step").hides(REFUSAL).press("enter").shows("Inside 1");
 
-    let tool = llvm_tool("mlir-opt").display().to_string();
-    let choice =
-        PassChoice { pipelines: vec!["cse".into()], engine: Some(tool), ..PassChoice::default() };
-    let mut screen = Screen::start_with(&crate::sample("cleanup.mlir"), choice, WIDE);
-    screen.settle();
+    let module = std::fs::read_to_string(crate::sample("cleanup.mlir")).unwrap();
+    let flags = "--mlir-print-ir-before-all --mlir-print-ir-after-all";
+    let desk = crate::logs::logged(&module, "builtin.module(cse)", flags);
+    let mut screen = Screen::open(&desk.path("build.log"), "", WIDE);
     screen.shows("W why").hides("p patterns").press(": open-step").shows(REFUSAL);
     screen.press("esc").hides(REFUSAL).press("p").shows(REFUSAL).hides("Inside 1");
 }

@@ -100,6 +100,7 @@ fn link_fused(links: &mut Vec<Link>, twins: &[(OpId, OpId)], old: &Wiring, now: 
         if let Some(from) = from.filter(|&from| !now.has(from) && !replaced.contains(&from))
             && let Some(to) = now.holder(content)
             && !old.is_function(from)
+            && !old.is_island(from)
             && !now.is_function(to)
             && is_fused(from, to)
         {

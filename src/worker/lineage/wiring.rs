@@ -95,6 +95,11 @@ impl Wiring {
         name_bytes(self.name(id)?).split(|&byte| byte == b'.').next()
     }
 
+    /// An island only wraps ops, and stands for its op in the text, so merging islands fuses nothing.
+    pub fn is_island(&self, id: OpId) -> bool {
+        self.name(id).is_some_and(|name| name_bytes(name) == b"tf_executor.island")
+    }
+
     pub fn is_function(&self, id: OpId) -> bool {
         self.name(id).is_some_and(|name| name_bytes(name).ends_with(b"func"))
     }

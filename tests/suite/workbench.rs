@@ -194,7 +194,7 @@ fn escape_stops_the_opening_of_a_constant() {
 #[test]
 fn a_command_that_the_engine_cannot_run_is_not_offered() {
     const WIDE: (u16, u16) = (300, 50);
-    const REFUSAL: &str = "can trace rewrites";
+    const REFUSAL: &str = "has only the IR after";
     let mut screen = open("cleanup.mlir", "cse", WIDE);
     screen.shows("p patterns").press(": open-step").hides(REFUSAL).press("enter").shows("Inside 1");
 

@@ -2,7 +2,11 @@
 
 pub mod endings;
 
+use std::ops::Range;
+use std::sync::LazyLock;
+
 use bstr::ByteSlice;
+use memchr::memmem::Finder;
 
 /// MLIR adds this note, with the whole op, to whatever an op reports.
 const CURRENT_OP: &str = "see current operation: ";
@@ -97,11 +101,12 @@ pub fn crash_start(output: &[u8]) -> Option<usize> {
     Some(if before[line_start..].contains_str("Assertion") { line_start } else { start })
 }
 
-/// The line with which LLVM begins to report a crash, if another thread had begun a line of IR before it.
-pub fn crash_inside_line(output: &[u8]) -> Option<std::ops::Range<usize>> {
-    static FINDER: std::sync::LazyLock<memchr::memmem::Finder> =
-        std::sync::LazyLock::new(|| memchr::memmem::Finder::new(CRASH_STARTS[0]));
-    let start = FINDER.find(output).filter(|&start| start > 0 && output[start - 1] != b'\n')?;
+/// A line of LLVM's report of a crash, if another thread had begun a line of IR before it.
+pub fn crash_inside_line(output: &[u8]) -> Option<Range<usize>> {
+    static FINDERS: LazyLock<[Finder; 2]> =
+        LazyLock::new(|| [CRASH_STARTS[0], "Stack dump"].map(Finder::new));
+    let mut starts = FINDERS.iter().filter_map(|finder| finder.find(output));
+    let start = starts.find(|&start| start > 0 && output[start - 1] != b'\n')?;
     let line = &output[start..=start + output[start..].find_byte(b'\n')?];
     // Such words may also be in a string.
     (!line.contains(&b'"')).then_some(start..start + line.len())

@@ -496,7 +496,9 @@ fn a_crash_that_is_reported_inside_another_threads_line_is_found() {
     let desk = Desk::new();
     let report = "PLEASE submit a bug report and include the crash backtrace.\n";
     let torn = dump_of("After", "one", "f").replace("i32", &format!("i{report}32"));
+    let torn = torn.replace("}\n", "}Stack dump:\n\n");
     desk.write("build.log", dump_of("Before", "one", "f") + &dump_of("Before", "one", "g") + &torn);
     assert_eq!(outline(&desk.passwalk("steps build.log --json").exits(1)), "one:crashed");
-    assert!(!desk.passwalk("diff build.log").out.contains("PLEASE"));
+    let diff = desk.passwalk("diff build.log").out;
+    assert!(!diff.contains("PLEASE") && !diff.contains("Stack"), "{diff}");
 }

@@ -19,6 +19,9 @@ use std::time::{Instant, SystemTime};
 
 use support::{Desk, PASSWALK, Ran, llvm_tool};
 
+const GROUPS: [&str; 9] =
+    ["resnet", "stepping", "logs", "debugging", "lit", "rebuild", "quantization", "keys", "growth"];
+
 /// What the ratio of the two times must be.
 enum Target {
     AtMost(f64),
@@ -28,6 +31,10 @@ enum Target {
 fn main() {
     let variable = |name| std::env::var_os(name).map(PathBuf::from).expect("run scripts/bench");
     let (inputs, python) = (variable("PASSWALK_BENCH"), variable("PASSWALK_PYTHON"));
+    let groups = Vec::from_iter(std::env::args().skip(1).filter(|word| !word.starts_with("--")));
+    let unknown = groups.iter().find(|group| !GROUPS.contains(&group.as_str()));
+    assert!(unknown.is_none(), "the groups of rows are {GROUPS:?}");
+    let is_wanted = |group: &str| groups.is_empty() || groups.iter().any(|wanted| wanted == group);
     let xdsl = python.with_file_name("xdsl-opt");
     let clock = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() % 100_000;
     let seed = std::env::var("SEED").unwrap_or(clock.to_string());
@@ -80,93 +87,122 @@ fn main() {
     println!(
         "| Job | Peer | Peer took | passwalk took | Ratio | Target | Met |\n|---|---|---|---|---|---|---|"
     );
-    resnet::rows(&desk, &inputs, &python);
-    row(
-        "One pass on a small file",
-        "mlir-opt",
-        41,
-        Target::AtMost(1.5),
-        &timed(format!("{opt} small.mlir --cse")),
-        &ours("run small.mlir -p cse"),
-    );
-    row(
-        "One pass on `chain 5000`",
-        "xdsl-opt",
-        5,
-        Target::Faster(10.0),
-        &timed(format!("'{}' chain.mlir -p canonicalize", xdsl.display())),
-        &ours("run chain.mlir -p canonicalize"),
-    );
-    row(
-        "`steps` on `kernels 400`",
-        "mlir-opt, no dumps",
-        5,
-        Target::AtMost(1.25),
-        &timed(whole_run.clone()),
-        &ours(&format!("steps kernels.mlir -p '{lowering}'")),
-    );
-    row(
-        "The first diff on screen",
-        "dump folder, GNU diff",
-        5,
-        Target::Faster(10.0),
-        &dump_and_diff,
-        &|| screen::first_diff(&desk, lowering),
-    );
-    let diff = |words: &str| ours(&format!("diff kernels.mlir -p '{lowering}' {words}"));
-    let by_text = diff("--layout text");
-    row(
-        "Every diff, by text",
-        "dump folder, GNU diff",
-        5,
-        Target::Faster(1.5),
-        &dump_and_diff,
-        &by_text,
-    );
-    row("Every diff, by lineage", "the same by text", 5, Target::AtMost(1.5), &by_text, &diff(""));
-    let steps = desk.passwalk(&format!("steps kernels.mlir -p '{lowering}' --json")).json();
-    let changed =
-        steps["steps"].as_array().unwrap().iter().filter(|step| step["status"] == "changed");
-    let one_step = |step: &serde_json::Value| {
-        let words = format!("--step {}", step["index"]);
-        let (by_text, by_lineage) = (diff(&format!("{words} --layout text")), diff(&words));
-        let fastest = |run: &dyn Fn() -> f64| run().min(run());
-        (fastest(&by_lineage) / fastest(&by_text), step["index"].clone(), by_text, by_lineage)
-    };
-    let (_, worst, by_text, by_lineage) =
-        changed.map(one_step).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
-    let job = format!("One diff by lineage, at its worst step ({worst})");
-    row(&job, "the same by text", 7, Target::AtMost(1.5), &by_text, &by_lineage);
-    row(
-        "Two files of `chain 50000`",
-        "git diff --histogram",
-        21,
-        Target::AtMost(2.0),
-        &timed("git diff --no-index --histogram before.mlir after.mlir".into()),
-        &ours("diff before.mlir after.mlir"),
-    );
+    if is_wanted("resnet") {
+        resnet::rows(&desk, &inputs, &python);
+    }
+    if is_wanted("stepping") {
+        row(
+            "One pass on a small file",
+            "mlir-opt",
+            41,
+            Target::AtMost(1.5),
+            &timed(format!("{opt} small.mlir --cse")),
+            &ours("run small.mlir -p cse"),
+        );
+        row(
+            "One pass on `chain 5000`",
+            "xdsl-opt",
+            5,
+            Target::Faster(10.0),
+            &timed(format!("'{}' chain.mlir -p canonicalize", xdsl.display())),
+            &ours("run chain.mlir -p canonicalize"),
+        );
+        row(
+            "`steps` on `kernels 400`",
+            "mlir-opt, no dumps",
+            5,
+            Target::AtMost(1.25),
+            &timed(whole_run.clone()),
+            &ours(&format!("steps kernels.mlir -p '{lowering}'")),
+        );
+        row(
+            "The first diff on screen",
+            "dump folder, GNU diff",
+            5,
+            Target::Faster(10.0),
+            &dump_and_diff,
+            &|| screen::first_diff(&desk, lowering),
+        );
+        let diff = |words: &str| ours(&format!("diff kernels.mlir -p '{lowering}' {words}"));
+        let by_text = diff("--layout text");
+        row(
+            "Every diff, by text",
+            "dump folder, GNU diff",
+            5,
+            Target::Faster(1.5),
+            &dump_and_diff,
+            &by_text,
+        );
+        row(
+            "Every diff, by lineage",
+            "the same by text",
+            5,
+            Target::AtMost(1.5),
+            &by_text,
+            &diff(""),
+        );
+        let steps = desk.passwalk(&format!("steps kernels.mlir -p '{lowering}' --json")).json();
+        let changed =
+            steps["steps"].as_array().unwrap().iter().filter(|step| step["status"] == "changed");
+        let one_step = |step: &serde_json::Value| {
+            let words = format!("--step {}", step["index"]);
+            let (by_text, by_lineage) = (diff(&format!("{words} --layout text")), diff(&words));
+            let fastest = |run: &dyn Fn() -> f64| run().min(run());
+            (fastest(&by_lineage) / fastest(&by_text), step["index"].clone(), by_text, by_lineage)
+        };
+        let (_, worst, by_text, by_lineage) =
+            changed.map(one_step).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
+        let job = format!("One diff by lineage, at its worst step ({worst})");
+        row(&job, "the same by text", 7, Target::AtMost(1.5), &by_text, &by_lineage);
+        row(
+            "Two files of `chain 50000`",
+            "git diff --histogram",
+            21,
+            Target::AtMost(2.0),
+            &timed("git diff --no-index --histogram before.mlir after.mlir".into()),
+            &ours("diff before.mlir after.mlir"),
+        );
+    }
+    let mut remarks = Vec::new();
+    if is_wanted("logs") {
+        remarks.push(logs::rows(&desk, &whole_run));
+    }
+    if is_wanted("debugging") {
+        remarks.push(debugging::rows(&desk));
+    }
+    if is_wanted("lit") {
+        lit::rows(&desk, &inputs);
+    }
+    if is_wanted("rebuild") {
+        rebuild::rows(&desk, &inputs);
+    }
+    if is_wanted("quantization") {
+        quantization::rows(&desk, &inputs, &python);
+    }
+    if is_wanted("keys") {
+        remarks.push(key_row(&desk, lowering));
+    }
+    let shown = desk.passwalk("diff before.mlir after.mlir").out;
+    println!("\n{}\nTwo files: {}", remarks.join("\n"), shown.lines().next().unwrap());
+    if is_wanted("growth") {
+        scale::table(&desk, &inputs, &seed);
+    }
+}
 
-    let of_logs = logs::rows(&desk, &whole_run);
-    let sizes = debugging::rows(&desk);
-    rebuild::rows(&desk, &inputs);
-    lit::rows(&desk, &inputs);
-    quantization::rows(&desk, &inputs, &python);
-    let (keys, lines) = screen::key_presses(&desk, lowering);
+/// Prints the row, and returns a remark on it.
+fn key_row(desk: &Desk, pipeline: &str) -> String {
+    let (keys, lines) = screen::key_presses(desk, pipeline);
     let (median, slow) = (keys[keys.len() / 2], keys[keys.len() * 99 / 100]);
     println!(
         "| A key to its frame, 99th percentile | a 60 Hz screen | | {} | | 16 ms | {} |",
         millis(slow),
         verdict(slow <= 0.016)
     );
-    println!(
-        "\nKeys: {} presses on steps of up to {lines} lines, median {}.",
+    format!(
+        "Keys: {} presses on steps of up to {lines} lines, median {}.",
         keys.len(),
         millis(median)
-    );
-    println!("{sizes}\n{of_logs}");
-    let shown = desk.passwalk("diff before.mlir after.mlir").out;
-    println!("Two files: {}", shown.lines().next().unwrap());
-    scale::table(&desk, &inputs, &seed);
+    )
 }
 
 fn row(

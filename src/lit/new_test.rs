@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
+use rustc_hash::FxHashSet;
 
 use super::check_lines::{check_lines, literal};
 use super::opt::{OptCall, OptRun};
@@ -91,6 +92,10 @@ fn of_failure(checker: &Checker, command: &str, body: &str, run: &OptRun) -> Res
             "// RUN: not {command} 2>&1 | FileCheck %s\n\n// CHECK: error: {check}\n\n{body}"
         ));
     };
+    // One expectation matches every diagnostic with its text, and a second would go unmet.
+    let mut seen = FxHashSet::default();
+    let expectations =
+        Vec::from_iter(expectations.iter().filter(|&expected| seen.insert(expected)));
     let mut test = format!("// RUN: {verifying}\n\n");
     for (number, line) in (1..).zip(body.lines()) {
         let indent = &line[..line.len() - line.trim_start().len()];

@@ -102,3 +102,22 @@ fn an_update_is_written_only_after_a_yes_at_a_terminal() {
     Ran::of(desk.command(PASSWALK).args(update).stdin(piped)).exits(1).says("--yes");
     assert_eq!(desk.read("t.mlir"), edited);
 }
+
+#[test]
+fn a_diagnostic_that_comes_twice_on_a_line_is_expected_once() {
+    let desk = Desk::new();
+    desk.write(
+        "in.mlir",
+        "module attributes {transform.with_named_sequence} {
+  transform.named_sequence @__transform_main(%root: !transform.any_op) {
+    transform.debug.emit_remark_at %root, \"seen\" : !transform.any_op
+    transform.debug.emit_remark_at %root, \"seen\" : !transform.any_op
+    %loop = transform.cast %root : !transform.any_op to !transform.op<\"scf.for\">
+    transform.yield
+  }
+}",
+    );
+    desk.passwalk("export in.mlir -p transform-interpreter --to lit-test -o test.mlir");
+    assert_eq!(desk.read("test.mlir").matches("expected-remark").count(), 1);
+    desk.passwalk("check test.mlir").exits(0);
+}

@@ -502,3 +502,13 @@ fn a_crash_that_is_reported_inside_another_threads_line_is_found() {
     let diff = desk.passwalk("diff build.log").out;
     assert!(!diff.contains("PLEASE") && !diff.contains("Stack"), "{diff}");
 }
+
+#[test]
+fn sibling_modules_are_not_taken_for_versions_of_one() {
+    let inner = |name: &str| format!("module @{name} {{\nfunc.func @{name}() {{\nreturn\n}}\n}}\n");
+    let flags = "--mlir-print-ir-before-all --mlir-print-ir-after-all --mlir-disable-threading";
+    let desk =
+        logged(&(inner("x") + &inner("y")), "builtin.module(builtin.module(cse),sccp)", flags);
+    let steps = outline(&desk.passwalk("steps build.log --json").exits(0));
+    assert!(!steps.contains(":changed") && steps.ends_with("sccp:unchanged"), "{steps}");
+}

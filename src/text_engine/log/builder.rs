@@ -12,7 +12,7 @@ use super::ending::Ending;
 use super::header::{Pass, When};
 use super::notes::{MAY_HAVE_ENDED, ONE_OF_SEVERAL};
 use super::order::{Nest, Sweep, UNLOGGED};
-use super::scan::Name;
+use super::scan::{Name, Summary};
 use super::{Recording, diagnostics};
 use crate::engine::protocol::{Diagnostic, Severity};
 
@@ -27,6 +27,8 @@ pub struct Builder {
     /// The functions that are in inner modules, by which a dump of one is told from a dump of the whole.
     nested: FxHashSet<Name>,
     has_inner_module: bool,
+    /// The name of the last module that was taken for the whole, if it has one.
+    module_name: Vec<u8>,
     /// What was written since the last dump.
     diagnostics: Vec<Diagnostic>,
     ending: Ending,
@@ -85,7 +87,7 @@ impl Builder {
     pub fn add(&mut self, dump: Dump) -> Result<()> {
         if !self.ending.is_empty() {
             self.go_past_ending(&dump)?;
-        } else if self.follows_failed_run(&dump) {
+        } else if self.follows_failed_run(&dump) || self.is_other_module(&dump) {
             self.begin_run()?;
         }
         self.first_pass.get_or_insert_with(|| dump.header.pass.clone());
@@ -204,6 +206,16 @@ impl Builder {
             && next.text.as_ref().is_some_and(|text| self.is_whole(text))
     }
 
+    /// A named module is followed by another program's, by its sibling, or by the module around it.
+    fn is_other_module(&self, next: &Dump) -> bool {
+        let Some(text) = next.module().filter(|text| self.is_whole(text)) else { return false };
+        let Summary { symbol, has_inner_module, .. } = &text.summary;
+        !self.is_end_known
+            && !self.module_name.is_empty()
+            && *symbol != self.module_name
+            && (!symbol.is_empty() || (*has_inner_module && !self.has_inner_module))
+    }
+
     /// A log goes on after a crash if it is of several runs, and after an exception that was caught.
     fn go_past_ending(&mut self, next: &Dump) -> Result<()> {
         let has_error = self.has_just_failed || self.diagnostics.iter().any(Diagnostic::is_error);
@@ -312,6 +324,7 @@ impl Builder {
         if is_whole {
             self.nested.clear();
             self.has_inner_module = false;
+            self.module_name.clone_from(&text.summary.symbol);
         }
         let summary = &text.summary;
         self.nested.extend(if summary.is_module && !is_whole {

@@ -491,6 +491,8 @@ fn what_was_inlined_with_branches_is_led_by_its_call() {
     );
     let rules = desk.passwalk("diff in.mlir -p inline --rules").exits(0).out;
     assert!(rules.contains("# 1× call inlined") && !rules.contains("× cf.cond_br →"), "{rules}");
+    let why = desk.passwalk("why in.mlir -p inline --op arith.cmpi").exits(0).out;
+    assert!(why.contains("moved into func.func"), "{why}");
 }
 
 #[test]

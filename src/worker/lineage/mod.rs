@@ -22,7 +22,7 @@ pub fn delta(session: &mut Session, sources: Option<&Sources>) -> Delta {
     let mut names = FxHashMap::default();
     for op in records {
         if let Some((before, after)) = old.get(op.id).zip(now.get(op.id)) {
-            let changes = after.changes_since(&before, &now.wiring);
+            let changes = after.changes_since(&before, &old.wiring, &now.wiring);
             delta.changes.extend(changes.iter().map(|change| (op.id, delta.texts.add(change))));
         } else {
             let name = names.entry(op.name.to_raw().ptr);

@@ -96,8 +96,8 @@ impl Row {
 }
 
 impl OpRecord<'_> {
-    /// Returns one phrase for each difference. `now` has the ops after the step.
-    pub fn changes_since(&self, old: &Self, now: &Wiring) -> Vec<String> {
+    /// Returns one phrase for each difference. `earlier` has the ops before the step, and `now` those after.
+    pub fn changes_since(&self, old: &Self, earlier: &Wiring, now: &Wiring) -> Vec<String> {
         let mut changes = Vec::new();
         if self.attributes != old.attributes {
             self.attribute_changes(old, &mut changes);
@@ -122,8 +122,12 @@ impl OpRecord<'_> {
                 changes.push(format!("operand {at} now comes from {}", name_of(self.definers[at])));
             }
         }
-        // It did not move if the op around it was replaced.
-        if self.holder != old.holder && old.holder.is_some_and(|holder| now.has(holder)) {
+        // It did not move if the op around it was replaced, but it did if its function was inlined.
+        let has_left = |holder| {
+            now.has(holder)
+                || (earlier.is_function(holder) && self.holder.is_some_and(|new| earlier.has(new)))
+        };
+        if self.holder != old.holder && old.holder.is_some_and(has_left) {
             changes.push(format!("moved into {}", name_of(self.holder)));
         }
         changes

@@ -55,8 +55,10 @@ target=${CARGO_TARGET_DIR:-$root/target}
 install_engines() {
   local engine
   command -v python3 >/dev/null || install_packages python3
+  # The tests' own build has the program too. `cargo run` would compile it all again, with other features.
+  cargo test --quiet "${manifest[@]}" --profile "$1" --test fast --no-run
   for engine in tensorflow iree; do
-    cargo run --quiet "${manifest[@]}" --profile "$1" -- engines install "$engine"
+    "$target/${1/dev/debug}/passwalk" engines install "$engine"
   done
 }
 
